@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.20)
+project(us_dnn_msgs)
+
+if(SKBUILD)
+  include(cmake/pip.cmake)
+endif()
+
+find_package(ament_cmake REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+find_package(geometry_msgs REQUIRED)
+find_package(std_msgs REQUIRED)
+include(cmake/repair_ros_wheels.cmake)
+
+rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/ChannelFrame.msg
+  msg/ImageInfo.msg
+  msg/ServoStatus.msg
+  msg/Target.msg
+  msg/TargetArray.msg
+  DEPENDENCIES geometry_msgs std_msgs
+)
+
+ament_export_dependencies(rosidl_default_runtime)
+ament_package()

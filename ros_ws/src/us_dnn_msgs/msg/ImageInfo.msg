@@ -1,0 +1,12 @@
+# Where the pixels of the images and the mask with the same stamp lie in the probe frame.
+
+std_msgs/Header header
+uint64 counter           # The ChannelFrame's.
+uint8 source             # The ChannelFrame's.
+
+uint32 height
+uint32 width
+float64 origin_x_m       # Centre of the top left pixel.
+float64 origin_z_m
+float64 spacing_x_m      # From column to column.
+float64 spacing_z_m      # From row to row.

@@ -1,0 +1,5 @@
+# The targets in one mask.
+
+std_msgs/Header header   # The mask's.
+uint8 source             # The ChannelFrame's.
+Target[] targets
