@@ -1,0 +1,11 @@
+# Alpinion L8-17, from Table II of Nair et al., IEEE TUFFC 2020.
+element_count: 128
+pitch_m: 0.20e-3
+element_width_m: 0.11e-3
+elevation_height_m: 4.0e-3
+elevation_focus_m: 20.0e-3
+center_freq_hz: 12.5e+6
+fractional_bandwidth: 0.65
+transmit_freq_hz: 12.0e+6
+transmit_cycles: 1
+sampling_freq_hz: 40.0e+6

@@ -1,0 +1,1 @@
+"""Frames, probes, grids, demodulation and beamforming."""

@@ -1,0 +1,43 @@
+"""A linear array and the pulse it sends."""
+
+from pathlib import Path
+
+from pydantic import Field, model_validator
+
+from us_dnn_node import resources
+from us_dnn_node.acoustics.frame import ELEMENT_LIMITS
+from us_dnn_node.settings import Settings
+
+
+class Probe(Settings):
+    """A uniform linear array behind an elevation lens."""
+
+    element_count: int = Field(ge=ELEMENT_LIMITS[0], le=ELEMENT_LIMITS[1])
+    pitch_m: float = Field(ge=2e-5, le=2e-3, description="element spacing in metres")
+    element_width_m: float = Field(ge=1e-5, description="element width in metres")
+    elevation_height_m: float = Field(ge=5e-4, le=0.03, description="element height in metres")
+    elevation_focus_m: float = Field(ge=2e-3, le=1, description="depth of the lens focus in metres")
+    center_freq_hz: float = Field(ge=5e5, le=5e7, description="centre of the pass band in Hz")
+    fractional_bandwidth: float = Field(
+        ge=0.1, le=1.3, description="pulse-echo width at -6 dB, as a fraction of the centre"
+    )
+    transmit_freq_hz: float = Field(ge=5e5, le=5e7, description="frequency of the burst in Hz")
+    transmit_cycles: float = Field(ge=0.5, le=8, description="length of the burst")
+    sampling_freq_hz: float = Field(ge=1e6, le=1e9, description="RF sampling frequency in Hz")
+
+    @model_validator(mode="after")
+    def _elements_do_not_overlap(self) -> "Probe":
+        if self.element_width_m > self.pitch_m:
+            raise ValueError(f"element_width_m: {self.element_width_m} is more than pitch_m")
+        return self
+
+    @property
+    def aperture_m(self) -> float:
+        """Length of the array."""
+        return self.element_count * self.pitch_m
+
+
+def load_probe(name_or_path: str | Path) -> Probe:
+    """Load a shipped probe by name, or a user's YAML file."""
+    path = resources.find(name_or_path, kind="probe", folder="config/probes", suffix=".yaml")
+    return Probe.from_yaml(path)

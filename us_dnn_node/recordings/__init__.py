@@ -1,0 +1,1 @@
+"""Frames as they are stored and sent: files and message fields."""

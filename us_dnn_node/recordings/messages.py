@@ -1,0 +1,49 @@
+"""Frames to and from the fields of `us_dnn_msgs/ChannelFrame`, without importing ROS."""
+
+from array import array
+from typing import Any
+
+import numpy as np
+
+from us_dnn_node.acoustics.frame import Acquisition, Frame
+from us_dnn_node.errors import InputError
+
+_RF_INT16, _RF_FLOAT32, _IQ_INT16, _IQ_FLOAT32 = 1, 2, 3, 4
+_TYPES: dict[int, np.dtype[Any]] = {
+    _RF_INT16: np.dtype("<i2"),
+    _RF_FLOAT32: np.dtype("<f4"),
+    _IQ_INT16: np.dtype(("<i2", 2)),
+    _IQ_FLOAT32: np.dtype("<c8"),
+}
+
+
+def frame_to_fields(frame: Frame) -> dict[str, Any]:
+    """Return every field but the header, counter and source."""
+    samples = frame.samples
+    if np.iscomplexobj(samples):
+        encoding = _IQ_FLOAT32
+    else:
+        encoding = _RF_INT16 if np.can_cast(samples.dtype, np.int16) else _RF_FLOAT32
+    return frame.acquisition.model_dump() | {
+        "encoding": encoding,
+        "sample_count": samples.shape[0],
+        "element_count": samples.shape[1],
+        "data": array("B", samples.astype(_TYPES[encoding], copy=False).tobytes()),
+    }
+
+
+def frame_from_fields(message: Any) -> Frame:
+    """Return the frame in anything that has the message's fields as attributes."""
+    if message.encoding not in _TYPES:
+        raise InputError(f"encoding: {message.encoding} is not one of {list(_TYPES)}")
+    kind, shape = _TYPES[message.encoding], (message.sample_count, message.element_count)
+    if len(message.data) != shape[0] * shape[1] * kind.itemsize:
+        raise InputError(
+            f"data: {len(message.data)} bytes, but sample_count x element_count is "
+            f"{shape[0]} x {shape[1]} at {kind.itemsize} bytes each"
+        )
+    samples = np.frombuffer(message.data, kind)
+    if message.encoding == _IQ_INT16:
+        samples = samples.astype(np.float32).view(np.complex64)
+    settings = {name: getattr(message, name) for name in Acquisition.model_fields}
+    return Frame(samples.reshape(shape), Acquisition(**settings))

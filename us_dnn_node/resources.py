@@ -1,0 +1,28 @@
+"""Where the shipped config and models are."""
+
+from functools import cache
+from pathlib import Path
+
+from us_dnn_node.errors import InputError, suggestion
+
+
+@cache
+def share_directory() -> Path:
+    """Return the folder that holds `config/`, `launch/` and `models/`.
+
+    That is the checkout when run from source, and `share/us_dnn_node` under the prefix
+    that pip or colcon installed to.
+    """
+    package = Path(__file__).resolve().parent
+    prefixes = [parent / "share" / package.name for parent in package.parents]
+    return next(path for path in [package.parent, *prefixes] if (path / "models").is_dir() and (path / "package.xml").is_file())
+
+
+def find(name_or_path: str | Path, *, kind: str, folder: str, suffix: str) -> Path:
+    """Return the shipped file of that name, or else the user's file at that path."""
+    shipped = {path.stem: path for path in (share_directory() / folder).glob(f"*{suffix}")}
+    path = shipped.get(str(name_or_path), Path(name_or_path).expanduser())
+    if not path.is_file():
+        hint = suggestion(str(name_or_path), shipped)
+        raise InputError(f"{kind}: {name_or_path} is neither a file nor a shipped {kind}; {hint}")
+    return path

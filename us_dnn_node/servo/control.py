@@ -1,0 +1,58 @@
+"""The servo law: slide the probe sideways until the target is under its centre."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import Field
+
+from us_dnn_node.servo.blobs import Blob
+from us_dnn_node.servo.pose import Pose, PoseHistory, Vector
+from us_dnn_node.servo.tracking import Track, Tracker
+from us_dnn_node.settings import Settings
+
+
+class ServoSettings(Settings):
+    """The `servo` node's parameters."""
+
+    rate_hz: float = Field(
+        100.0, ge=25, le=1000, description="requests a second; too few trip the guard's time-out"
+    )
+    gain_per_s: float = Field(
+        8.0, gt=0, le=20, description="lateral speed per unit of error; too high overshoots"
+    )
+    mask_timeout_s: float = Field(
+        0.15, gt=0, le=1, description="age in seconds beyond which a mask no longer steers"
+    )
+
+
+class Servo:
+    """Places the target by the pose at the frame's stamp, and steers from the present pose.
+
+    The error so shrinks as the probe moves, without waiting for the next frame, and image
+    delay does not cause overshoot. All times are on the clock that stamps the messages.
+    """
+
+    def __init__(self, settings: ServoSettings) -> None:
+        self.poses = PoseHistory()
+        self.tracker = Tracker()
+        self.armed = False
+        self._settings = settings
+        self._last_pose = Pose()
+        self._placed = False
+
+    def see(self, blobs: Sequence[Blob], stamp_s: float) -> list[Track]:
+        """Take in one mask's blobs. With no pose, as in replay, they are tracked but not chased."""
+        pose = self.poses.at(stamp_s)
+        self._placed = pose is not None
+        self._last_pose = pose or self._last_pose
+        return self.tracker.update(blobs, self._last_pose, stamp_s, locked=self.armed)
+
+    def velocity_m_s(self, now_s: float) -> Vector:
+        """Return the velocity to request, in the probe frame. Only x is ever non-zero."""
+        velocity, target, pose = np.zeros(3), self.tracker.selected, self.poses.at(now_s)
+        if target is None or pose is None or not self._placed:
+            return velocity
+        fresh = abs(now_s - target.stamp_s) <= self._settings.mask_timeout_s
+        if fresh and target.steady and not target.blob.spans_image:
+            velocity[0] = self._settings.gain_per_s * pose.to_probe(target.position_m)[0]
+        return velocity

@@ -1,0 +1,81 @@
+"""Where the probe is, and where it was."""
+
+import math
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
+
+from us_dnn_node.errors import InputError
+
+Vector = NDArray[np.float64]
+
+_POSES_KEPT = 1000
+_NEAR_ENOUGH_S = 0.05
+
+
+@dataclass(frozen=True)
+class Pose:
+    """The probe frame in the robot's base frame."""
+
+    position_m: Sequence[float] = (0.0, 0.0, 0.0)
+    quaternion_xyzw: Sequence[float] = (0.0, 0.0, 0.0, 1.0)
+
+    def __post_init__(self) -> None:
+        if not all(map(math.isfinite, self.position_m)):
+            raise InputError("pose.position: not finite")
+        if not abs(math.hypot(*self.quaternion_xyzw) - 1) < 0.01:
+            raise InputError("pose.orientation: not a unit quaternion")
+
+    @cached_property
+    def rotation(self) -> NDArray[np.float64]:
+        """The matrix that turns probe axes into base axes."""
+        return np.asarray(Rotation.from_quat(self.quaternion_xyzw).as_matrix())
+
+    def to_base(self, point_m: Vector) -> Vector:
+        """Return a probe-frame point in the base frame."""
+        return np.asarray(self.rotation @ point_m + self.position_m)
+
+    def to_probe(self, point_m: Vector) -> Vector:
+        """Return a base-frame point in the probe frame."""
+        return np.asarray((point_m - self.position_m) @ self.rotation)
+
+
+class PoseHistory:
+    """Recent poses, so that a frame is placed by the pose at its own stamp."""
+
+    def __init__(self) -> None:
+        self._stamps_s: deque[float] = deque(maxlen=_POSES_KEPT)
+        self._poses: deque[Pose] = deque(maxlen=_POSES_KEPT)
+
+    def add(self, stamp_s: float, pose: Pose) -> None:
+        """Add the newest pose. If time went back, the older ones no longer count."""
+        if self._stamps_s and stamp_s <= self._stamps_s[-1]:
+            self._stamps_s.clear()
+            self._poses.clear()
+        self._stamps_s.append(stamp_s)
+        self._poses.append(pose)
+
+    def at(self, stamp_s: float) -> Pose | None:
+        """Return the pose at a time, or None if none was reported near it.
+
+        Position is interpolated; orientation is the nearest reported one.
+        """
+        if not self._poses:
+            return None
+        after = min(bisect_left(self._stamps_s, stamp_s), len(self._poses) - 1)
+        before = max(after - 1, 0)
+        early_s, late_s = self._stamps_s[before], self._stamps_s[after]
+        nearest = before if stamp_s - early_s < late_s - stamp_s else after
+        if abs(stamp_s - self._stamps_s[nearest]) > _NEAR_ENOUGH_S:
+            return None
+        if not early_s < stamp_s < late_s:
+            return self._poses[nearest]
+        share = (stamp_s - early_s) / (late_s - early_s)
+        ends = zip(self._poses[before].position_m, self._poses[after].position_m, strict=True)
+        return Pose([a + share * (b - a) for a, b in ends], self._poses[nearest].quaternion_xyzw)

@@ -1,0 +1,1 @@
+"""Phantoms, echoes, the arm and closed-loop scenarios."""
