@@ -1,0 +1,1 @@
+"""The `us-dnn` command."""

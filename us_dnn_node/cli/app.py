@@ -1,0 +1,29 @@
+"""The `us-dnn` command. Each subcommand imports its libraries only when it runs."""
+
+import sys
+
+import typer
+
+from us_dnn_node.cli import infer, learn, run
+from us_dnn_node.errors import InputError
+
+app = typer.Typer(
+    help="Ultrasound-guided robotic servoing: raw channel frames to image, mask and probe motion.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(run.demo)
+app.command()(run.up)
+app.command(context_settings={"ignore_unknown_options": True})(run.node)
+app.command()(infer.infer)
+app.command()(learn.simulate)
+app.command()(learn.train)
+
+
+def main() -> None:
+    """Run the command; bad input gives one line and exit status 1."""
+    try:
+        app(prog_name="us-dnn")
+    except (InputError, OSError) as error:
+        sys.exit(f"error: {error}")

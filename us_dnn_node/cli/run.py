@@ -1,0 +1,49 @@
+"""The commands that start ROS nodes."""
+
+from typing import Annotated
+
+import typer
+
+from us_dnn_node.errors import InputError
+
+Duration = Annotated[
+    float | None, typer.Option(min=0, metavar="SECONDS", help="Stop after this long.")
+]
+
+
+def demo(
+    scenario: Annotated[str, typer.Option(help="static or breathing.")] = "static",
+    duration: Duration = None,
+) -> None:
+    """Run the whole loop on a simulated phantom and arm, and print the viewer's address."""
+    up("sim", [f"scenario:={scenario}"], duration)
+
+
+def up(
+    pipeline: Annotated[str, typer.Argument(help="sim or replay.")],
+    arguments: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME:=VALUE]...", help="Launch arguments.")
+    ] = None,
+    duration: Duration = None,
+) -> None:
+    """Start the nodes that `ros2 launch us_dnn_node PIPELINE.launch.py` would."""
+    from us_dnn_node.nodes.pipelines import plan
+    from us_dnn_node.nodes.supervisor import supervise
+
+    values = {}
+    for argument in arguments or []:
+        name, separator, value = argument.partition(":=")
+        if not separator:
+            raise InputError(f"{argument}: a launch argument is written NAME:=VALUE")
+        values[name] = value
+    raise typer.Exit(supervise(plan(pipeline, values), duration))
+
+
+def node(
+    name: Annotated[str, typer.Argument(help="driver, dnn, servo, guard, sim_arm or viewer.")],
+    ros_args: Annotated[list[str] | None, typer.Argument(metavar="[--ros-args ...]")] = None,
+) -> None:
+    """Run one node, as `ros2 run us_dnn_node NAME` would."""
+    from us_dnn_node.nodes.process import run_node
+
+    run_node(name, ros_args or [])

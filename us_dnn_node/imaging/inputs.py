@@ -1,0 +1,36 @@
+"""The geometry maps that go into the `fast` network beside the power maps."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from us_dnn_node.acoustics.delays import DelayTable
+from us_dnn_node.acoustics.frame import Acquisition
+
+SIZE_MULTIPLE = 32
+"""The network halves its input five times."""
+CONTEXT_MAPS = 4
+
+
+def context_maps(settings: Acquisition, table: DelayTable) -> NDArray[np.float32]:
+    """Return, per pixel: illumination, 1 / elements, and log lateral and axial resolution.
+
+    Illumination fades over one Fresnel zone outside the wave. Resolution is in pixels, so
+    that one network can serve any probe.
+    """
+    grid, wavelength_m = table.grid, settings.wavelength_m
+    z_m = grid.z_m[:, None]
+    half_aperture_m = grid.columns * settings.pitch_m / 2
+    outside_m = np.abs(grid.x_m - z_m * math.tan(settings.angle_rad)) - half_aperture_m
+    lit = (1 - outside_m / np.sqrt(wavelength_m * z_m)).clip(0, 1) * (table.listening > 0)
+    elements = np.maximum(table.listening, 1)
+    lateral = np.log(np.maximum(z_m / elements / settings.pitch_m, 1) * wavelength_m / grid.spacing_x_m)
+    axial = np.full(grid.shape, math.log(wavelength_m / grid.spacing_z_m))
+    return np.array([lit, 1 / elements, lateral - 0.5, axial], dtype=np.float32)
+
+
+def padded(maps: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Return a batch of one, with unlit pixels added up to a size that the network takes."""
+    rows, columns = (-size % SIZE_MULTIPLE for size in maps.shape[1:])
+    return (np.pad(maps, ((0, 0), (0, rows), (0, columns))) if rows or columns else maps)[None]

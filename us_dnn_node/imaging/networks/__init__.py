@@ -1,0 +1,1 @@
+"""Torch networks, imported only to train or to run on CUDA."""

@@ -1,0 +1,68 @@
+"""The `fast` network: one compact encoder, with an image output and a mask output."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from us_dnn_node.imaging.networks.features import FEATURES, LIVE, Features
+
+_UNLIT_LOGIT = -20.0
+
+
+def _conv(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+class UNet(nn.Module):
+    """Works at half resolution and below; each output cell holds 2 x 2 pixels.
+
+    `widths` are the channels at 1/2 to 1/32 of the resolution. The finest level is the
+    dearest, so it has one convolution on the way down and a narrow one on the way up.
+    """
+
+    def __init__(self, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.stem = _conv(FEATURES, widths[0], stride=2)
+        self.down = nn.ModuleList(
+            nn.Sequential(_conv(fine, coarse, stride=2), _conv(coarse, coarse))
+            for fine, coarse in pairwise(widths)
+        )
+        self.narrow = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairwise(widths))
+        outputs = [widths[0] // 2, *widths[1:-1]]
+        self.up = nn.ModuleList(map(_conv, widths, outputs))
+        self.head = nn.Conv2d(outputs[0], 2 * 2 * 2, 1)
+        with torch.no_grad():  # Start from "all tissue": keep the image, mark nothing.
+            self.head.get_parameter("bias").copy_(torch.tensor([3.0, -3.0]).repeat_interleave(4))
+
+    def forward(self, features: Tensor, bmode: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the image, which is `bmode` with its clutter dimmed, and the mask's logits."""
+        x, skips = self.stem(features), []
+        for down in self.down:
+            skips.append(x)
+            x = down(x)
+        for skip, narrow, up in reversed(list(zip(skips, self.narrow, self.up, strict=True))):
+            x = up(skip + functional.interpolate(narrow(x), scale_factor=2.0))
+        keep, logits = functional.pixel_shuffle(self.head(x), 2).split(1, dim=1)
+        return bmode * torch.sigmoid(keep), logits
+
+
+class FastNetwork(nn.Module):
+    """From the front end's maps to image, mask logits and plain delay-and-sum."""
+
+    def __init__(self, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.features = Features()
+        self.unet = UNet(widths)
+
+    def forward(self, powers: Tensor, context: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Run on a batch whose rows and columns are multiples of 32."""
+        features, bmode = self.features(powers, context)
+        image, logits = self.unet(features, bmode)
+        return image, torch.where(features[:, LIVE, None] > 0, logits, _UNLIT_LOGIT), bmode

@@ -1,0 +1,20 @@
+"""The imager's settings, apart from it so that reading them loads no kernel."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from us_dnn_node.settings import Settings
+
+
+class ImagerSettings(Settings):
+    """Also the `dnn` node's parameters."""
+
+    model: str = Field("fast", description="a shipped model's name, or a path")
+    device: Literal["cpu", "cuda"] = Field("cpu", description="cpu, or cuda, which needs torch")
+    threads: int = Field(
+        1, ge=1, le=16, description="network threads; too many delay the other nodes"
+    )
+    max_depth_m: float | None = Field(
+        None, gt=0, le=1, description="deepest row in metres; unset, all that was recorded"
+    )
