@@ -57,17 +57,15 @@ class Guard:
             self._arming_pose = self._arming_pose or pose
 
     def on_request(self, velocity_m_s: Vector, arrival: Arrival) -> None:
-        """Take the servo node's wish, in the probe frame."""
-        if not math.isfinite(math.hypot(*velocity_m_s)):
-            self.fault("the servo request is not finite")
-        elif self._requests.accept(arrival):
+        """Take the servo node's wish, in the probe frame. One that is not finite is silence."""
+        if math.isfinite(math.hypot(*velocity_m_s)) and self._requests.accept(arrival):
             self._request = velocity_m_s
 
     def on_targets(self, source: str, arrival: Arrival, *, has_target: bool) -> None:
         """Take the outcome of one mask, and where its frame came from."""
         self._source = source
         if wrong := self._wrong_source():
-            self.fault(wrong)
+            self._fault(wrong)
         if self._masks.accept(arrival):
             self._has_target = has_target
 
@@ -83,7 +81,7 @@ class Guard:
         if self._latched is None or self._latched.state is State.DISARMED:
             self._latched = Status(State.DISARMED, reason)
 
-    def fault(self, reason: str) -> None:
+    def _fault(self, reason: str) -> None:
         """Latch a fault, if armed."""
         self._latched = self._latched or Status(State.FAULT, reason)
 
@@ -113,11 +111,11 @@ class Guard:
         limits = self._settings
         for watchdog in self._inputs:
             if (watchdog.silence_s(steady_s) or 0) > limits.fault_after_s:
-                self.fault(f"no fresh {watchdog.name} for {limits.fault_after_s:g} s")
+                self._fault(f"no fresh {watchdog.name} for {limits.fault_after_s:g} s")
         if self._arming_pose is not None:
             travel_m = math.dist(self._pose.position_m, self._arming_pose.position_m)
             if travel_m + math.hypot(*self._command) * _STOPPING_S >= limits.max_travel_m:
-                self.fault(f"reached the travel limit, {limits.max_travel_m * 1e3:g} mm")
+                self._fault(f"reached the travel limit, {limits.max_travel_m * 1e3:g} mm")
 
     def _late_inputs(self, steady_s: float) -> str | None:
         late = [watchdog.name for watchdog in self._inputs if not watchdog.is_fresh(steady_s)]

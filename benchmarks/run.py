@@ -1,0 +1,15 @@
+"""Print the tables of docs/benchmarks.md. Name modules to run only those."""
+
+import sys
+from importlib import import_module
+
+from harness import isolate
+
+SECTIONS = ("accuracy", "speed", "live_loop", "transport")
+
+if __name__ == "__main__":
+    isolate()
+    for section in sys.argv[1:] or SECTIONS:
+        print(f"\n## {section}\n\n| Measure | Result |\n|---|---|")
+        for name, value in import_module(section).measure():
+            print(f"| {name} | {value} |", flush=True)

@@ -1,0 +1,10 @@
+"""A frame file through the network to the viewer. Nothing moves."""
+
+from launch import LaunchDescription
+
+from us_dnn_node.nodes.launch_description import describe
+
+
+def generate_launch_description() -> LaunchDescription:
+    """Return the `replay` pipeline."""
+    return describe("replay")

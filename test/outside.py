@@ -1,0 +1,54 @@
+"""References from outside the project: PyMUST, and the frames in `US_DNN_DATA`."""
+
+import os
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pymust
+
+from us_dnn_node import open_recording
+from us_dnn_node.learning.labels import read_mask
+from us_dnn_node.learning.metrics import dice
+
+FRAMES = Path(os.environ["US_DNN_DATA"], "frames") if os.environ.get("US_DNN_DATA") else None
+
+
+def pymust_param(probe, acquisition=None):
+    param = pymust.utils.Param()
+    param.Nelements, param.pitch, param.width = probe.element_count, probe.pitch_m, probe.element_width_m
+    param.height, param.focus, param.radius = probe.elevation_height_m, probe.elevation_focus_m, np.inf
+    param.fc, param.bandwidth = probe.center_freq_hz, 100 * probe.fractional_bandwidth
+    param.fs, param.TXnow, param.c = probe.sampling_freq_hz, probe.transmit_cycles, 1540.0
+    if acquisition is not None:
+        param.fc, param.t0 = acquisition.center_freq_hz, np.array([acquisition.start_time_s])
+    return param
+
+
+def pymust_echoes(probe, shot, points, sample_count):
+    """Return `simus` RF on our time axis, whose zero is when the middle of the array fires."""
+    param = pymust_param(probe)
+    param.attenuation, param.c = shot.attenuation_db_cm_mhz, shot.sound_speed_m_s
+    delays_s = pymust.txdelay(param, shot.angle_rad)
+    columns = (points.x_m, points.y_m, points.z_m, points.amplitude)
+    _, spectrum = pymust.simus(*(column.astype(float) for column in columns), delays_s, param)
+    times_s = np.arange(sample_count) / param.fs + delays_s.mean()
+    freq_hz = np.linspace(0, 2 * param.fc, len(spectrum))
+    return (np.exp(2j * np.pi * np.outer(times_s, freq_hz)) @ spectrum.conj()).real
+
+
+def dice_by_radius(imager, pattern):
+    """Return the mean Dice for each cyst radius in mm. Radius 0 scores 1 only if unmarked."""
+    scores = defaultdict(list)
+    for path in sorted(FRAMES.glob(pattern)):
+        result = imager(open_recording(path)[0])
+        radius_m = np.load(path)["cysts"].reshape(-1, 3)[:, 2].max(initial=0)
+        scores[round(radius_m * 1e3)].append(dice(result.mask, read_mask(path, result.grid)))
+    return {radius: float(np.mean(values)) for radius, values in sorted(scores.items())}
+
+
+def picmus_errors_m(centres_m):
+    """Return the distance of each (x, z) from its published cyst; there must be exactly two."""
+    assert len(centres_m) == 2, centres_m
+    published_m = np.load(FRAMES / "picmus_cirs_cysts.npz")["cysts"][:, :2]
+    return np.linalg.norm(sorted(centres_m, key=lambda centre: centre[1]) - published_m, axis=1)

@@ -1,0 +1,118 @@
+"""What every node shares: validated parameters, steady timers and diagnostics."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+
+from us_dnn_node.errors import InputError
+from us_dnn_node.settings import Settings
+
+S = TypeVar("S", bound=Settings)
+
+_ROS_OWN_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+_DISTINCT_ERRORS_LOGGED = 20
+_WAKE_S = 0.25
+
+
+class BaseNode(Node, Generic[S]):  # type: ignore[misc]
+    """A node whose parameters are the fields of a `Settings` class."""
+
+    def __init__(self, name: str, settings_class: type[S]) -> None:
+        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        self.settings = self._read_settings(settings_class)
+        self.counts: Counter[str] = Counter()
+        """Events since the last report; each is published as a rate."""
+        self.rejected = 0
+        self._errors: set[str] = set()
+        self._problem = ""
+        self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
+        self._reported_s = time.monotonic()
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self.every(1.0, self._report)
+        self.every(_WAKE_S, lambda: None)  # Python sees a signal only when the executor wakes.
+
+    def every(self, period_s: float, callback: Callable[[], None]) -> Any:
+        """Start a timer that runs on even if the ROS clock is paused."""
+        return self.create_timer(period_s, callback, clock=self._steady_clock)
+
+    def listen(
+        self,
+        kind: type,
+        topic: str,
+        callback: Callable[[Any], None],
+        *,
+        depth: int = 1,
+        reliable: bool = False,
+    ) -> None:
+        """Subscribe to the newest messages. One that raises `InputError` is counted and skipped."""
+
+        def guarded(message: Any) -> None:
+            try:
+                callback(message)
+            except InputError as error:
+                self.reject(f"{topic}: {error}")
+
+        policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
+        self.create_subscription(kind, topic, guarded, QoSProfile(depth=depth, reliability=policy))
+
+    def reject(self, problem: str) -> None:
+        """Count a bad input, and log the first of its kind."""
+        self.rejected += 1
+        self._problem = problem
+        if problem not in self._errors and len(self._errors) < _DISTINCT_ERRORS_LOGGED:
+            self._errors.add(problem)
+            self.get_logger().error(problem)
+
+    def now_s(self) -> float:
+        """Return the ROS time."""
+        return float(self.get_clock().now().nanoseconds * 1e-9)
+
+    def give_way(self) -> None:
+        """Lower this thread's priority, so that heavy work does not delay the control nodes."""
+        os.nice(5)
+
+    def measurements(self) -> dict[str, float]:
+        """Return further values for `/diagnostics`. Called once a second."""
+        return {}
+
+    def close(self) -> None:
+        """Finish, while ROS is still up."""
+
+    def _read_settings(self, settings_class: type[S]) -> S:
+        given = {
+            name: parameter.value
+            for name, parameter in self.get_parameters_by_prefix("").items()
+            if not name.startswith(_ROS_OWN_PARAMETERS)
+        }
+        settings = settings_class(**given)
+        for name, field in settings_class.model_fields.items():
+            if name in given:
+                self.undeclare_parameter(name)
+            descriptor = ParameterDescriptor(
+                description=field.description, read_only=True, dynamic_typing=True
+            )
+            self.declare_parameter(name, getattr(settings, name), descriptor, ignore_override=True)
+        return settings
+
+    def _report(self) -> None:
+        elapsed_s, self._reported_s = time.monotonic() - self._reported_s, time.monotonic()
+        values = {f"{name}_per_s": count / elapsed_s for name, count in self.counts.items()}
+        values |= self.measurements() | {"rejected": self.rejected}
+        status = DiagnosticStatus(
+            level=DiagnosticStatus.ERROR if self._problem else DiagnosticStatus.OK,
+            name=self.get_fully_qualified_name(),
+            message=self._problem or "ok",
+            values=[KeyValue(key=key, value=str(round(value, 3))) for key, value in values.items()],
+        )
+        report = DiagnosticArray(status=[status])
+        report.header.stamp = self.get_clock().now().to_msg()
+        self._diagnostics.publish(report)
+        self.counts, self._problem = Counter(dict.fromkeys(self.counts, 0)), ""

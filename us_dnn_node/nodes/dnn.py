@@ -1,0 +1,66 @@
+"""The `dnn` node: each raw frame to an image and a mask."""
+
+import statistics
+import time
+
+import cv2
+import numpy as np
+from pydantic import Field
+from sensor_msgs.msg import Image
+from us_dnn_msgs.msg import ChannelFrame, ImageInfo
+
+from us_dnn_node.errors import InputError
+from us_dnn_node.imaging.imager import Imager
+from us_dnn_node.imaging.settings import ImagerSettings
+from us_dnn_node.nodes.base import BaseNode
+from us_dnn_node.nodes.conversions import SOURCES, image_message, info_message, seconds
+from us_dnn_node.recordings.drops import DropCounter
+from us_dnn_node.recordings.messages import frame_from_fields
+
+
+class DnnSettings(ImagerSettings):
+    """The `dnn` node's parameters."""
+
+    reliable: bool = Field(
+        True, description="subscribe reliably; false also hears a best-effort publisher"
+    )
+
+
+class DnnNode(BaseNode[DnnSettings]):
+    """Keeps only the newest waiting frame, so that it never falls behind."""
+
+    def __init__(self) -> None:
+        super().__init__("dnn", DnnSettings)
+        self.give_way()
+        self._images = {
+            name: self.create_publisher(Image, f"us/{name}", 5) for name in ("image", "mask", "bmode")
+        }
+        self._info = self.create_publisher(ImageInfo, "us/image_info", 5)
+        self._imager = Imager(**self.settings.model_dump(exclude={"reliable"}))
+        self._imager.warm_up()
+        self._drops = DropCounter()
+        self._timings_s: list[tuple[float, float]] = []
+        self.listen(ChannelFrame, "us/channel_frames", self._on_frame, reliable=self.settings.reliable)
+
+    def _on_frame(self, message: ChannelFrame) -> None:
+        began_s = time.perf_counter()
+        self._drops.note(message.counter)
+        if message.source not in SOURCES:
+            raise InputError(f"source: {message.source} is not one of {SOURCES}")
+        result = self._imager(frame_from_fields(message))
+        self._info.publish(info_message(result.grid, message))
+        self._images["mask"].publish(image_message(result.mask * np.uint8(255), message.header))
+        for name, image in [("image", result.image), ("bmode", result.bmode)]:
+            grey = cv2.convertScaleAbs(image, alpha=255)
+            self._images[name].publish(image_message(grey, message.header))
+        self.counts["masks"] += 1
+        age_s = self.now_s() - seconds(message.header.stamp)
+        self._timings_s.append((time.perf_counter() - began_s, age_s))
+
+    def measurements(self) -> dict[str, float]:
+        """Return the frame counts, and the last second's median timings."""
+        values: dict[str, float] = {"received": self._drops.received, "dropped": self._drops.dropped}
+        timings, self._timings_s = zip(*self._timings_s, strict=True), []
+        for name, samples_s in zip(("processing_ms", "latency_ms"), timings, strict=False):
+            values[name] = 1e3 * statistics.median(samples_s)
+        return values

@@ -1,0 +1,34 @@
+"""A pipeline as `ros2 launch` wants it."""
+
+from launch import LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch_ros.actions import Node
+
+from us_dnn_node.nodes.pipelines import PIPELINES, environment, plan
+
+
+def describe(name: str) -> LaunchDescription:
+    """Return the launch description of a pipeline. When one node ends, all do."""
+    arguments = PIPELINES[name].arguments
+
+    def start(context: LaunchContext) -> list[Node]:
+        values = {key: context.launch_configurations[key] for key in arguments}
+        return [
+            Node(
+                package="us_dnn_node",
+                executable=node,
+                ros_arguments=ros_arguments,
+                additional_env=environment(),
+                output="screen",
+                on_exit=Shutdown(),
+            )
+            for node, ros_arguments in plan(name, values).items()
+        ]
+
+    declarations = [
+        DeclareLaunchArgument(
+            key, default_value=None if argument.required else "", description=argument.description
+        )
+        for key, argument in arguments.items()
+    ]
+    return LaunchDescription([*declarations, OpaqueFunction(function=start)])

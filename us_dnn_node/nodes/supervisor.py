@@ -1,0 +1,55 @@
+"""Running a pipeline's processes where `ros2 launch` is absent."""
+
+import ctypes
+import math
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+
+from us_dnn_node.nodes.pipelines import environment
+from us_dnn_node.nodes.process import stop_requests
+
+_PR_SET_PDEATHSIG = 1
+_GRACE_S = 8.0  # A node may be in the middle of compiling its kernels.
+
+
+def supervise(nodes: Mapping[str, Sequence[str]], duration_s: float | None) -> int:
+    """Run the nodes until a signal, the duration or the end of one; return the exit status."""
+    stops = stop_requests()
+    end_s = math.inf if duration_s is None else time.monotonic() + duration_s
+    libc = ctypes.CDLL(None)
+    children: dict[str, subprocess.Popen[bytes]] = {}
+    try:
+        for name, arguments in nodes.items():
+            children[name] = subprocess.Popen(
+                [sys.executable, "-m", "us_dnn_node", "node", name, "--ros-args", *arguments],
+                env=os.environ | environment(),
+                # Ctrl-C reaches only this process; if it is killed, the kernel tells the nodes.
+                start_new_session=True,
+                preexec_fn=lambda: libc.prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
+            )
+        while not stops and time.monotonic() < end_s:
+            for name, child in children.items():
+                if child.poll() is not None:
+                    print(f"The {name} node has ended; stopping the others.", file=sys.stderr)
+                    return int(child.returncode != 0)
+            time.sleep(0.02)
+        return 0
+    finally:
+        _end(list(children.values()))
+
+
+def _end(children: Sequence[subprocess.Popen[bytes]]) -> None:
+    for child in children:
+        child.terminate()
+        child.send_signal(signal.SIGCONT)
+    deadline_s = time.monotonic() + _GRACE_S
+    for child in children:
+        try:
+            child.wait(max(deadline_s - time.monotonic(), 0))
+        except subprocess.TimeoutExpired:
+            child.kill()
+            child.wait()

@@ -1,0 +1,1 @@
+"""The supervisor's web page and its server, free of ROS."""
