@@ -22,6 +22,9 @@ def measure() -> Iterator[tuple[str, str]]:
     result = imager(open_recording(FRAMES / "picmus_cirs_cysts.npz")[0])
     errors_m = picmus_errors_m([(b.x_m, b.z_m) for b in find_blobs(result.mask, result.grid)])
     yield "PICMUS scan: error of its only two marks", "{:.2f} and {:.2f} mm".format(*errors_m * 1e3)
-    for name, pattern in [("Calf muscle in vivo", "eth_*"), ("PyMUST without a cyst", "pymust_*_r0_*")]:
+    for name, pattern in [
+        ("Calf muscle in vivo", "eth_*"),
+        ("PyMUST without a cyst", "pymust_*_r0_*"),
+    ]:
         marked = sum(int(imager(open_recording(p)[0]).mask.sum()) for p in FRAMES.glob(pattern))
         yield f"{name}: pixels marked", str(marked)

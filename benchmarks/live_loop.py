@@ -41,17 +41,25 @@ def _static() -> Iterator[tuple[str, str]]:
             processes = [demo.process, *demo.process.children()]
             count, used_s = len(masks), sum(sum(p.cpu_times()[:2]) for p in processes)
             time.sleep(WINDOW_S)
-            count, used_s = len(masks) - count, sum(sum(p.cpu_times()[:2]) for p in processes) - used_s
+            count, used_s = (
+                len(masks) - count,
+                sum(sum(p.cpu_times()[:2]) for p in processes) - used_s,
+            )
             yield "Masks a second", f"{count / WINDOW_S:.1f}"
             yield "Cores used by all processes", f"{used_s / WINDOW_S:.2f}"
             memory = sum(p.memory_full_info().pss for p in processes)
             yield "Memory of all processes (PSS)", f"{memory / 1e6:.0f} MB"
-            ages_ms = 1e3 * np.subtract(observer.arrivals_s["us/mask"][: len(masks)], masks)[-count:]
+            ages_ms = (
+                1e3 * np.subtract(observer.arrivals_s["us/mask"][: len(masks)], masks)[-count:]
+            )
             median, worst = np.percentile(ages_ms, [50, 99])
-            yield "Pose to mask received, median and 99th percentile", f"{median:.0f} and {worst:.0f} ms"
+            yield (
+                "Pose to mask received, median and 99th percentile",
+                f"{median:.0f} and {worst:.0f} ms",
+            )
             ticks_ms = [r["longest_tick_ms"] for r in observer.diagnostics("guard")[-WINDOW_S:]]
             yield (
-                "Guard's longest 10 ms tick in a second, median and worst",
+                "Guard's longest gap between commands in a second, median and worst",
                 f"{statistics.median(ticks_ms):.0f} and {max(ticks_ms):.0f} ms",
             )
 

@@ -1,5 +1,6 @@
 """Print the tables of docs/benchmarks.md. Name modules to run only those."""
 
+import signal
 import sys
 from importlib import import_module
 
@@ -8,6 +9,7 @@ from harness import isolate
 SECTIONS = ("accuracy", "speed", "live_loop", "transport")
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # End the nodes too.
     isolate()
     for section in sys.argv[1:] or SECTIONS:
         print(f"\n## {section}\n\n| Measure | Result |\n|---|---|")

@@ -50,14 +50,16 @@ def measure() -> Iterator[tuple[str, str]]:
     points = Scatterers.of(x, y, z, rng.normal(size=x.size) * (np.hypot(x, z - 0.05) > 4e-3))
     simulator = EchoSimulator(probe, Shot(min_depth_m=0.03, max_depth_m=0.08082))
     rf = simulator.echoes(points)
-    samples = digitise(rf, rng, noise_rms=0, gain=3000 / rf.std())
+    samples = digitise(rf, 3000 / rf.std())
     frame = Frame(samples, simulator.geometry.acquisition)
     yield from _beside_pymust(frame)
     yield from _other_frames(frame.acquisition, rng)
     yield from _command_line(frame)
 
-    scanner = SimulatedScanner(SCENARIOS["static"], load_probe("L11-4v"), depth_m=0.04, seed=0)
-    live, paper = timings_ms([lambda: scanner.acquire(Pose(), 0), lambda: simulator.echoes(points)], 10)
+    scanner = SimulatedScanner(SCENARIOS["static"], load_probe("L11-4v"), depth_m=0.038, seed=0)
+    live, paper = timings_ms(
+        [lambda: scanner.acquire(Pose(), 0), lambda: simulator.echoes(points)], 10
+    )
     yield "Simulating one frame of the demo", spread(live)
     yield "Simulating 50,000 scatterers, 2,640 × 128 samples", spread(paper)
 
@@ -89,24 +91,35 @@ def _other_frames(settings: Acquisition, rng: np.random.Generator) -> Iterator[t
     imager = Imager()
     cases = {
         "64 elements, 20 mm deep": ((1040, 64), {"start_time_s": 0}),
-        "192 elements, steered 10°, 50 mm deep": ((2600, 192), {"start_time_s": 0, "angle_rad": 0.175}),
+        "192 elements, steered 10°, 50 mm deep": (
+            (2600, 192),
+            {"start_time_s": 0, "angle_rad": 0.175},
+        ),
         "256 elements, 130 mm deep": ((6750, 256), {"start_time_s": 0}),
     }
     for name, (shape, changes) in cases.items():
         frame = Frame(rng.integers(-999, 999, shape, np.int16), settings.model_copy(update=changes))
         pixels = imager(frame).mask.size
         (times,) = timings_ms([lambda frame=frame: imager(frame)], 10)
-        yield f"`Imager`, {name}", f"{spread(times)}, {np.median(times) / pixels * 1e6:.0f} ns a pixel"
+        yield (
+            f"`Imager`, {name}",
+            f"{spread(times)}, {np.median(times) / pixels * 1e6:.0f} ns a pixel",
+        )
 
 
 def _command_line(frame: Frame) -> Iterator[tuple[str, str]]:
     with tempfile.TemporaryDirectory() as folder:
         save_frame(path := Path(folder, "frame.npz"), frame)
         commands = {
-            "`us-dnn infer` on one frame, whole process": us_dnn("infer", path, "--out", f"{folder}/out"),
+            "`us-dnn infer` on one frame, whole process": us_dnn(
+                "infer", path, "--out", f"{folder}/out"
+            ),
             "`us-dnn --help`, whole process": us_dnn("--help"),
             "`python -c 'import torch'`, for scale": [sys.executable, "-c", "import torch"],
         }
-        works = [lambda c=c: subprocess.run(c, check=True, capture_output=True) for c in commands.values()]
+        works = [
+            lambda c=c: subprocess.run(c, check=True, capture_output=True)
+            for c in commands.values()
+        ]
         for name, times in zip(commands, timings_ms(works, 1), strict=True):
             yield name, f"{np.median(times) / 1e3:.2f} s"

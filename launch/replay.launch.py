@@ -1,7 +1,6 @@
 """A frame file through the network to the viewer. Nothing moves."""
 
 from launch import LaunchDescription
-
 from us_dnn_node.nodes.launch_description import describe
 
 

@@ -1,7 +1,6 @@
 """The closed loop, on a simulated phantom and arm."""
 
 from launch import LaunchDescription
-
 from us_dnn_node.nodes.launch_description import describe
 
 

@@ -16,8 +16,16 @@ FRAMES = Path(os.environ["US_DNN_DATA"], "frames") if os.environ.get("US_DNN_DAT
 
 def pymust_param(probe, acquisition=None):
     param = pymust.utils.Param()
-    param.Nelements, param.pitch, param.width = probe.element_count, probe.pitch_m, probe.element_width_m
-    param.height, param.focus, param.radius = probe.elevation_height_m, probe.elevation_focus_m, np.inf
+    param.Nelements, param.pitch, param.width = (
+        probe.element_count,
+        probe.pitch_m,
+        probe.element_width_m,
+    )
+    param.height, param.focus, param.radius = (
+        probe.elevation_height_m,
+        probe.elevation_focus_m,
+        np.inf,
+    )
     param.fc, param.bandwidth = probe.center_freq_hz, 100 * probe.fractional_bandwidth
     param.fs, param.TXnow, param.c = probe.sampling_freq_hz, probe.transmit_cycles, 1540.0
     if acquisition is not None:

@@ -15,7 +15,11 @@ def share_directory() -> Path:
     """
     package = Path(__file__).resolve().parent
     prefixes = [parent / "share" / package.name for parent in package.parents]
-    return next(path for path in [package.parent, *prefixes] if (path / "models").is_dir() and (path / "package.xml").is_file())
+    return next(
+        path
+        for path in [package.parent, *prefixes]
+        if (path / "models").is_dir() and (path / "package.xml").is_file()
+    )
 
 
 def find(name_or_path: str | Path, *, kind: str, folder: str, suffix: str) -> Path:

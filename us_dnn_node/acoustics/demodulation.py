@@ -70,5 +70,7 @@ def _cutoff_hz(geometry: Geometry) -> float:
     else:
         alias_hz = abs(math.remainder(2 * fc, fs))
     if alias_hz / 2 < _LEAST_CUTOFF * fc:
-        raise InputError(f"fs: sampling at {fs:g} Hz folds echoes at fc = {fc:g} Hz onto themselves")
+        raise InputError(
+            f"fs: sampling at {fs:g} Hz folds echoes at fc = {fc:g} Hz onto themselves"
+        )
     return min(_CUTOFF * fc, alias_hz / 2)

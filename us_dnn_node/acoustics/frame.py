@@ -105,4 +105,6 @@ class Frame:
     def geometry(self) -> Geometry:
         """The frame without its samples."""
         sample_count, element_count = self.samples.shape
-        return Geometry(self.acquisition, sample_count, element_count, np.iscomplexobj(self.samples))
+        return Geometry(
+            self.acquisition, sample_count, element_count, np.iscomplexobj(self.samples)
+        )

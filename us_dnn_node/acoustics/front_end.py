@@ -44,7 +44,9 @@ class FrontEnd:
         table, baseband = self._table, self._baseband
         table.demodulation.apply(planar_samples(frame), baseband, _SIDE)
         if (shift := table.shift) is not None:
-            _shift(baseband, shift.first, shift.weights, shift.rotation, shift.margin, self._shifted)
+            _shift(
+                baseband, shift.first, shift.weights, shift.rotation, shift.margin, self._shifted
+            )
             baseband = self._shifted
         _delay_and_sum(
             baseband.reshape(-1), table.grid.columns, self._width, table.bounds,

@@ -51,7 +51,9 @@ class ReferenceFrontEnd:
         for top in range(0, len(self._sample), _ROWS_AT_ONCE):
             rows = slice(top, top + _ROWS_AT_ONCE)
             sample, late = self._sample[rows, :, None], self._fraction[rows, :, None]
-            delayed = (1 - late) * iq[sample, self._elements] + late * iq[sample + 1, self._elements]
+            delayed = (1 - late) * iq[sample, self._elements] + late * iq[
+                sample + 1, self._elements
+            ]
             parts.append(torch.einsum("zsj,zjx->szx", self._weights[rows], delayed))
         return torch.cat(parts, dim=1)
 

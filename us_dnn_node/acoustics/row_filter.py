@@ -29,7 +29,9 @@ class RowFilter:
             np.pad(taps, padding).astype(np.float32),
         )
 
-    def apply(self, samples: NDArray[np.float32], out: NDArray[np.float32], column: int = 0) -> None:
+    def apply(
+        self, samples: NDArray[np.float32], out: NDArray[np.float32], column: int = 0
+    ) -> None:
         """Filter `samples` into the C-ordered `out`, starting at one of its columns."""
         _filter(
             samples.ravel(), samples.shape[1], self.sources, self.taps,

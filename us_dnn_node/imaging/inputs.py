@@ -25,7 +25,9 @@ def context_maps(settings: Acquisition, table: DelayTable) -> NDArray[np.float32
     outside_m = np.abs(grid.x_m - z_m * math.tan(settings.angle_rad)) - half_aperture_m
     lit = (1 - outside_m / np.sqrt(wavelength_m * z_m)).clip(0, 1) * (table.listening > 0)
     elements = np.maximum(table.listening, 1)
-    lateral = np.log(np.maximum(z_m / elements / settings.pitch_m, 1) * wavelength_m / grid.spacing_x_m)
+    lateral = np.log(
+        np.maximum(z_m / elements / settings.pitch_m, 1) * wavelength_m / grid.spacing_x_m
+    )
     axial = np.full(grid.shape, math.log(wavelength_m / grid.spacing_z_m))
     return np.array([lit, 1 / elements, lateral - 0.5, axial], dtype=np.float32)
 

@@ -15,9 +15,7 @@ from us_dnn_node.storage import atomic_write
 MANIFEST = "simulation.json"
 
 
-def generate(
-    folder: Path, *, scenes: int, seed: int, workers: int
-) -> Iterator[Path]:
+def generate(folder: Path, *, scenes: int, seed: int, workers: int) -> Iterator[Path]:
     """Write the scenes that `folder` still lacks, and yield every scene's path in order."""
     manifest, origin = folder / MANIFEST, {"seed": seed}
     if not manifest.exists():

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.clock import Clock, ClockType
-from rclpy.node import Node
+from rclpy.node import Node, PublisherEventCallbacks, SubscriptionEventCallbacks
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from us_dnn_node.errors import InputError
@@ -19,6 +19,7 @@ S = TypeVar("S", bound=Settings)
 
 _ROS_OWN_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 _DISTINCT_ERRORS_LOGGED = 20
+_PUBLISHER_DEPTH = 10
 _WAKE_S = 0.25
 
 
@@ -35,13 +36,19 @@ class BaseNode(Node, Generic[S]):  # type: ignore[misc]
         self._problem = ""
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         self._reported_s = time.monotonic()
-        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._diagnostics = self.offer(DiagnosticArray, "/diagnostics")
         self.every(1.0, self._report)
         self.every(_WAKE_S, lambda: None)  # Python sees a signal only when the executor wakes.
 
     def every(self, period_s: float, callback: Callable[[], None]) -> Any:
         """Start a timer that runs on even if the ROS clock is paused."""
         return self.create_timer(period_s, callback, clock=self._steady_clock)
+
+    def offer(self, kind: type, topic: str) -> Any:
+        """Return a reliable publisher, which suits reliable and best-effort subscribers alike."""
+        # rclpy polls its QoS-mismatch handlers on every wake-up, so unneeded ones are left out.
+        events = PublisherEventCallbacks(use_default_callbacks=False)
+        return self.create_publisher(kind, topic, _PUBLISHER_DEPTH, event_callbacks=events)
 
     def listen(
         self,
@@ -61,7 +68,9 @@ class BaseNode(Node, Generic[S]):  # type: ignore[misc]
                 self.reject(f"{topic}: {error}")
 
         policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
-        self.create_subscription(kind, topic, guarded, QoSProfile(depth=depth, reliability=policy))
+        qos = QoSProfile(depth=depth, reliability=policy)
+        events = SubscriptionEventCallbacks(use_default_callbacks=reliable)
+        self.create_subscription(kind, topic, guarded, qos, event_callbacks=events)
 
     def reject(self, problem: str) -> None:
         """Count a bad input, and log the first of its kind."""

@@ -33,14 +33,16 @@ class DnnNode(BaseNode[DnnSettings]):
         super().__init__("dnn", DnnSettings)
         self.give_way()
         self._images = {
-            name: self.create_publisher(Image, f"us/{name}", 5) for name in ("image", "mask", "bmode")
+            name: self.offer(Image, f"us/{name}") for name in ("image", "mask", "bmode")
         }
-        self._info = self.create_publisher(ImageInfo, "us/image_info", 5)
+        self._info = self.offer(ImageInfo, "us/image_info")
         self._imager = Imager(**self.settings.model_dump(exclude={"reliable"}))
         self._imager.warm_up()
         self._drops = DropCounter()
         self._timings_s: list[tuple[float, float]] = []
-        self.listen(ChannelFrame, "us/channel_frames", self._on_frame, reliable=self.settings.reliable)
+        self.listen(
+            ChannelFrame, "us/channel_frames", self._on_frame, reliable=self.settings.reliable
+        )
 
     def _on_frame(self, message: ChannelFrame) -> None:
         began_s = time.perf_counter()
@@ -51,15 +53,19 @@ class DnnNode(BaseNode[DnnSettings]):
         self._info.publish(info_message(result.grid, message))
         self._images["mask"].publish(image_message(result.mask * np.uint8(255), message.header))
         for name, image in [("image", result.image), ("bmode", result.bmode)]:
-            grey = cv2.convertScaleAbs(image, alpha=255)
-            self._images[name].publish(image_message(grey, message.header))
+            if self._images[name].get_subscription_count():
+                grey = cv2.convertScaleAbs(image, alpha=255)
+                self._images[name].publish(image_message(grey, message.header))
         self.counts["masks"] += 1
         age_s = self.now_s() - seconds(message.header.stamp)
         self._timings_s.append((time.perf_counter() - began_s, age_s))
 
     def measurements(self) -> dict[str, float]:
         """Return the frame counts, and the last second's median timings."""
-        values: dict[str, float] = {"received": self._drops.received, "dropped": self._drops.dropped}
+        values: dict[str, float] = {
+            "received": self._drops.received,
+            "dropped": self._drops.dropped,
+        }
         timings, self._timings_s = zip(*self._timings_s, strict=True), []
         for name, samples_s in zip(("processing_ms", "latency_ms"), timings, strict=False):
             values[name] = 1e3 * statistics.median(samples_s)

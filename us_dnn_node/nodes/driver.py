@@ -33,7 +33,7 @@ class DriverSettings(Settings):
     loop: bool = Field(True, description="start the file again after its last frame")
     scenario: str = Field("static", description="what the simulator shows: static or breathing")
     probe: str = Field("L11-4v", description="the simulated probe: a shipped name, or a path")
-    depth_m: float = Field(0.04, ge=0.03, le=0.13, description="simulated depth in metres")
+    depth_m: float = Field(0.038, ge=0.03, le=0.13, description="simulated depth in metres")
     seed: int = Field(0, ge=0, description="seed of the simulated speckle and noise")
 
     @model_validator(mode="after")
@@ -50,7 +50,7 @@ class DriverNode(BaseNode[DriverSettings]):
         super().__init__("driver", DriverSettings)
         self.give_way()
         self._counter = 0
-        self._frames = self.create_publisher(ChannelFrame, "us/channel_frames", 5)
+        self._frames = self.offer(ChannelFrame, "us/channel_frames")
         path = self.settings.path
         self._source = _Simulation(self) if path is None else _Playback(self, path)
         self.every(1 / self.settings.rate_hz, self._source.tick)
@@ -63,7 +63,9 @@ class DriverNode(BaseNode[DriverSettings]):
     def send(self, frame: Frame, source: int, stamp: Time) -> None:
         """Publish the next frame."""
         header, fields = Header(stamp=stamp, frame_id=PROBE_FRAME), frame_to_fields(frame)
-        self._frames.publish(ChannelFrame(header=header, counter=self._counter, source=source, **fields))
+        self._frames.publish(
+            ChannelFrame(header=header, counter=self._counter, source=source, **fields)
+        )
         self._counter += 1
         self.counts["frames"] += 1
 
@@ -85,7 +87,7 @@ class _Simulation:
         )
         self._newest: tuple[Pose, Time] | None = None
         self._start_s: float | None = None
-        self._truth = node.create_publisher(PointStamped, "sim/target", 10)
+        self._truth = node.offer(PointStamped, "sim/target")
         node.listen(PoseStamped, "robot/pose", self._on_pose)
 
     def _on_pose(self, message: PoseStamped) -> None:
@@ -100,7 +102,9 @@ class _Simulation:
         time_s = seconds(stamp) - self._start_s
         self._node.send(self._scanner.acquire(pose, time_s), ChannelFrame.SOURCE_SIMULATED, stamp)
         centre = point(pose.to_probe(self._scenario.centre_m(time_s)))
-        self._truth.publish(PointStamped(header=Header(stamp=stamp, frame_id=PROBE_FRAME), point=centre))
+        self._truth.publish(
+            PointStamped(header=Header(stamp=stamp, frame_id=PROBE_FRAME), point=centre)
+        )
 
 
 class _Playback:

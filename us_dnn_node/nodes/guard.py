@@ -28,8 +28,8 @@ class GuardNode(BaseNode[GuardSettings]):
         self._status: Status | None = None
         self._status_s = self._longest_tick_s = 0.0
         self._tick_s = time.monotonic()
-        self._commands = self.create_publisher(TwistStamped, "servo/twist", 10)
-        self._statuses = self.create_publisher(ServoStatus, "servo/status", 10)
+        self._commands = self.offer(TwistStamped, "servo/twist")
+        self._statuses = self.offer(ServoStatus, "servo/status")
         self.listen(TwistStamped, "servo/request", self._on_request)
         self.listen(PoseStamped, "robot/pose", self._on_pose)
         self.listen(TargetArray, "us/targets", self._on_targets, depth=5)

@@ -1,9 +1,9 @@
 """A pipeline as `ros2 launch` wants it."""
 
-from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 
+from launch import LaunchContext, LaunchDescription
 from us_dnn_node.nodes.pipelines import PIPELINES, environment, plan
 
 

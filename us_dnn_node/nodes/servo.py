@@ -13,21 +13,23 @@ from us_dnn_node.servo.control import Servo, ServoSettings
 
 
 class ServoNode(BaseNode[ServoSettings]):
-    """Learns where the cyst is from the mask alone."""
+    """Learns where the cyst is from the mask alone, and answers each pose with a request."""
 
     def __init__(self) -> None:
         super().__init__("servo", ServoSettings)
         self._servo = Servo(self.settings)
-        self._targets = self.create_publisher(TargetArray, "us/targets", 10)
-        self._requests = self.create_publisher(TwistStamped, "servo/request", 1)
+        self._targets = self.offer(TargetArray, "us/targets")
+        self._requests = self.offer(TwistStamped, "servo/request")
         listen_together(self, {"us/mask": Image, "us/image_info": ImageInfo}, self._on_mask)
         self.listen(PoseStamped, "robot/pose", self._on_pose)
         self.listen(ServoStatus, "servo/status", self._on_status)
-        self.every(1 / self.settings.rate_hz, self._tick)
 
     def _on_pose(self, message: PoseStamped) -> None:
         stamp_s = conversions.seconds(message.header.stamp)
         self._servo.poses.add(stamp_s, conversions.read_pose(message))
+        now = self.get_clock().now().to_msg()
+        velocity_m_s = self._servo.velocity_m_s(conversions.seconds(now))
+        self._requests.publish(conversions.twist_message(velocity_m_s, now))
 
     def _on_status(self, message: ServoStatus) -> None:
         self._servo.armed = message.armed
@@ -47,11 +49,8 @@ class ServoNode(BaseNode[ServoSettings]):
         self._targets.publish(TargetArray(header=mask.header, source=info.source, targets=targets))
         self.counts["masks"] += 1
 
-    def _tick(self) -> None:
-        stamp = self.get_clock().now().to_msg()
-        velocity_m_s = self._servo.velocity_m_s(conversions.seconds(stamp))
-        self._requests.publish(conversions.twist_message(velocity_m_s, stamp))
-
     def close(self) -> None:
         """Withdraw the request."""
-        self._requests.publish(conversions.twist_message(np.zeros(3), self.get_clock().now().to_msg()))
+        self._requests.publish(
+            conversions.twist_message(np.zeros(3), self.get_clock().now().to_msg())
+        )

@@ -15,7 +15,7 @@ class SimArmNode(BaseNode[ArmSettings]):
     def __init__(self) -> None:
         super().__init__("sim_arm", ArmSettings)
         self._arm = Arm(self.settings, time.monotonic())
-        self._poses = self.create_publisher(PoseStamped, "robot/pose", 10)
+        self._poses = self.offer(PoseStamped, "robot/pose")
         self.listen(TwistStamped, "servo/twist", self._on_twist)
         self.every(1 / self.settings.rate_hz, self._tick)
 

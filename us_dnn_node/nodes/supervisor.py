@@ -20,16 +20,13 @@ def supervise(nodes: Mapping[str, Sequence[str]], duration_s: float | None) -> i
     """Run the nodes until a signal, the duration or the end of one; return the exit status."""
     stops = stop_requests()
     end_s = math.inf if duration_s is None else time.monotonic() + duration_s
-    libc = ctypes.CDLL(None)
     children: dict[str, subprocess.Popen[bytes]] = {}
     try:
         for name, arguments in nodes.items():
             children[name] = subprocess.Popen(
                 [sys.executable, "-m", "us_dnn_node", "node", name, "--ros-args", *arguments],
                 env=os.environ | environment(),
-                # Ctrl-C reaches only this process; if it is killed, the kernel tells the nodes.
-                start_new_session=True,
-                preexec_fn=lambda: libc.prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
+                preexec_fn=_depend_on_parent,
             )
         while not stops and time.monotonic() < end_s:
             for name, child in children.items():
@@ -40,6 +37,12 @@ def supervise(nodes: Mapping[str, Sequence[str]], duration_s: float | None) -> i
         return 0
     finally:
         _end(list(children.values()))
+
+
+def _depend_on_parent() -> None:
+    """Leave Ctrl-C to the parent, and have the kernel tell this node if the parent is killed."""
+    os.setpgrp()
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
 def _end(children: Sequence[subprocess.Popen[bytes]]) -> None:

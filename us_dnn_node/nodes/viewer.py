@@ -45,7 +45,10 @@ class ViewerNode(BaseNode[ViewerSettings]):
 
     def _on_targets(self, message: TargetArray) -> None:
         self._view.show_markers(
-            [Marker(t.id, t.centroid.x, t.centroid.z, t.area_m2, t.selected) for t in message.targets]
+            [
+                Marker(t.id, t.centroid.x, t.centroid.z, t.area_m2, t.selected)
+                for t in message.targets
+            ]
         )
 
     def _on_status(self, message: ServoStatus) -> None:

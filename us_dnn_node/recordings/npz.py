@@ -47,7 +47,9 @@ class NpzRecording(Sequence[Frame]):
             if len(shape) not in (2, 3) or 0 in shape:
                 raise InputError(f"data: expected [frames x] samples x elements, not shape {shape}")
             self._count, *self._shape = (1, *shape)[-3:]
-            self.geometry = Geometry(self.acquisition, shape[-2], shape[-1], self._dtype.kind == "c")
+            self.geometry = Geometry(
+                self.acquisition, shape[-2], shape[-1], self._dtype.kind == "c"
+            )
             self._frame_bytes = math.prod(self._shape) * self._dtype.itemsize
             size = self._count * self._frame_bytes
             if self._archive.getinfo("data.npy").file_size < self._start + size:

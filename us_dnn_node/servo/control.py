@@ -14,9 +14,6 @@ from us_dnn_node.settings import Settings
 class ServoSettings(Settings):
     """The `servo` node's parameters."""
 
-    rate_hz: float = Field(
-        100.0, ge=25, le=1000, description="requests a second; too few trip the guard's time-out"
-    )
     gain_per_s: float = Field(
         8.0, gt=0, le=20, description="lateral speed per unit of error; too high overshoots"
     )

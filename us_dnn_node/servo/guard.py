@@ -105,7 +105,9 @@ class Guard:
 
     def _ramp_to(self, velocity_m_s: Vector, dt_s: float) -> None:
         change = _shortened(velocity_m_s, self._settings.max_speed_m_s) - self._command
-        self._command = self._command + _shortened(change, self._settings.max_acceleration_m_s2 * dt_s)
+        self._command = self._command + _shortened(
+            change, self._settings.max_acceleration_m_s2 * dt_s
+        )
 
     def _look_for_faults(self, steady_s: float) -> None:
         limits = self._settings

@@ -10,7 +10,7 @@ from us_dnn_node.settings import Settings
 class GuardSettings(Settings):
     """The `guard` node's parameters. No limit can be switched off."""
 
-    rate_hz: float = Field(100.0, ge=50, le=1000, description="commands a second")
+    rate_hz: float = Field(60.0, ge=50, le=1000, description="commands a second")
     source: Literal["live", "simulated"] = Field(
         "live", description="the only frames that may steer: live or simulated"
     )

@@ -9,7 +9,6 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.transform import Rotation
 
 from us_dnn_node.errors import InputError
 
@@ -35,7 +34,12 @@ class Pose:
     @cached_property
     def rotation(self) -> NDArray[np.float64]:
         """The matrix that turns probe axes into base axes."""
-        return np.asarray(Rotation.from_quat(self.quaternion_xyzw).as_matrix())
+        # Not SciPy's Rotation: importing it would double the start-up and memory of each node.
+        x, y, z, w = self.quaternion_xyzw
+        cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+        return np.asarray(
+            np.eye(3) + (w * cross + cross @ cross) * (2 / (x * x + y * y + z * z + w * w))
+        )
 
     def to_base(self, point_m: Vector) -> Vector:
         """Return a probe-frame point in the base frame."""

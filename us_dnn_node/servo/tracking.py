@@ -42,7 +42,9 @@ class Tracker:
         self._ids = count(1)
         self._stamp_s = -math.inf
 
-    def update(self, blobs: Sequence[Blob], pose: Pose, stamp_s: float, *, locked: bool) -> list[Track]:
+    def update(
+        self, blobs: Sequence[Blob], pose: Pose, stamp_s: float, *, locked: bool
+    ) -> list[Track]:
         """Return one track per blob.
 
         The steady track nearest the centre line is selected. While `locked` it stays

@@ -122,7 +122,9 @@ class Anatomy:
         """Add a dark or bright region that has speckle of its own."""
         radius_m = self._radius_m()
         darkest_db = -9 if radius_m < 3e-3 else -12
-        gain_db = self.rng.uniform(darkest_db, -2) if self.rng.random() < 0.6 else self.rng.uniform(2, 18)
+        gain_db = (
+            self.rng.uniform(darkest_db, -2) if self.rng.random() < 0.6 else self.rng.uniform(2, 18)
+        )
         self._gain_db[self._fill(self._outline(radius_m, irregularity))] += gain_db
 
     def add_cyst(self, irregularity: float) -> None:
@@ -147,7 +149,10 @@ class Anatomy:
         half_m = self.rng.uniform(1.2e-3, 5e-3)
         centre_m = self._curve(self._depths(1)[0])
         upper_m, lower_m = centre_m - half_m, centre_m + half_m
-        if upper_m.min() < self.view.top_m + _WALL_M or lower_m.max() > self.view.bottom_m - _WALL_M:
+        if (
+            upper_m.min() < self.view.top_m + _WALL_M
+            or lower_m.max() > self.view.bottom_m - _WALL_M
+        ):
             return
         if self._add_target((np.r_[self._x_m, self._x_m[::-1]], np.r_[upper_m, lower_m[::-1]])):
             wall = np.abs(self._z_m - centre_m) < half_m + self.rng.uniform(0.3e-3, 1.2e-3)
@@ -186,17 +191,23 @@ class Anatomy:
         if self._targets[inside].any():
             return False
         self._targets[inside] = 1
-        self._gain_db[inside] = _ECHO_FREE_DB if self.rng.random() < 0.7 else self.rng.uniform(-40, -24)
+        self._gain_db[inside] = (
+            _ECHO_FREE_DB if self.rng.random() < 0.7 else self.rng.uniform(-40, -24)
+        )
         return True
 
     def _add_interface(
         self, x_m: NDArray[np.floating], z_m: NDArray[np.floating], gain_db: float
     ) -> None:
         roughness_m = self.rng.uniform(0, 0.05e-3)
-        self.reflectors.append(Reflector(x_m.astype(float), z_m.astype(float), gain_db, roughness_m))
+        self.reflectors.append(
+            Reflector(x_m.astype(float), z_m.astype(float), gain_db, roughness_m)
+        )
 
     def _add_column(self, x_m: float, half_m: float, below_m: float, gain_db: float) -> None:
-        across = ((half_m - np.abs(self._x_m - x_m)) / self.rng.uniform(0.3e-3, 2e-3) + 0.5).clip(0, 1)
+        across = ((half_m - np.abs(self._x_m - x_m)) / self.rng.uniform(0.3e-3, 2e-3) + 0.5).clip(
+            0, 1
+        )
         down = ((self._z_m - below_m) / 1e-3).clip(0, 1)
         self._gain_db += (gain_db * across).astype(np.float32) * down.astype(np.float32)
 
@@ -226,7 +237,9 @@ class Anatomy:
         z_m = self.rng.uniform(self.view.top_m + inset_m, self.view.bottom_m - inset_m)
         return x_m + r_m * np.cos(turn) * squash, z_m + r_m * np.sin(turn) / squash
 
-    def _fill(self, outline: tuple[NDArray[np.floating], NDArray[np.floating]]) -> NDArray[np.bool_]:
+    def _fill(
+        self, outline: tuple[NDArray[np.floating], NDArray[np.floating]]
+    ) -> NDArray[np.bool_]:
         corners = np.stack([outline[0] - self._x_m[0], outline[1] - self._z_m[0]], axis=1) / _CELL_M
         canvas = np.zeros_like(self._targets)
         points = np.rint(corners * 2**_SUBPIXEL_BITS).astype(np.int32)

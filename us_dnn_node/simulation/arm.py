@@ -13,7 +13,7 @@ class ArmSettings(Settings):
     """The `sim_arm` node's parameters."""
 
     rate_hz: float = Field(
-        100.0, ge=25, le=1000, description="poses a second; too few trip the guard's time-out"
+        60.0, ge=25, le=1000, description="poses a second; too few trip the guard's time-out"
     )
     lag_s: float = Field(0.02, gt=0, le=1, description="time constant of the speed in seconds")
     command_timeout_s: float = Field(

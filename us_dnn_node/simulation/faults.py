@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from us_dnn_node.acoustics.frame import Geometry
 from us_dnn_node.simulation.echoes import Scatterers
-from us_dnn_node.simulation.receiver import digitise, rms_by_time
+from us_dnn_node.simulation.receiver import digitise, rms_by_time, white_noise
 
 _GHOST_SHARE = 0.12
 
@@ -47,11 +47,13 @@ def record(
     gain = (typical / level) ** (0 if rng.random() < 0.4 else rng.uniform(0.3, 1))
     if not ideal:
         rf = _with_probe_flaws(rf, geometry, level, rng)
-        ripple_db = np.interp(np.linspace(0, 7, len(rf)), range(8), rng.normal(0, rng.uniform(0, 3), 8))
+        ripple_db = np.interp(
+            np.linspace(0, 7, len(rf)), range(8), rng.normal(0, rng.uniform(0, 3), 8)
+        )
         gain = gain * 10 ** (ripple_db / 20)
     headroom = rng.uniform(2, 6) if not ideal and rng.random() < 0.1 else 20
     gain = gain * np.iinfo(np.int16).max / headroom / (gain * level).max()
-    samples = digitise(rf, rng, noise_rms=typical * 10 ** (-snr_db / 20), gain=gain)
+    samples = digitise(rf + white_noise(rf.shape, typical * 10 ** (-snr_db / 20), rng), gain)
     _blank(samples, rng)
     return samples
 
@@ -68,7 +70,9 @@ def _with_probe_flaws(
         sensitivity[first : first + rng.integers(2, count // 8 + 3)] = 0
     if rng.random() < 0.7:  # The transmit pulse rings on in the lens and the amplifiers.
         time_s = settings.start_time_s + np.arange(len(rf))[:, None] / settings.sampling_freq_hz
-        phase = 2 * np.pi * settings.center_freq_hz * time_s + rng.normal(0, rng.uniform(0, 1), count)
+        phase = 2 * np.pi * settings.center_freq_hz * time_s + rng.normal(
+            0, rng.uniform(0, 1), count
+        )
         decay = np.exp(-time_s / rng.uniform(0.2e-6, 1.2e-6))
         rf = rf + level[0] * 10 ** rng.uniform(0, 1.8) * decay * np.sin(phase)
     return np.asarray(rf * sensitivity, np.float32)

@@ -12,12 +12,14 @@ def rms_by_time(rf: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.asarray(np.sqrt(gaussian_filter1d((rf**2).mean(axis=1), len(rf) / 12)))
 
 
-def digitise(
-    rf: NDArray[np.float32], rng: np.random.Generator, *, noise_rms: float, gain: ArrayLike
-) -> NDArray[np.int16]:
-    """Add white noise, amplify by one gain or one per sample, then round and clip."""
-    signal = rng.standard_normal(rf.shape, np.float32)
-    signal *= np.float32(noise_rms)
-    signal += rf
-    signal *= np.asarray(gain, np.float32).reshape(-1, 1)
+def white_noise(
+    shape: tuple[int, ...], rms: float, rng: np.random.Generator
+) -> NDArray[np.float32]:
+    """Return Gaussian noise."""
+    return rng.standard_normal(shape, np.float32) * np.float32(rms)
+
+
+def digitise(rf: NDArray[np.float32], gain: ArrayLike) -> NDArray[np.int16]:
+    """Amplify by one gain or one per sample, then clip and round."""
+    signal = rf * np.asarray(gain, np.float32).reshape(-1, 1)
     return np.rint(signal.clip(-_FULL_SCALE, _FULL_SCALE, out=signal), out=signal).astype(np.int16)

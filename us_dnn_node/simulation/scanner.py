@@ -9,12 +9,12 @@ from us_dnn_node.acoustics.probe import Probe
 from us_dnn_node.servo.pose import Pose
 from us_dnn_node.simulation.beam import resolution_m
 from us_dnn_node.simulation.echoes import EchoSimulator, Scatterers, Shot
-from us_dnn_node.simulation.receiver import digitise, rms_by_time
+from us_dnn_node.simulation.receiver import digitise, rms_by_time, white_noise
 from us_dnn_node.simulation.scenarios import Scenario
 
 # Equally strong scatterers on a jittered lattice give Rayleigh speckle from far fewer points
 # than random ones do.
-_SCATTERERS_PER_CELL = 2.0
+_SCATTERERS_PER_CELL = 1.25
 _BORDER_M, _TOP_M = 2e-3, 0.5e-3
 _SLICE_SHARE = 0.2  # Of the element height.
 _ATTENUATION_DB_CM_MHZ = 0.3
@@ -35,10 +35,16 @@ class SimulatedScanner:
         self._simulator = EchoSimulator(probe, shot)
         self._acquisition = self._simulator.geometry.acquisition
 
-        size_m = [probe.aperture_m + 2 * _BORDER_M, _SLICE_SHARE * probe.elevation_height_m, depth_m]
+        size_m = [
+            probe.aperture_m + 2 * _BORDER_M,
+            _SLICE_SHARE * probe.elevation_height_m,
+            depth_m,
+        ]
         self._size_m = np.array(size_m, np.float32)[:, None]
         self._corner_m = np.array([-size_m[0] / 2, -size_m[1] / 2, _TOP_M], np.float32)[:, None]
-        step_m = resolution_m(probe, self._acquisition, depth_m / 2) / math.sqrt(_SCATTERERS_PER_CELL)
+        step_m = resolution_m(probe, self._acquisition, depth_m / 2) / math.sqrt(
+            _SCATTERERS_PER_CELL
+        )
         shape = (round(size_m[0] / step_m[0]), 1, round(depth_m / step_m[1]))
         cells = np.indices(shape).reshape(3, -1)
         jittered = (cells + self._rng.random(cells.shape)) / np.array(shape)[:, None]
@@ -48,7 +54,9 @@ class SimulatedScanner:
         tissue = Scatterers.of(*(self._corner_m + self._block * self._size_m), self._signs)
         level = rms_by_time(self._simulator.echoes(tissue))
         self._gain = _TISSUE_RMS_COUNTS / level
-        self._noise_rms = float(np.median(level)) * 10 ** (-_SNR_DB / 20)
+        # Each frame takes a random stretch of this noise, as drawing it afresh is slow.
+        noise_rms = float(np.median(level)) * 10 ** (-_SNR_DB / 20)
+        self._noise = white_noise((4 * len(level) * probe.element_count,), noise_rms, self._rng)
 
     def acquire(self, pose: Pose, time_s: float) -> Frame:
         """Return the frame that the probe receives at this pose and scenario time."""
@@ -58,5 +66,6 @@ class SimulatedScanner:
         cyst_m = pose.to_probe(self._scenario.centre_m(time_s)).astype(np.float32)[:, None]
         echoing = ((points_m - cyst_m) ** 2).sum(axis=0) > self._scenario.radius_m**2
         rf = self._simulator.echoes(Scatterers.of(*points_m, self._signs * echoing))
-        samples = digitise(rf, self._rng, noise_rms=self._noise_rms, gain=self._gain)
-        return Frame(samples, self._acquisition)
+        first = self._rng.integers(self._noise.size - rf.size)
+        rf += self._noise[first : first + rf.size].reshape(rf.shape)
+        return Frame(digitise(rf, self._gain), self._acquisition)

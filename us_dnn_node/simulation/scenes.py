@@ -82,7 +82,11 @@ def _visible(mask: NDArray[np.bool_], frame: Frame, grid: Grid) -> NDArray[np.ui
     visible = np.zeros(grid.shape, np.uint8)
     for label in range(1, count):
         inside = labels == label
-        ring = cv2.dilate(inside.astype(np.uint8), np.ones(reach, np.uint8)).astype(bool) & seen & ~mask
+        ring = (
+            cv2.dilate(inside.astype(np.uint8), np.ones(reach, np.uint8)).astype(bool)
+            & seen
+            & ~mask
+        )
         if ring.any() and np.median(level_db[ring]) - np.median(level_db[inside]) >= _VISIBLE_DB:
             visible[inside] = 1
     return visible
@@ -109,8 +113,12 @@ def _scatterers(
     coarseness_db = 12 * math.log2(np.clip(probe.pitch_m / settings.wavelength_m, 0.8, 1.6))
     tails_db = coarseness_db + rng.uniform(-38, -20)
     groups = [tissue, *anatomy.reflector_points(speckle_rms=math.sqrt(count / cells))]
-    groups.append(faults.ghosts(tissue, rng, gain_db=tails_db, mean_detour_m=rng.uniform(2e-3, 10e-3)))
+    groups.append(
+        faults.ghosts(tissue, rng, gain_db=tails_db, mean_detour_m=rng.uniform(2e-3, 10e-3))
+    )
     if not ideal and rng.random() < 0.6:
         gain_db = rng.uniform(-32, -12 if living else -18)
-        groups.append(faults.ghosts(tissue, rng, gain_db=gain_db, mean_detour_m=rng.uniform(8e-3, 30e-3)))
+        groups.append(
+            faults.ghosts(tissue, rng, gain_db=gain_db, mean_detour_m=rng.uniform(8e-3, 30e-3))
+        )
     return Scatterers.joined(groups)

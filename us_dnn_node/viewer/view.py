@@ -77,7 +77,11 @@ class View:
             "rate_hz": (len(recent_s) - 1) / (recent_s[-1] - recent_s[0]) if recent_s[1:] else 0,
             "targets": [] if outlived else [asdict(marker) for marker in markers],
             "picture": picture
-            and {"grid": asdict(picture.grid), "source": picture.source, "outlines": _outlines(picture)},
+            and {
+                "grid": asdict(picture.grid),
+                "source": picture.source,
+                "outlines": _outlines(picture),
+            },
         }
         return json.dumps(head).encode() + b"\n" + (picture.image.tobytes() if picture else b"")
 

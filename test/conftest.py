@@ -1,0 +1,41 @@
+import harness
+import outside
+import pytest
+from hypothesis import settings
+from phantoms import cyst_frame
+
+from us_dnn_node import Imager
+from us_dnn_node.recordings.npz import save_frame
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+harness.isolate()
+
+
+@pytest.fixture(scope="session")
+def imager():
+    return Imager()
+
+
+@pytest.fixture(scope="session")
+def frame():
+    return cyst_frame()
+
+
+@pytest.fixture
+def frame_file(frame, tmp_path):
+    save_frame(path := tmp_path / "scan.npz", frame)
+    return path
+
+
+@pytest.fixture
+def outside_frames():
+    if outside.FRAMES is None:
+        pytest.skip("US_DNN_DATA is not set")
+    return outside.FRAMES
+
+
+@pytest.fixture
+def observer():
+    with harness.Observer() as observer:
+        yield observer

@@ -1,0 +1,43 @@
+"""Simulated frames that several tests share."""
+
+import numpy as np
+
+from us_dnn_node import Frame
+from us_dnn_node.acoustics.delays import DelayTable
+from us_dnn_node.acoustics.grid import Grid
+from us_dnn_node.acoustics.probe import Probe, load_probe
+from us_dnn_node.servo.blobs import find_blobs
+from us_dnn_node.simulation.echoes import EchoSimulator, Scatterers, Shot
+from us_dnn_node.simulation.receiver import digitise
+
+CYST_M = (6e-3, 20e-3, 3e-3)
+
+
+def probe_like(name="L11-4v", **changes):
+    return Probe(**load_probe(name).model_dump() | changes)
+
+
+def simulate(points, probe=None, **shot):
+    simulator = EchoSimulator(probe or probe_like(), Shot(**{"max_depth_m": 0.04} | shot))
+    return Frame(simulator.echoes(points), simulator.geometry.acquisition)
+
+
+def cyst_frame(cysts=(CYST_M,), probe=None, **shot):
+    probe, rng = probe or probe_like(), np.random.default_rng(7)
+    half_m, bottom_m = probe.aperture_m / 2 + 5e-3, shot.get("max_depth_m", 0.04)
+    top_m = max(shot.get("min_depth_m", 0) - 5e-3, 1e-3)
+    x, y, z = rng.uniform([-half_m, -5e-4, top_m], [half_m, 5e-4, bottom_m], (80_000, 3)).T
+    amplitude = rng.normal(size=x.size)
+    for x_m, z_m, radius_m in cysts:
+        amplitude *= np.hypot(x - x_m, z - z_m) > radius_m
+    ideal = simulate(Scatterers.of(x, y, z, amplitude), probe, **shot)
+    rf = ideal.samples / ideal.samples.std() + rng.normal(0, 0.01, ideal.samples.shape)
+    return Frame(digitise(rf, 1500), ideal.acquisition)
+
+
+def table_for(frame):
+    return DelayTable.of(frame.geometry, Grid.covering(frame.geometry))
+
+
+def centres_m(result):
+    return [(blob.x_m, blob.z_m) for blob in find_blobs(result.mask, result.grid)]

@@ -1,0 +1,79 @@
+"""The `dnn` node alone, fed by other processes."""
+
+import sys
+
+import flood
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticArray
+from harness import Program, us_dnn, wait_for
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import Image
+from us_dnn_msgs.msg import ChannelFrame, ImageInfo
+
+from us_dnn_node.nodes.pipelines import environment
+from us_dnn_node.recordings.messages import frame_to_fields
+
+
+@pytest.fixture
+def dnn(observer):
+    observer.watch(DiagnosticArray, "/diagnostics")
+    with Program(us_dnn("node", "dnn"), environment()) as program:
+        yield program
+
+
+def flooded(observer, count, rate_hz):
+    """Return the counters of the frames that were imaged, and the node's last report."""
+    counters = observer.watch(ImageInfo, "us/image_info", lambda info: info.counter)
+    wait_for(lambda: observer.diagnostics("dnn"))
+    with Program([sys.executable, flood.__file__, str(count), str(rate_hz)], environment()) as source:
+        assert source.process.wait(120) == 0
+    wait_for(lambda: observer.diagnostics("dnn")[-1]["received"] == len(counters))
+    return counters, observer.diagnostics("dnn")[-1]
+
+
+@pytest.mark.usefixtures("dnn")
+def test_a_thousand_large_frames_arrive(observer):
+    counters, report = flooded(observer, 1000, 30)
+    assert len(counters) >= 990
+    assert report["dropped"] == 1000 - len(counters)
+
+
+@pytest.mark.usefixtures("dnn")
+def test_under_overload_the_newest_frame_wins_and_drops_are_counted(observer):
+    counters, report = flooded(observer, 2000, 500)
+    assert counters[-1] == 1999
+    assert counters == sorted(counters)
+    assert np.median(np.diff(counters)) >= 2, "frames are skipped as they come, not queued"
+    assert report["dropped"] == 2000 - counters[0] - len(counters)
+
+
+def test_a_bad_frame_is_counted_and_named_once(observer, dnn, frame):
+    masks = observer.watch(Image, "us/mask")
+    publisher = observer.publisher(ChannelFrame, "us/channel_frames")
+    good = frame_to_fields(frame) | {"source": ChannelFrame.SOURCE_LIVE}
+    flaws = [{"pitch_m": 0.3}, {"pitch_m": 0.3}, {"sample_count": 7}, {"source": 0}]
+    for count, flaw in enumerate(flaws, 1):
+        publisher.publish(ChannelFrame(**good | flaw))
+        wait_for(lambda n=count: any(r["rejected"] == n for r in observer.diagnostics("dnn")))
+    publisher.publish(ChannelFrame(**good))
+    wait_for(lambda: masks)
+    lines = dnn.output.splitlines()
+    assert [line.split(": ")[2] for line in lines] == ["pitch_m", "data", "source"]
+
+
+def test_a_best_effort_publisher_is_heard_on_request(observer):
+    masks = observer.watch(Image, "us/mask")
+    with Program(us_dnn("node", "dnn", "--ros-args", "-p", "reliable:=false")):
+        publisher = observer.publisher(ChannelFrame, "us/channel_frames", qos_profile_sensor_data)
+        wait_for(lambda: publisher.publish(flood.noise_message(samples=400)) or masks)
+    assert masks[0].width == 128
+
+
+def test_thread_pools_are_bounded(observer, dnn):
+    wait_for(lambda: observer.diagnostics("dnn"))
+    environ = dnn.process.environ()
+    assert environ["OMP_NUM_THREADS"] == environ["OPENBLAS_NUM_THREADS"] == "1"
+    names = [f"/proc/{thread.id}/comm" for thread in dnn.process.threads()]
+    ours = [name for name in map(lambda path: open(path).read(), names) if not name.startswith("dds")]
+    assert len(ours) <= 4, ours

@@ -1,0 +1,96 @@
+import numpy as np
+import pymust
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from outside import pymust_param
+from phantoms import cyst_frame, probe_like, simulate, table_for
+from scipy.signal import hilbert
+
+from us_dnn_node import Acquisition, Frame, InputError
+from us_dnn_node.acoustics.delays import f_number
+from us_dnn_node.acoustics.front_end import FrontEnd
+from us_dnn_node.acoustics.grid import Grid
+from us_dnn_node.acoustics.reference import ReferenceFrontEnd
+from us_dnn_node.simulation.echoes import Scatterers
+
+
+def delay_and_sum(frame):
+    return FrontEnd(table_for(frame)).subapertures(frame).sum(0)
+
+
+def likeness(a, b):
+    return (np.vdot(a, b) / np.linalg.norm(a) / np.linalg.norm(b)).real
+
+
+@given(
+    elements=st.integers(8, 150),
+    samples=st.integers(120, 400),
+    samples_per_cycle=st.sampled_from([4 / 3, 4, 7.3]),
+    pitch=st.floats(1e-4, 4e-4),
+    t0=st.floats(-1e-6, 8e-5),
+    angle=st.just(0.0) | st.floats(-0.7, 0.7),
+    iq=st.booleans(),
+)
+def test_the_tuned_kernel_equals_the_reference(elements, samples, samples_per_cycle, pitch, t0, angle, iq):
+    real, imaginary = np.random.default_rng(0).normal(size=(2, samples, elements))
+    settings = Acquisition(
+        fs=5e6 * samples_per_cycle, fc=5e6, pitch=pitch, t0=t0, angle=angle, demod_frequency=4.5e6
+    )
+    frame = Frame(real + 1j * imaginary if iq else real, settings)
+    tuned, reference = FrontEnd(table := table_for(frame)), ReferenceFrontEnd(table)
+    for output in ("subapertures", "powers"):
+        expected = getattr(reference, output)(frame).numpy()
+        tolerance = 1e-4 * np.abs(expected).max()
+        np.testing.assert_allclose(getattr(tuned, output)(frame), expected, atol=tolerance)
+
+
+@pytest.mark.parametrize("angle", [0, 0.2])
+def test_delay_and_sum_agrees_with_pymust(angle):
+    probe = probe_like(element_count=64)
+    frame = cyst_frame(probe=probe, min_depth_m=0.01, max_depth_m=0.03, angle_rad=angle)
+    grid, param = Grid.covering(frame.geometry), pymust_param(probe, frame.acquisition)
+    param.fnumber = f_number(frame.acquisition)
+    delays_s = pymust.txdelay(param, angle)
+    param.t0 = param.t0 + delays_s.mean()
+    iq = pymust.rf2iq(frame.samples.astype(float), param)
+    x, z = np.meshgrid(grid.x_m, grid.z_m)
+    theirs = (pymust.dasmtx(iq, x, z, delays_s, param) @ iq.ravel("F")).reshape(x.shape, order="F")
+    lit = (np.abs(x - z * np.tan(angle)) < 8e-3) & (z > 0.013) & (z < 0.027)
+    assert likeness(delay_and_sum(frame)[lit], theirs[lit]) > 0.98
+
+
+@pytest.mark.parametrize(("angle", "top_m"), [(0, 0), (0.25, 0.012), (-0.25, 0.02)])
+def test_a_point_is_imaged_where_it_is(angle, top_m):
+    frame = simulate(Scatterers.of(-4e-3, 0, 0.03), angle_rad=angle, min_depth_m=top_m)
+    grid, weight = Grid.covering(frame.geometry), np.abs(delay_and_sum(frame)) ** 4
+    found_m = weight.sum(0) @ grid.x_m / weight.sum(), weight.sum(1) @ grid.z_m / weight.sum()
+    assert found_m == pytest.approx((-4e-3, 0.03), abs=0.08e-3)
+
+
+@pytest.mark.parametrize("form", ["iq", "iq_off_centre", "iq_decimated", "rf_four_thirds"])
+def test_every_form_of_a_scene_gives_the_same_image(form):
+    fc = simulate(Scatterers.of(0, 0, 0.01)).acquisition.center_freq_hz
+    rf = cyst_frame(probe=probe_like(sampling_freq_hz=4 * fc), min_depth_m=0.011)
+    rf = Frame(rf.samples[:720], rf.acquisition)
+    step = 3 if form in ("iq_decimated", "rf_four_thirds") else 1
+    changes, samples = {"sampling_freq_hz": 4 * fc / step}, rf.samples
+    if form.startswith("iq"):
+        changes["demod_freq_hz"] = demod_hz = 0.8 * fc if form == "iq_off_centre" else fc
+        times_s = rf.acquisition.start_time_s + np.arange(len(samples))[:, None] / (4 * fc)
+        samples = hilbert(samples, axis=0) * np.exp(-2j * np.pi * demod_hz * times_s)
+    other = Frame(samples[::step], rf.acquisition.model_copy(update=changes))
+    assert likeness(delay_and_sum(rf), delay_and_sum(other)) > 0.97
+
+
+def test_the_papers_frame_gives_256_by_128_pixels():
+    settings = Acquisition(fs=40e6, fc=4e6, pitch=3e-4, t0=0.06 / 1540)
+    grid = Grid.covering(Frame(np.zeros((2640, 128)), settings).geometry)
+    assert grid.shape == (256, 128)
+    assert grid.spacing_z_m <= 0.2e-3
+    assert (grid.z_m[0], grid.x_m.mean()) == pytest.approx((0.0301, 0), abs=1e-5)
+
+
+def test_rf_whose_band_folds_onto_itself_is_refused():
+    with pytest.raises(InputError, match="^fs: "):
+        table_for(Frame(np.zeros((500, 64)), Acquisition(fs=10e6, fc=5e6, pitch=3e-4)))

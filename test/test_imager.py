@@ -1,0 +1,152 @@
+from statistics import mean
+
+import numpy as np
+import pytest
+import torch
+from outside import dice_by_radius, picmus_errors_m
+from phantoms import CYST_M, centres_m, cyst_frame, probe_like, table_for
+
+from us_dnn_node import Frame, Imager, InputError, open_recording
+from us_dnn_node.imaging.inputs import context_maps
+from us_dnn_node.imaging.masks import decide_mask
+from us_dnn_node.imaging.model_file import Model
+from us_dnn_node.imaging.networks.torch_runtime import TorchRuntime
+from us_dnn_node.imaging.runtimes import OnnxRuntime
+from us_dnn_node.learning.metrics import dice
+
+
+def test_a_cyst_is_marked_and_cleared_of_clutter(imager, frame):
+    result = imager(frame)
+    distance_m = np.hypot(result.grid.x_m - CYST_M[0], result.grid.z_m[:, None] - CYST_M[1])
+    assert dice(result.mask, distance_m <= CYST_M[2]) > 0.93
+    inside, outside = distance_m < 0.7 * CYST_M[2], distance_m > 1.5 * CYST_M[2]
+    assert result.image[inside].mean() < 0.05 < 0.2 < result.bmode[inside].mean()
+    assert np.abs(result.image - result.bmode)[outside].mean() < 0.02
+    assert 0 <= result.image.min() < result.image.max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("probe", "shot", "cysts"),
+    [
+        (probe_like(), {}, []),
+        (probe_like(), {"angle_rad": 0.27}, [(-4e-3, 0.012, 2.5e-3), (9e-3, 0.028, 4e-3)]),
+        (probe_like(element_count=67), {"sound_speed_m_s": 1400}, [(2e-3, 0.02, 3e-3)]),
+        (probe_like("L8-17"), {"max_depth_m": 0.025}, [(-3e-3, 0.014, 3e-3)]),
+        (
+            probe_like("L3-8", element_count=256, transmit_freq_hz=3e6, center_freq_hz=3e6),
+            {"min_depth_m": 0.08, "max_depth_m": 0.13},
+            [(20e-3, 0.11, 6e-3)],
+        ),
+    ],
+    ids=["none", "steered", "narrow", "fine", "deep"],
+)
+def test_cysts_are_found_across_the_operating_range(imager, probe, shot, cysts):
+    found_m = sorted(centres_m(imager(cyst_frame(cysts, probe, **shot))))
+    np.testing.assert_allclose(found_m, [cyst[:2] for cyst in cysts], atol=0.5e-3)
+
+
+def zeroed(samples, index):
+    samples = samples.copy()
+    samples[index] = 0
+    return samples
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        pytest.param(lambda s: (s * 1e-27).astype(np.float32), id="tiny"),
+        pytest.param(lambda s: s * 1e200, id="huge"),
+        pytest.param(lambda s: (s / 64 + 128).clip(0, 255).round().astype(np.uint8), id="uint8"),
+        pytest.param(lambda s: np.asfortranarray(s.astype(">i4")), id="big-endian"),
+        pytest.param(lambda s: s.clip(-2500, 2500), id="clipped"),
+        pytest.param(lambda s: zeroed(s, np.s_[:, 80]), id="dead element"),
+        pytest.param(lambda s: zeroed(s, np.s_[:200]), id="blank start"),
+        pytest.param(lambda s: np.pad(s, ((0, 700), (0, 0))), id="padded"),
+    ],
+)
+def test_the_samples_type_scale_and_flaws_leave_the_target_alone(imager, frame, change):
+    found_m = centres_m(imager(Frame(change(frame.samples), frame.acquisition)))
+    np.testing.assert_allclose(found_m, [CYST_M[:2]], atol=0.3e-3)
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+def test_a_frame_without_echoes_has_no_mark(imager, frame, noise):
+    samples = noise * np.random.default_rng(0).normal(size=frame.samples.shape)
+    result = imager(Frame(samples, frame.acquisition))
+    assert not result.mask.any()
+    assert np.isfinite(result.image).all()
+
+
+def test_a_result_outlives_the_next_frame(imager, frame):
+    first = imager(frame)
+    kept = first.image.copy()
+    imager(Frame(frame.samples[:, ::-1], frame.acquisition))
+    assert (first.image == kept).all()
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_the_torch_path_equals_the_cpu_path(frame, device):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    frame = Frame(zeroed(frame.samples[:, :100], np.s_[:250]), frame.acquisition)
+    model, table = Model.load("fast"), table_for(frame)
+    ours, theirs = (
+        runtime.prepare(table, context_maps(frame.acquisition, table))(frame)
+        for runtime in (OnnxRuntime(model, 1), TorchRuntime(model, device))
+    )
+    for a, b, tolerance in zip(ours, theirs, (0.01, 0.1, 0.01), strict=True):
+        np.testing.assert_allclose(a, b, atol=tolerance, equal_nan=False)
+
+
+@pytest.mark.parametrize(
+    ("shape", "changes", "message"),
+    [
+        ((900, 32), {}, "number of elements.*64 to 256"),
+        ((900, 128), {"pitch_m": 5e-4}, "^pitch"),
+        ((900, 128), {"center_freq_hz": 1e6}, "^fc"),
+        ((900, 128), {"sound_speed_m_s": 1000}, "^c:"),
+        ((900, 128), {"angle_rad": 0.4}, "^angle"),
+        ((4000, 128), {}, "max_depth_m"),
+    ],
+)
+def test_a_frame_outside_the_models_range_is_refused(imager, frame, shape, changes, message):
+    with pytest.raises(InputError, match=message):
+        imager(Frame(np.zeros(shape), frame.acquisition.model_copy(update=changes)))
+
+
+def test_max_depth_images_the_top_of_a_long_frame(frame):
+    long = Frame(np.pad(frame.samples, ((0, 4000), (0, 0))), frame.acquisition)
+    result = Imager(max_depth_m=0.035)(long)
+    assert result.grid.z_m[-1] == pytest.approx(0.035, abs=2e-4)
+    np.testing.assert_allclose(centres_m(result), [CYST_M[:2]], atol=0.3e-3)
+
+
+def test_a_wrong_model_gets_a_clear_error(frame_file):
+    with pytest.raises(InputError, match="did you mean fast"):
+        Imager("fats")
+    with pytest.raises(InputError, match="not a model"):
+        Imager(frame_file)
+
+
+def test_small_or_unsure_regions_are_dropped():
+    logits = np.full((60, 60), -9, np.float32)
+    logits[2:12, 2:12], logits[20:22, 20:22], logits[40:55, 40:55] = 9, 9, 1
+    mask = decide_mask(logits, pixel_area_m2=6e-8)
+    assert mask.sum() == mask[2:12, 2:12].sum() == 100
+
+
+@pytest.mark.usefixtures("outside_frames")
+@pytest.mark.parametrize(("pattern", "least"), [("fieldii_*", 0.96), ("pymust_*_r[1-9]_*", 0.95)])
+def test_dice_on_other_simulators(imager, pattern, least):
+    assert mean(dice_by_radius(imager, pattern).values()) >= least
+
+
+def test_the_real_scan_shows_its_two_cysts_and_nothing_else(imager, outside_frames):
+    result = imager(open_recording(outside_frames / "picmus_cirs_cysts.npz")[0])
+    assert picmus_errors_m(centres_m(result)).max() < 0.75e-3
+
+
+@pytest.mark.usefixtures("outside_frames")
+@pytest.mark.parametrize("pattern", ["eth_*", "pymust_*_r0_*"])
+def test_outside_frames_without_a_cyst_have_no_mark(imager, pattern):
+    assert dice_by_radius(imager, pattern) == {0: 1.0}

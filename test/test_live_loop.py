@@ -1,0 +1,126 @@
+"""The pipelines, as real processes on real ROS 2."""
+
+import signal
+import time
+
+import numpy as np
+import psutil
+import pytest
+from geometry_msgs.msg import PointStamped, PoseStamped, TwistStamped
+from harness import Program, us_dnn, wait_for
+from outside import picmus_errors_m
+from sensor_msgs.msg import Image
+from us_dnn_msgs.msg import ChannelFrame, ImageInfo, ServoStatus, TargetArray
+
+from us_dnn_node.nodes.conversions import read_velocity, seconds
+
+BREATHING = us_dnn("demo", "--scenario", "breathing")
+
+
+def wait_for_motion(speeds):
+    wait_for(lambda: speeds and speeds[-1] > 0.005, "motion")
+
+
+def watch_speed(observer):
+    return observer.watch(TwistStamped, "servo/twist", lambda m: np.linalg.norm(read_velocity(m)))
+
+
+def test_the_demo_centres_the_cyst(observer):
+    truth = observer.watch(PointStamped, "sim/target")
+    twists = observer.watch(TwistStamped, "servo/twist", read_velocity)
+    poses = observer.watch(PoseStamped, "robot/pose")
+    targets = observer.watch(TargetArray, "us/targets")
+    with Program(us_dnn("demo")) as demo:
+        wait_for(lambda: len(truth) > 30 and all(abs(m.point.x) < 5e-4 for m in truth[-30:]))
+        for name in ("servo", "guard"):
+            libraries = " ".join(area.path for area in demo.node(name).memory_maps())
+            assert "llvmlite" not in libraries
+            assert "torch" not in libraries
+    assert truth[0].point.x == pytest.approx(0.012)
+    assert poses[-1].pose.position.x == pytest.approx(0.012, abs=5e-4)
+    assert 0.02 < np.abs(twists).max() <= 0.03 + 1e-9
+    assert not np.array(twists)[:, 1:].any(), "only lateral motion is commanded"
+    (target,) = targets[-1].targets
+    assert target.selected
+    assert (target.centroid.x, target.centroid.z) == pytest.approx((0, 0.022), abs=5e-4)
+
+    x_at = {seconds(pose.header.stamp): pose.pose.position.x for pose in poses}
+    for seen in truth[-45:]:  # A frame carries the stamp of the pose that it was simulated from.
+        assert seen.point.x == pytest.approx(0.012 - x_at[seconds(seen.header.stamp)])
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_during_motion_ends_with_zero_and_leaves_nothing(observer, number):
+    speeds = watch_speed(observer)
+    with Program(BREATHING) as demo:
+        wait_for_motion(speeds)
+        children = demo.process.children(recursive=True)
+        assert demo.stop(number) == 0
+        assert "Traceback" not in demo.output
+    assert len(children) == 6
+    assert not any(child.is_running() for child in children)
+    wait_for(lambda: speeds[-1] == 0, "a last command of zero", 2)
+
+
+def test_no_node_outlives_a_killed_supervisor(observer):
+    speeds = watch_speed(observer)
+    with Program(BREATHING) as demo:
+        wait_for_motion(speeds)
+        children = demo.process.children()
+        demo.process.kill()
+        _, alive = psutil.wait_procs(children, 10)
+    assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
+    wait_for(lambda: speeds[-1] == 0, "a last command of zero", 2)
+
+
+def test_a_frozen_node_stops_the_arm_until_it_is_armed_again(observer):
+    speeds, statuses = watch_speed(observer), observer.watch(ServoStatus, "servo/status")
+    with Program(BREATHING) as demo:
+        for name, missing in [("servo", "request"), ("dnn", "mask"), ("sim_arm", "pose")]:
+            wait_for_motion(speeds)
+            demo.node(name).suspend()
+            wait_for(lambda: statuses[-1].state == ServoStatus.FAULT, "a fault")
+            assert not any(speeds[-10:])
+            refusal = observer.call("servo/arm")
+            assert not refusal.success
+            assert missing in refusal.message
+            demo.node(name).resume()
+            time.sleep(0.5)
+            assert not any(speeds[-20:])
+            wait_for(lambda: observer.call("servo/arm").success, "arming")
+        wait_for_motion(speeds)
+        demo.node("servo").suspend()
+        assert observer.call("servo/stop").success
+        wait_for(lambda: statuses[-1].state == ServoStatus.DISARMED and speeds[-1] == 0)
+
+
+def test_replay_gives_the_imagers_mask_in_a_namespace_and_moves_nothing(
+    observer, imager, frame, frame_file
+):
+    path = frame_file.rename(frame_file.with_name("scan: é 'one'.npz"))
+    masks, infos = observer.watch(Image, "lab/us/mask"), observer.watch(ImageInfo, "lab/us/image_info")
+    twists = observer.watch(TwistStamped, "lab/servo/twist", read_velocity)
+    with Program(us_dnn("up", "replay", f"path:={path}", "namespace:=lab", "loop:=false")):
+        wait_for(lambda: masks and infos and twists)
+        assert not observer.call("lab/servo/arm").success
+        time.sleep(0.5)
+    (mask,), (info,), result = masks, infos, imager(frame)
+    assert (np.reshape(mask.data, result.mask.shape) == 255 * result.mask).all()
+    assert (info.header, info.source) == (mask.header, ChannelFrame.SOURCE_REPLAYED)
+    assert (info.origin_z_m, info.spacing_x_m) == (result.grid.origin_z_m, 3e-4)
+    assert not np.any(twists)
+
+
+def test_replay_finds_the_two_cysts_of_the_real_scan(observer, outside_frames):
+    targets = observer.watch(TargetArray, "us/targets")
+    with Program(us_dnn("up", "replay", f"path:={outside_frames}/picmus_cirs_cysts.npz")):
+        wait_for(lambda: len(targets) > 10)
+    for message in targets:
+        found_m = [(target.centroid.x, target.centroid.z) for target in message.targets]
+        assert picmus_errors_m(found_m).max() < 0.75e-3
+
+
+def test_duration_ends_the_demo():
+    with Program(us_dnn("demo", "--duration", 1)) as demo:
+        assert demo.process.wait(60) == 0
+        assert "Traceback" not in demo.output

@@ -1,0 +1,51 @@
+import shutil
+from importlib.util import find_spec
+
+import pytest
+from geometry_msgs.msg import PointStamped, TwistStamped
+from harness import Program, us_dnn, wait_for
+from us_dnn_msgs.msg import TargetArray
+
+from us_dnn_node import InputError
+from us_dnn_node.nodes.pipelines import plan
+
+needs_launch = pytest.mark.skipif(
+    not (find_spec("launch_ros") and shutil.which("ros2")), reason="`ros2 launch` is not installed"
+)
+SLOW_GUARD = "/**/guard:\r\n  ros__parameters:\r\n    max_speed_m_s: 5e-3\r\n    rate_hz: 60\r\n"
+
+
+@needs_launch
+def test_ros2_launch_runs_the_loop(observer):
+    errors_m = observer.watch(PointStamped, "sim/target", lambda truth: abs(truth.point.x))
+    with Program(["ros2", "launch", "us_dnn_node", "sim.launch.py"]) as launch:
+        wait_for(lambda: errors_m and errors_m[-1] < 5e-4)
+        assert launch.stop() == 0
+        assert launch.output.count("process has finished cleanly") == 6
+
+
+@needs_launch
+def test_ros2_launch_replays_a_file(observer, frame_file):
+    targets = observer.watch(TargetArray, "a/us/targets")
+    arguments = ["replay.launch.py", f"path:={frame_file}", "namespace:=a"]
+    with Program(["ros2", "launch", "us_dnn_node", *arguments]):
+        wait_for(lambda: targets)
+    assert targets[0].targets[0].centroid.x == pytest.approx(6e-3, abs=3e-4)
+
+
+def test_a_users_parameter_file_overrides_the_shipped_one(observer, tmp_path):
+    (path := tmp_path / "slow.yaml").write_bytes(SLOW_GUARD.encode("utf-8-sig"))
+    speeds = observer.watch(TwistStamped, "servo/twist", lambda m: m.twist.linear.x)
+    with Program(us_dnn("up", "sim", f"params_file:={path}")):
+        wait_for(lambda: sum(speed > 0 for speed in speeds) > 30)
+    assert max(speeds) == pytest.approx(5e-3)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [("guard", "gaurd", "did you mean guard"), ("ros__", "ros_", "ros__parameters")],
+)
+def test_a_section_that_ros_would_skip_is_refused(tmp_path, old, new, message):
+    (path := tmp_path / "slow.yaml").write_text(SLOW_GUARD.replace(old, new))
+    with pytest.raises(InputError, match=message):
+        plan("sim", {"params_file": str(path)})

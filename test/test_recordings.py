@@ -1,0 +1,114 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from us_dnn_node import Acquisition, Frame, InputError, open_recording
+from us_dnn_node.recordings.drops import DropCounter
+from us_dnn_node.recordings.messages import frame_from_fields, frame_to_fields
+
+DATA = np.random.default_rng(0).integers(-99, 99, (3, 200, 64)).astype(np.int16)
+SETTINGS = {"fs": 20e6, "fc": 5e6, "pitch": 3e-4}
+
+
+def saved(folder, save=np.savez, **changes):
+    values = {"data": DATA, **SETTINGS} | changes
+    save(path := folder / "frames.npz", **{k: v for k, v in values.items() if v is not None})
+    return path
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_frames_are_read_in_any_order(tmp_path, save, order):
+    frames = open_recording(saved(tmp_path, save, data=np.asarray(DATA, order=order)))
+    assert len(frames) == len(list(frames)) == 3
+    for index in (2, 0, -2):
+        assert (frames[index].samples == DATA[index]).all()
+    assert [f.samples[0, 0] for f in frames[::-1]] == list(DATA[::-1, 0, 0])
+    assert frames[0].acquisition == Acquisition(**SETTINGS, c=1540, t0=0, angle=0)
+
+
+def test_settings_as_other_tools_save_them_are_read(tmp_path):
+    path = saved(tmp_path, data=DATA[0], fs=[[20_000_000]], fc=np.float32(5e6), notes={"a": 1})
+    (frame,) = open_recording(str(path))
+    assert frame.acquisition == Acquisition(**SETTINGS)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"data": None}, "data: missing"),
+        ({"fs": None}, "fs: missing"),
+        ({"fc": 5.2}, "fc: should be greater.*in Hz"),
+        ({"pitch": 0.3}, "pitch: should be less.*in metres"),
+        ({"angle": 10}, "angle: .*radians"),
+        ({"c": np.nan}, "c: "),
+        ({"t0": [0, 1e-6]}, "t0: expected one number"),
+        ({"fs": np.array({}, object)}, "fs: expected one number"),
+        ({"data": DATA[0, 0]}, "data: expected"),
+        ({"data": DATA[:0]}, "data: expected"),
+        ({"data": np.zeros((128, 2000))}, "samples x elements"),
+        ({"data": DATA.astype(object)}, "data: samples must be numbers"),
+        ({"data": DATA * np.nan}, "frame 0: data: .*NaN"),
+        ({"data": DATA * 1j}, "demod_frequency"),
+        ({"focus_depth": 0.03}, "focus_depth"),
+    ],
+)
+def test_a_malformed_file_names_itself_and_the_field(tmp_path, changes, message):
+    with pytest.raises(InputError, match=f"frames.npz: .*{message}"):
+        open_recording(saved(tmp_path, **changes))[0]
+
+
+def test_a_bad_frame_leaves_the_others_readable(tmp_path):
+    frames = open_recording(saved(tmp_path, data=DATA * np.array([1, np.nan, 1])[:, None, None]))
+    with pytest.raises(InputError, match="frame 1"):
+        frames[1]
+    assert (frames[2].samples == DATA[2]).all()
+
+
+@given(kept=st.floats(0, 0.999))
+def test_a_file_cut_short_is_refused(tmp_path_factory, kept):
+    path = saved(tmp_path_factory.mktemp("cut"))
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    with pytest.raises(InputError, match="cut short"):
+        list(open_recording(path))
+
+
+def test_a_missing_file_or_another_format_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"gone\.npz: No such file"):
+        open_recording(tmp_path / "gone.npz")
+    with pytest.raises(InputError, match=r"expected \.npz"):
+        open_recording(tmp_path / "scan.uff")
+
+
+@pytest.mark.parametrize("kind", ["i2", "u1", "u2", ">i2", "f4", "f8", "c8", "c16"])
+def test_a_frame_survives_the_message_fields(kind):
+    samples = np.asfortranarray((DATA[0] + 100 + (1j * DATA[1] if "c" in kind else 0)).astype(kind))
+    frame = Frame(samples, Acquisition(**SETTINGS, angle=0.1, t0=1e-6, demod_frequency=5e6))
+    back = frame_from_fields(SimpleNamespace(**frame_to_fields(frame)))
+    assert (back.samples == samples).all()
+    assert back.acquisition == frame.acquisition
+
+
+def test_sixteen_bit_iq_is_read_as_i_then_q():
+    fields = frame_to_fields(Frame(DATA[0], Acquisition(**SETTINGS, demod_frequency=5e6)))
+    frame = frame_from_fields(SimpleNamespace(**fields | {"encoding": 3, "element_count": 32}))
+    assert (frame.samples == DATA[0, :, 0::2] + 1j * DATA[0, :, 1::2]).all()
+
+
+@pytest.mark.parametrize(
+    ("field", "value"), [("encoding", 0), ("sample_count", 2**31), ("pitch_m", 0.0), ("data", b"")]
+)
+def test_a_malformed_message_names_the_field(field, value):
+    fields = frame_to_fields(Frame(DATA[0], Acquisition(**SETTINGS))) | {field: value}
+    with pytest.raises(InputError, match=field):
+        frame_from_fields(SimpleNamespace(**fields))
+
+
+def test_gaps_are_drops_and_a_restart_is_not():
+    drops = DropCounter()
+    for counter in (40, 41, 44, 0, 1, 3):
+        drops.note(counter)
+    assert (drops.received, drops.dropped) == (6, 3)

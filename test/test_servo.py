@@ -1,0 +1,117 @@
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from us_dnn_node import InputError
+from us_dnn_node.acoustics.grid import Grid
+from us_dnn_node.servo.blobs import Blob, find_blobs
+from us_dnn_node.servo.control import Servo, ServoSettings
+from us_dnn_node.servo.pose import Pose, PoseHistory
+from us_dnn_node.simulation.arm import Arm, ArmSettings
+
+FRAME_S = 1 / 30
+NEAR, FAR = Blob(4e-3, 0.02, 5e-5), Blob(-14e-3, 0.035, 9e-5)
+
+
+def watch(servo, frames, start=0):
+    """Show a still probe one list of blobs per frame; return the lateral request after each."""
+    speeds = []
+    for index, blobs in enumerate(frames, start):
+        servo.poses.add(index * FRAME_S, Pose())
+        servo.see(blobs, index * FRAME_S)
+        velocity = servo.velocity_m_s(index * FRAME_S)
+        assert not velocity[1:].any()
+        speeds.append(velocity[0])
+    return speeds
+
+
+@pytest.fixture
+def servo():
+    servo = Servo(ServoSettings())
+    servo.armed = True
+    return servo
+
+
+def test_centroids_are_in_metres():
+    mask = np.zeros((50, 40), np.uint8)
+    mask[10:14, 30:36], mask[30:40, :] = 255, 255
+    vessel, cyst = find_blobs(mask, Grid(50, 40, -0.006, 0.03, 3e-4, 2e-4))
+    assert (cyst.x_m, cyst.z_m, cyst.area_m2) == pytest.approx((3.75e-3, 0.0323, 24 * 6e-8))
+    assert (vessel.spans_image, cyst.spans_image) == (True, False)
+
+
+def test_the_target_nearest_the_centre_is_followed_sideways_only(servo):
+    assert watch(servo, [[FAR, NEAR]] * 4) == pytest.approx([0, 0, 0.032, 0.032])
+
+
+def test_a_flickering_blob_is_never_followed(servo):
+    assert not any(watch(servo, [[NEAR], [NEAR], []] * 5))
+
+
+def test_a_target_cut_by_both_sides_commands_nothing(servo):
+    assert not any(watch(servo, [[Blob(2e-3, 0.02, 1e-4, spans_image=True)]] * 5))
+
+
+def test_a_lost_target_is_waited_for_and_not_replaced(servo):
+    watch(servo, [[NEAR, FAR]] * 4)
+    chosen = servo.tracker.selected.id
+    assert not any(watch(servo, [[FAR]] * 60, start=4))
+    assert watch(servo, [[FAR, NEAR]] * 3, start=64)[-1] > 0
+    assert servo.tracker.selected.id == chosen
+
+
+def test_a_neighbour_is_not_mistaken_for_a_lost_target(servo):
+    neighbour = Blob(-5e-3, 0.02, 5e-5)
+    watch(servo, [[NEAR, neighbour]] * 4)
+    assert not any(watch(servo, [[]] * 30 + [[neighbour]] * 10, start=4))
+
+
+def test_disarming_frees_the_selection(servo):
+    watch(servo, [[NEAR]] * 4)
+    servo.armed = False
+    assert watch(servo, [[FAR]] * 4, start=4)[-1] < 0
+
+
+def test_an_old_mask_or_a_missing_pose_commands_nothing(servo):
+    watch(servo, [[NEAR]] * 4)
+    assert not servo.velocity_m_s(0.2).any()
+    servo.poses.add(0.3, Pose())
+    assert not servo.velocity_m_s(0.3).any()
+
+
+@pytest.mark.parametrize("delay_frames", [0, 3])
+def test_the_loop_centres_without_overshoot_despite_image_delay(servo, delay_frames):
+    arm, cyst_m, frames, errors_m = Arm(ArmSettings(), 0), np.array([0.012, 0, 0.02]), [], []
+    for index in range(45):
+        now_s = index * FRAME_S
+        servo.poses.add(now_s, pose := arm.pose_at(now_s))
+        errors_m.append(pose.to_probe(cyst_m)[0])
+        frames.append(([Blob(errors_m[-1], 0.02, 5e-5)], now_s))
+        if index >= delay_frames:
+            servo.see(*frames[index - delay_frames])
+        arm.command(servo.velocity_m_s(now_s).clip(-0.03, 0.03), now_s)
+    assert abs(errors_m[-1]) < 0.05e-3
+    assert min(errors_m) > -0.1e-3
+
+
+def test_the_arm_stops_when_commands_do():
+    arm = Arm(ArmSettings(), 0)
+    arm.command(np.array([0.03, 0, 0]), 0)
+    assert arm.pose_at(5).position_m == pytest.approx([0.003, 0, 0])
+
+
+def test_poses_transform_as_scipy_does():
+    rotation, point = Rotation.from_rotvec([0.3, -1.1, 2.0]), np.array([1.0, 2, 3])
+    pose = Pose((0.1, 0.2, 0.3), rotation.as_quat())
+    assert pose.to_base(point) == pytest.approx(rotation.apply(point) + pose.position_m)
+    assert pose.to_probe(pose.to_base(point)) == pytest.approx(point)
+    with pytest.raises(InputError, match="orientation"):
+        Pose(quaternion_xyzw=(0, 0, 0, 0))
+
+
+def test_history_interpolates_and_knows_its_ends():
+    history = PoseHistory()
+    history.add(1.00, Pose((0, 0, 0)))
+    history.add(1.02, Pose((0.004, 0, 0)))
+    assert history.at(1.005).position_m == pytest.approx([0.001, 0, 0])
+    assert history.at(0.9) is history.at(1.1) is None
