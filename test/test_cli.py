@@ -46,7 +46,9 @@ def test_infer_never_overwrites_a_recording(frame_file):
 
 def test_files_of_one_name_are_refused(frame_file, tmp_path):
     (tmp_path / "other").mkdir()
-    done = run("infer", frame_file, shutil.copy(frame_file, tmp_path / "other"), "--out", tmp_path / "out")
+    done = run(
+        "infer", frame_file, shutil.copy(frame_file, tmp_path / "other"), "--out", tmp_path / "out"
+    )
     assert "would both be saved" in done.stderr
 
 

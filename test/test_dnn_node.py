@@ -1,5 +1,6 @@
 """The `dnn` node alone, fed by other processes."""
 
+import subprocess
 import sys
 
 import flood
@@ -26,7 +27,9 @@ def flooded(observer, count, rate_hz):
     """Return the counters of the frames that were imaged, and the node's last report."""
     counters = observer.watch(ImageInfo, "us/image_info", lambda info: info.counter)
     wait_for(lambda: observer.diagnostics("dnn"))
-    with Program([sys.executable, flood.__file__, str(count), str(rate_hz)], environment()) as source:
+    with Program(
+        [sys.executable, flood.__file__, str(count), str(rate_hz)], environment()
+    ) as source:
         assert source.process.wait(120) == 0
     wait_for(lambda: observer.diagnostics("dnn")[-1]["received"] == len(counters))
     return counters, observer.diagnostics("dnn")[-1]
@@ -70,10 +73,13 @@ def test_a_best_effort_publisher_is_heard_on_request(observer):
     assert masks[0].width == 128
 
 
-def test_thread_pools_are_bounded(observer, dnn):
-    wait_for(lambda: observer.diagnostics("dnn"))
-    environ = dnn.process.environ()
-    assert environ["OMP_NUM_THREADS"] == environ["OPENBLAS_NUM_THREADS"] == "1"
-    names = [f"/proc/{thread.id}/comm" for thread in dnn.process.threads()]
-    ours = [name for name in map(lambda path: open(path).read(), names) if not name.startswith("dds")]
-    assert len(ours) <= 4, ours
+def test_imaging_starts_no_thread_and_stores_no_telemetry(frame_file, tmp_path):
+    script = (
+        "import sys, psutil, us_dnn_node as us; imager = us.Imager();"
+        "imager(us.open_recording(sys.argv[1])[0]); print(psutil.Process().num_threads())"
+    )
+    (home := tmp_path / "home").mkdir()
+    env = {"HOME": str(home)} | environment()
+    done = subprocess.run([sys.executable, "-c", script, frame_file], env=env, capture_output=True)
+    assert int(done.stdout) <= 2  # ONNX Runtime keeps one idle helper.
+    assert not list(home.iterdir())

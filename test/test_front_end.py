@@ -32,7 +32,9 @@ def likeness(a, b):
     angle=st.just(0.0) | st.floats(-0.7, 0.7),
     iq=st.booleans(),
 )
-def test_the_tuned_kernel_equals_the_reference(elements, samples, samples_per_cycle, pitch, t0, angle, iq):
+def test_the_tuned_kernel_equals_the_reference(
+    elements, samples, samples_per_cycle, pitch, t0, angle, iq
+):
     real, imaginary = np.random.default_rng(0).normal(size=(2, samples, elements))
     settings = Acquisition(
         fs=5e6 * samples_per_cycle, fc=5e6, pitch=pitch, t0=t0, angle=angle, demod_frequency=4.5e6
@@ -92,5 +94,5 @@ def test_the_papers_frame_gives_256_by_128_pixels():
 
 
 def test_rf_whose_band_folds_onto_itself_is_refused():
-    with pytest.raises(InputError, match="^fs: "):
+    with pytest.raises(InputError, match=r"^fs: "):
         table_for(Frame(np.zeros((500, 64)), Acquisition(fs=10e6, fc=5e6, pitch=3e-4)))

@@ -23,7 +23,7 @@ class Rig:
             assert self.guard.arm(self.time_s) is None
 
     def run(self, duration_s, request=(1, 0, 0), stamps=None, source="live", has_target=True):
-        """`stamps` maps an input to its stamp as a function of the ROS time, or None for silence."""
+        """`stamps` maps an input to its stamp as a function of ROS time, or None for silence."""
         for _ in range(round(duration_s / DT_S)):
             self.time_s += DT_S
             ros_s = EPOCH_S + self.time_s
@@ -127,7 +127,9 @@ def test_travel_ends_at_its_limit():
     assert "travel" in rig.status.reason
 
 
-@pytest.mark.parametrize("name", [n for n in GuardSettings.model_fields if n[-2:] in ("_s", "_m", "s2")])
+@pytest.mark.parametrize(
+    "name", [n for n in GuardSettings.model_fields if n[-2:] in ("_s", "_m", "s2")]
+)
 def test_no_limit_can_be_switched_off(name):
     for value in (0, -1, np.inf):
         with pytest.raises(InputError, match=name):

@@ -71,7 +71,9 @@ def test_train_writes_a_model_that_runs_and_a_card(scenes, tmp_path, request):
 
 
 def test_the_shipped_model_was_trained_by_the_shipped_recipe():
-    assert Model.load("fast").info.training["recipe"] == training.load_recipe("fast").model_dump(mode="json")
+    assert Model.load("fast").info.training["recipe"] == training.load_recipe("fast").model_dump(
+        mode="json"
+    )
 
 
 def test_dice_of_known_overlaps():

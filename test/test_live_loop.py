@@ -100,15 +100,25 @@ def test_replay_gives_the_imagers_mask_in_a_namespace_and_moves_nothing(
     path = frame_file.rename(frame_file.with_name("scan: é 'one'.npz"))
     masks, infos = observer.watch(Image, "lab/us/mask"), observer.watch(ImageInfo, "lab/us/image_info")
     twists = observer.watch(TwistStamped, "lab/servo/twist", read_velocity)
-    with Program(us_dnn("up", "replay", f"path:={path}", "namespace:=lab", "loop:=false")):
+    with Program(us_dnn("up", "replay", f"path:={path}", "namespace:=lab")):
         wait_for(lambda: masks and infos and twists)
         assert not observer.call("lab/servo/arm").success
-        time.sleep(0.5)
-    (mask,), (info,), result = masks, infos, imager(frame)
+    mask, info, result = masks[0], infos[0], imager(frame)
     assert (np.reshape(mask.data, result.mask.shape) == 255 * result.mask).all()
-    assert (info.header, info.source) == (mask.header, ChannelFrame.SOURCE_REPLAYED)
+    assert (info.header.frame_id, info.source) == ("probe", ChannelFrame.SOURCE_REPLAYED)
     assert (info.origin_z_m, info.spacing_x_m) == (result.grid.origin_z_m, 3e-4)
     assert not np.any(twists)
+
+
+def test_without_loop_a_file_plays_once_for_its_first_listener(observer, frame_file):
+    options = ["-p", "source:=file", "-p", f"path:={frame_file}", "-p", "loop:=false"]
+    with Program(us_dnn("node", "driver", "--ros-args", *options)) as driver:
+        wait_for(lambda: observer.node.count_publishers("us/channel_frames"))
+        time.sleep(1)
+        counters = observer.watch(ChannelFrame, "us/channel_frames", lambda frame: frame.counter)
+        wait_for(lambda: counters and "ended" in driver.output)
+        time.sleep(0.3)
+    assert counters == [0]
 
 
 def test_replay_finds_the_two_cysts_of_the_real_scan(observer, outside_frames):

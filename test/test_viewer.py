@@ -52,7 +52,9 @@ def test_a_slow_page_gets_only_the_newest_picture(server):
         async with aiohttp.ClientSession() as http, http.ws_connect(server.url + "stream") as page:
             for grey in range(50):
                 pixels = np.full((4, 4), grey, np.uint8)
-                server.view.show_picture(Picture(pixels, 0 * pixels, Grid(4, 4, 0, 0, 1, 1), "live"))
+                server.view.show_picture(
+                    Picture(pixels, 0 * pixels, Grid(4, 4, 0, 0, 1, 1), "live")
+                )
             await page.send_str("next")
             return await page.receive_bytes()
 
@@ -78,7 +80,9 @@ def test_the_page_shows_the_loop_and_stops_it(observer):
             count = len(speeds)
             wait_for(lambda: len(speeds) > count + 30)
             assert not any(speeds[-20:])
-            wait_for(lambda: page.evaluate("document.getElementById('arm').click()") or any(speeds[-5:]))
+            wait_for(
+                lambda: page.evaluate("document.getElementById('arm').click()") or any(speeds[-5:])
+            )
             page.keyboard.press("Escape")
             expect(page.locator("#state")).to_have_text("disarmed")
             demo.node("dnn").suspend()

@@ -28,16 +28,24 @@ class Acquisition(Settings):
         ge=2e-5, le=2e-3, validation_alias="pitch", description="element spacing in metres"
     )
     sound_speed_m_s: float = Field(
-        1540.0, ge=900, le=2500, validation_alias="c", description="speed of sound in m/s"
+        default=1540.0, ge=900, le=2500, validation_alias="c", description="speed of sound in m/s"
     )
     start_time_s: float = Field(
-        0.0, ge=-1e-3, le=1e-3, validation_alias="t0", description="first sample's time in seconds"
+        default=0.0,
+        ge=-1e-3,
+        le=1e-3,
+        validation_alias="t0",
+        description="first sample's time in seconds",
     )
     angle_rad: float = Field(
-        0.0, ge=-0.8, le=0.8, validation_alias="angle", description="steering angle in radians"
+        default=0.0,
+        ge=-0.8,
+        le=0.8,
+        validation_alias="angle",
+        description="steering angle in radians",
     )
     demod_freq_hz: float = Field(
-        0.0,
+        default=0.0,
         ge=0,
         le=5e7,
         validation_alias="demod_frequency",

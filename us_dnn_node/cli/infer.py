@@ -1,7 +1,7 @@
 """`us-dnn infer`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,7 +12,7 @@ def infer(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Frame files.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Folder for the results.")],
     model: Annotated[str, typer.Option(help="A shipped model's name, or a path.")] = "fast",
-    device: Annotated[str, typer.Option(help="cpu or cuda.")] = "cpu",
+    device: Annotated[Literal["cpu", "cuda"], typer.Option(help="Where to run.")] = "cpu",
     max_depth_m: Annotated[float | None, typer.Option(help="Leave out deeper rows.")] = None,
 ) -> None:
     """Write each file's images and masks to DIR/<stem>.npz, and an overlay to DIR/<stem>.png."""

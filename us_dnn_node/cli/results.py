@@ -57,7 +57,7 @@ def write_results(path: Path, imager: Imager, out: Path) -> str:
     return f"{path}: {which}{'cyst at ' + '; '.join(places) if places else 'no cyst'}"
 
 
-def _overlay(result: Result) -> NDArray[np.generic]:
+def _overlay(result: Result) -> NDArray[np.uint8]:
     """Draw plain delay-and-sum beside the network's image, in true proportions, with the mask."""
     grid = result.grid
     size = (

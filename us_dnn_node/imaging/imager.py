@@ -15,7 +15,7 @@ from us_dnn_node.imaging.inputs import context_maps
 from us_dnn_node.imaging.masks import decide_mask
 from us_dnn_node.imaging.model_file import Model
 from us_dnn_node.imaging.runtimes import OnnxRuntime, Pass, Runtime
-from us_dnn_node.imaging.settings import ImagerSettings
+from us_dnn_node.imaging.settings import Device, ImagerSettings
 
 _GEOMETRIES_KEPT = 8
 
@@ -43,7 +43,7 @@ class Imager:
         self,
         model: str | Path = "fast",
         *,
-        device: str = "cpu",
+        device: Device = "cpu",
         threads: int = 1,
         max_depth_m: float | None = None,
     ) -> None:
@@ -71,7 +71,9 @@ class Imager:
         """Compile or load every kernel now, rather than during the first frames."""
         limits = self._model.info.operating_range
         fc = limits.center_freq_hz[0]
-        steered = Acquisition(fs=4 * fc, fc=fc, pitch=limits.pitch_m[0], angle=0.1)
+        steered = Acquisition(
+            sampling_freq_hz=4 * fc, center_freq_hz=fc, pitch_m=limits.pitch_m[0], angle_rad=0.1
+        )
         frame = Frame(np.zeros((256, limits.element_count[0]), np.int16), steered)
         table = DelayTable.of(frame.geometry, Grid.covering(frame.geometry))
         self._runtime.prepare(table, context_maps(steered, table))(frame)

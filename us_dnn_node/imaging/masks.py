@@ -18,4 +18,4 @@ def decide_mask(logits: NDArray[np.float32], pixel_area_m2: float) -> NDArray[np
     area = np.bincount(labels[logits > 0], minlength=count)
     sure = np.bincount(labels[logits > _SURE_LOGIT], minlength=count)
     keep = (area * pixel_area_m2 >= MIN_AREA_M2) & (sure >= _SURE_SHARE * area)
-    return keep.astype(np.uint8).take(labels)
+    return keep.astype(np.uint8).take(np.asarray(labels, np.int32))

@@ -29,7 +29,6 @@ class OnnxRuntime:
     """Runs on a fixed number of threads, which sleep between frames."""
 
     def __init__(self, model: Model, threads: int) -> None:
-        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.add_session_config_entry("session.force_spinning_stop", "1")

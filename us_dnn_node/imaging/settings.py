@@ -6,15 +6,17 @@ from pydantic import Field
 
 from us_dnn_node.settings import Settings
 
+Device = Literal["cpu", "cuda"]
+
 
 class ImagerSettings(Settings):
     """Also the `dnn` node's parameters."""
 
-    model: str = Field("fast", description="a shipped model's name, or a path")
-    device: Literal["cpu", "cuda"] = Field("cpu", description="cpu, or cuda, which needs torch")
+    model: str = Field(default="fast", description="a shipped model's name, or a path")
+    device: Device = Field(default="cpu", description="cpu, or cuda, which needs torch")
     threads: int = Field(
-        1, ge=1, le=16, description="network threads; too many delay the other nodes"
+        default=1, ge=1, le=16, description="network threads; too many delay the other nodes"
     )
     max_depth_m: float | None = Field(
-        None, gt=0, le=1, description="deepest row in metres; unset, all that was recorded"
+        default=None, gt=0, le=1, description="deepest row in metres; unset, all that was recorded"
     )

@@ -40,7 +40,7 @@ def draw_batch(
     """Return features, B-mode and mask of random crops; `shape` is count x rows x columns."""
     packed = np.zeros((*shape, len(_SCALES)), np.int8)
     for crop in packed:
-        example = examples[rng.integers(len(examples))][:, :: rng.choice([1, -1])]
+        example = examples[int(rng.integers(len(examples)))][:, :: rng.choice([1, -1])]
         # A crop may hang over the right side, as frames do once padded for the network.
         top = rng.integers(max(len(example) - shape[1], 0) + 1)
         left = max(rng.integers(-16, max(example.shape[1] - shape[2], 0) + 17), 0)

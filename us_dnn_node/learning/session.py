@@ -17,14 +17,14 @@ from us_dnn_node.learning.dataset import load_example
 from us_dnn_node.learning.export import export
 from us_dnn_node.learning.generation import MANIFEST
 from us_dnn_node.learning.metrics import SCORES, score
-from us_dnn_node.learning.training import Recipe, Trainer, load_recipe
+from us_dnn_node.learning.training import Trainer, load_recipe
 from us_dnn_node.storage import atomic_write
 
 
 def train_model(data: Path, out: Path, recipe_name: str, steps: int | None) -> str:
     """Train on the scenes in `data`, write `out` and its card, and return the card."""
     recipe = load_recipe(recipe_name)
-    recipe = Recipe(**recipe.model_dump() | {"steps": steps or recipe.steps})
+    recipe = recipe.model_copy(update={"steps": steps or recipe.steps})
     checkpoint, card_path = out.with_suffix(".checkpoint"), out.with_suffix(".md")
     if out.suffix != SUFFIX:
         raise InputError(f"out: {out} should end in {SUFFIX}")
@@ -85,7 +85,7 @@ def _card(name: str, info: ModelInfo, scores: dict[str, float]) -> str:
             "",
             "## Scores",
             "",
-            f"On {made['held_out_scenes']:,} held-out scenes from the same simulator, none excluded.",
+            f"On {made['held_out_scenes']:,} held-out simulated scenes, none excluded.",
             "",
             "| Measure | Value |",
             "|---|---|",

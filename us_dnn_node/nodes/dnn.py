@@ -22,7 +22,7 @@ class DnnSettings(ImagerSettings):
     """The `dnn` node's parameters."""
 
     reliable: bool = Field(
-        True, description="subscribe reliably; false also hears a best-effort publisher"
+        default=True, description="subscribe reliably; false also hears a best-effort publisher"
     )
 
 

@@ -25,16 +25,25 @@ _MATCHING_S = 0.5  # A subscriber may learn of this node later than this node le
 class DriverSettings(Settings):
     """The `driver` node's parameters."""
 
-    source: Literal["simulator", "file"] = Field("simulator", description="simulator or file")
-    rate_hz: float = Field(
-        30.0, ge=0.1, le=1000, description="frames a second; under 10 trips the guard's time-out"
+    source: Literal["simulator", "file"] = Field(
+        default="simulator", description="simulator or file"
     )
-    path: str | None = Field(None, description="the frame file, if source is file")
-    loop: bool = Field(True, description="start the file again after its last frame")
-    scenario: str = Field("static", description="what the simulator shows: static or breathing")
-    probe: str = Field("L11-4v", description="the simulated probe: a shipped name, or a path")
-    depth_m: float = Field(0.038, ge=0.03, le=0.13, description="simulated depth in metres")
-    seed: int = Field(0, ge=0, description="seed of the simulated speckle and noise")
+    rate_hz: float = Field(
+        default=30.0,
+        ge=0.1,
+        le=1000,
+        description="frames a second; under 10 trips the guard's time-out",
+    )
+    path: str | None = Field(default=None, description="the frame file, if source is file")
+    loop: bool = Field(default=True, description="start the file again after its last frame")
+    scenario: str = Field(
+        default="static", description="what the simulator shows: static or breathing"
+    )
+    probe: str = Field(
+        default="L11-4v", description="the simulated probe: a shipped name, or a path"
+    )
+    depth_m: float = Field(default=0.038, ge=0.03, le=0.13, description="simulated depth in metres")
+    seed: int = Field(default=0, ge=0, description="seed of the simulated speckle and noise")
 
     @model_validator(mode="after")
     def _a_file_has_a_path(self) -> "DriverSettings":

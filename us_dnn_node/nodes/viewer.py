@@ -19,7 +19,10 @@ class ViewerSettings(Settings):
     """The `viewer` node's parameters."""
 
     port: int = Field(
-        8765, ge=0, le=65535, description="port on 127.0.0.1; if it is taken, a free one is used"
+        default=8765,
+        ge=0,
+        le=65535,
+        description="port on 127.0.0.1; if it is taken, a free one is used",
     )
 
 

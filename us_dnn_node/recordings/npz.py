@@ -80,7 +80,7 @@ class NpzRecording(Sequence[Frame]):
         flat = np.frombuffer(bytearray(self._stream.read(size)), self._dtype)
         return flat.reshape((self._count, *self._shape), order="F")
 
-    def _number(self, key: str) -> object:
+    def _number(self, key: str) -> Any:
         if self._archive.getinfo(f"{key}.npy").file_size <= _MAX_SETTING_BYTES:
             try:
                 return npy.read_array(self._archive.open(f"{key}.npy"), allow_pickle=False).item()

@@ -15,10 +15,10 @@ class ServoSettings(Settings):
     """The `servo` node's parameters."""
 
     gain_per_s: float = Field(
-        8.0, gt=0, le=20, description="lateral speed per unit of error; too high overshoots"
+        default=8.0, gt=0, le=20, description="lateral speed per unit of error; too high overshoots"
     )
     mask_timeout_s: float = Field(
-        0.15, gt=0, le=1, description="age in seconds beyond which a mask no longer steers"
+        default=0.15, gt=0, le=1, description="age in seconds beyond which a mask no longer steers"
     )
 
 

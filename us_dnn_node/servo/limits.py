@@ -10,27 +10,34 @@ from us_dnn_node.settings import Settings
 class GuardSettings(Settings):
     """The `guard` node's parameters. No limit can be switched off."""
 
-    rate_hz: float = Field(60.0, ge=50, le=1000, description="commands a second")
+    rate_hz: float = Field(default=60.0, ge=50, le=1000, description="commands a second")
     source: Literal["live", "simulated"] = Field(
-        "live", description="the only frames that may steer: live or simulated"
+        default="live", description="the only frames that may steer: live or simulated"
     )
-    start_armed: bool = Field(False, description="arm at start; refused unless source is simulated")
-    max_speed_m_s: float = Field(0.03, gt=0, le=0.25, description="speed limit in m/s")
-    max_acceleration_m_s2: float = Field(0.3, gt=0, le=5, description="acceleration limit in m/s^2")
+    start_armed: bool = Field(
+        default=False, description="arm at start; refused unless source is simulated"
+    )
+    max_speed_m_s: float = Field(default=0.03, gt=0, le=0.25, description="speed limit in m/s")
+    max_acceleration_m_s2: float = Field(
+        default=0.3, gt=0, le=5, description="acceleration limit in m/s^2"
+    )
     max_travel_m: float = Field(
-        0.05, gt=0, le=0.5, description="distance in metres from the arming pose that is a fault"
+        default=0.05,
+        gt=0,
+        le=0.5,
+        description="distance in metres from the arming pose that is a fault",
     )
     request_timeout_s: float = Field(
-        0.05, gt=0, le=0.5, description="age in seconds of a request that stops motion"
+        default=0.05, gt=0, le=0.5, description="age in seconds of a request that stops motion"
     )
     pose_timeout_s: float = Field(
-        0.05, gt=0, le=0.5, description="age in seconds of a pose that stops motion"
+        default=0.05, gt=0, le=0.5, description="age in seconds of a pose that stops motion"
     )
     mask_timeout_s: float = Field(
-        0.15, gt=0, le=1, description="age in seconds of a mask that stops motion"
+        default=0.15, gt=0, le=1, description="age in seconds of a mask that stops motion"
     )
     fault_after_s: float = Field(
-        0.5, gt=0, le=5, description="seconds of silence on an input that latch a fault"
+        default=0.5, gt=0, le=5, description="seconds of silence on an input that latch a fault"
     )
 
     @model_validator(mode="after")

@@ -55,7 +55,13 @@ class Tracker:
                 track.stamp_s, track.streak = stamp_s, 0
         self._stamp_s = stamp_s
         kept = self.selected if locked else None
-        self._tracks = [t for t in self._tracks if t is kept or stamp_s - t.stamp_s <= _FORGET_S]
+        # Whatever was in view with a lost target is remembered too, so as not to be taken for it.
+        moments_s = (stamp_s, kept.stamp_s if kept else stamp_s)
+        self._tracks = [
+            track
+            for track in self._tracks
+            if any(abs(moment_s - track.stamp_s) <= _FORGET_S for moment_s in moments_s)
+        ]
 
         points_m = [pose.to_base(np.array([blob.x_m, 0, blob.z_m])) for blob in blobs]
         matches = self._match(points_m, stamp_s)

@@ -13,11 +13,16 @@ class ArmSettings(Settings):
     """The `sim_arm` node's parameters."""
 
     rate_hz: float = Field(
-        60.0, ge=25, le=1000, description="poses a second; too few trip the guard's time-out"
+        default=60.0,
+        ge=25,
+        le=1000,
+        description="poses a second; too few trip the guard's time-out",
     )
-    lag_s: float = Field(0.02, gt=0, le=1, description="time constant of the speed in seconds")
+    lag_s: float = Field(
+        default=0.02, gt=0, le=1, description="time constant of the speed in seconds"
+    )
     command_timeout_s: float = Field(
-        0.1, gt=0, le=1, description="seconds without a command after which the arm stops"
+        default=0.1, gt=0, le=1, description="seconds without a command after which the arm stops"
     )
 
 

@@ -37,7 +37,9 @@ def resolution_m(probe: Probe, settings: Acquisition, depth_m: float) -> NDArray
 class Beam:
     """The plane wave as it reaches a point, and the lens again on the echo's way back."""
 
-    def __init__(self, probe: Probe, *, wavelength_m: float, angle_rad: float, depth_m: float):
+    def __init__(
+        self, probe: Probe, *, wavelength_m: float, angle_rad: float, depth_m: float
+    ) -> None:
         self._wavelength_m, self._angle_rad = wavelength_m, angle_rad
         self._half_aperture_m = probe.aperture_m / 2
         height_m = probe.elevation_height_m

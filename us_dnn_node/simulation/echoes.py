@@ -30,11 +30,17 @@ _NEAREST_M = 1e-4
 class Shot(Settings):
     """One plane wave into a medium, and the depths that are recorded."""
 
-    min_depth_m: float = Field(0.0, ge=0, le=0.3, description="first recorded depth in metres")
-    max_depth_m: float = Field(0.05, gt=0, le=0.3, description="last recorded depth in metres")
-    angle_rad: float = Field(0.0, ge=-0.8, le=0.8, description="steering angle in radians")
-    sound_speed_m_s: float = Field(1540.0, ge=900, le=2500, description="speed of sound in m/s")
-    attenuation_db_cm_mhz: float = Field(0.0, ge=0, le=5, description="one-way loss")
+    min_depth_m: float = Field(
+        default=0.0, ge=0, le=0.3, description="first recorded depth in metres"
+    )
+    max_depth_m: float = Field(
+        default=0.05, gt=0, le=0.3, description="last recorded depth in metres"
+    )
+    angle_rad: float = Field(default=0.0, ge=-0.8, le=0.8, description="steering angle in radians")
+    sound_speed_m_s: float = Field(
+        default=1540.0, ge=900, le=2500, description="speed of sound in m/s"
+    )
+    attenuation_db_cm_mhz: float = Field(default=0.0, ge=0, le=5, description="one-way loss")
 
     @model_validator(mode="after")
     def _depths_are_ordered(self) -> "Shot":

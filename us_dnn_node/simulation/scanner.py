@@ -8,7 +8,7 @@ from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.acoustics.probe import Probe
 from us_dnn_node.servo.pose import Pose
 from us_dnn_node.simulation.beam import resolution_m
-from us_dnn_node.simulation.echoes import EchoSimulator, Scatterers, Shot
+from us_dnn_node.simulation.echoes import EchoSimulator, Floats, Scatterers, Shot
 from us_dnn_node.simulation.receiver import digitise, rms_by_time, white_noise
 from us_dnn_node.simulation.scenarios import Scenario
 
@@ -51,7 +51,7 @@ class SimulatedScanner:
         self._block = jittered.astype(np.float32)
         self._signs = self._rng.choice(np.array([-1, 1], np.float32), cells.shape[1])
 
-        tissue = Scatterers.of(*(self._corner_m + self._block * self._size_m), self._signs)
+        tissue = _scatterers(self._corner_m + self._block * self._size_m, self._signs)
         level = rms_by_time(self._simulator.echoes(tissue))
         self._gain = _TISSUE_RMS_COUNTS / level
         # Each frame takes a random stretch of this noise, as drawing it afresh is slow.
@@ -65,7 +65,12 @@ class SimulatedScanner:
         points_m = self._corner_m + (place - np.floor(place)) * self._size_m
         cyst_m = pose.to_probe(self._scenario.centre_m(time_s)).astype(np.float32)[:, None]
         echoing = ((points_m - cyst_m) ** 2).sum(axis=0) > self._scenario.radius_m**2
-        rf = self._simulator.echoes(Scatterers.of(*points_m, self._signs * echoing))
+        rf = self._simulator.echoes(_scatterers(points_m, self._signs * echoing))
         first = self._rng.integers(self._noise.size - rf.size)
         rf += self._noise[first : first + rf.size].reshape(rf.shape)
         return Frame(digitise(rf, self._gain), self._acquisition)
+
+
+def _scatterers(points_m: Floats, amplitude: Floats) -> Scatterers:
+    x_m, y_m, z_m = points_m
+    return Scatterers.of(x_m, y_m, z_m, amplitude)

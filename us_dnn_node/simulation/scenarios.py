@@ -11,7 +11,7 @@ from us_dnn_node.servo.pose import Vector
 
 @dataclass(frozen=True)
 class Scenario:
-    """A spherical cyst in tissue that sways sideways as a whole. Positions are in the base frame."""
+    """A spherical cyst in tissue that sways sideways as a whole, in the base frame."""
 
     cyst_m: tuple[float, float, float]
     radius_m: float = 4e-3
