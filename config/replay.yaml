@@ -1,5 +1,14 @@
 # The `replay` pipeline. docs/nodes.md lists every parameter; override them with params_file:=.
+# A node that takes launch arguments needs a section here: ROS then applies those last.
 /**/driver:
   ros__parameters:
     source: file
     loop: true
+
+/**/dnn:
+  ros__parameters:
+    model: fast
+
+/**/viewer:
+  ros__parameters:
+    port: 8765

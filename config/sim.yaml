@@ -1,4 +1,5 @@
 # The `sim` pipeline. docs/nodes.md lists every parameter; override them with params_file:=.
+# A node that takes launch arguments needs a section here: ROS then applies those last.
 /**/driver:
   ros__parameters:
     source: simulator
@@ -8,3 +9,11 @@
   ros__parameters:
     source: simulated
     start_armed: true
+
+/**/dnn:
+  ros__parameters:
+    model: fast
+
+/**/viewer:
+  ros__parameters:
+    port: 8765

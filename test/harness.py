@@ -33,6 +33,13 @@ def wait_for(condition, what="the condition", timeout_s=PATIENCE_S):
     return value
 
 
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 def us_dnn(*arguments):
     return [sys.executable, "-m", "us_dnn_node", *map(str, arguments)]
 

@@ -44,6 +44,13 @@ def test_infer_never_overwrites_a_recording(frame_file):
     assert frame_file.read_bytes() == before
 
 
+def test_infer_never_overwrites_someone_elses_picture(frame_file, tmp_path):
+    (tmp_path / "out").mkdir()
+    (picture := tmp_path / "out/scan.png").write_bytes(b"mine")
+    assert run("infer", frame_file, "--out", picture.parent).returncode == 1
+    assert picture.read_bytes() == b"mine"
+
+
 def test_files_of_one_name_are_refused(frame_file, tmp_path):
     (tmp_path / "other").mkdir()
     done = run(
@@ -56,6 +63,9 @@ def test_files_of_one_name_are_refused(frame_file, tmp_path):
     ("arguments", "message"),
     [
         (["demo", "--scenario", "breathin"], "did you mean breathing"),
+        (["node", "guard", "-p", "max_speed_m_s:=0.01"], "after --ros-args"),
+        (["node", "guard", "--ros-args", "-p", "mask_timeout_s:=true"], "mask_timeout_s"),
+        (["node", "guard", "--ros-args", "-p", "max_speed_m_s:=[]"], "empty list"),
         (["up", "replay"], "path: missing"),
         (["up", "replay", "path:=gone.npz"], "path: gone.npz: No such file"),
         (["up", "sim", "rate_hz:=0"], "driver: rate_hz"),

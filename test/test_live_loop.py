@@ -4,10 +4,9 @@ import signal
 import time
 
 import numpy as np
-import psutil
 import pytest
 from geometry_msgs.msg import PointStamped, PoseStamped, TwistStamped
-from harness import Program, us_dnn, wait_for
+from harness import Program, is_alive, us_dnn, wait_for
 from outside import picmus_errors_m
 from sensor_msgs.msg import Image
 from us_dnn_msgs.msg import ChannelFrame, ImageInfo, ServoStatus, TargetArray
@@ -68,8 +67,7 @@ def test_no_node_outlives_a_killed_supervisor(observer):
         wait_for_motion(speeds)
         children = demo.process.children()
         demo.process.kill()
-        _, alive = psutil.wait_procs(children, 10)
-    assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
+        wait_for(lambda: not any(map(is_alive, children)), "the nodes to end", 10)
     wait_for(lambda: speeds[-1] == 0, "a last command of zero", 2)
 
 
@@ -98,7 +96,10 @@ def test_replay_gives_the_imagers_mask_in_a_namespace_and_moves_nothing(
     observer, imager, frame, frame_file
 ):
     path = frame_file.rename(frame_file.with_name("scan: é 'one'.npz"))
-    masks, infos = observer.watch(Image, "lab/us/mask"), observer.watch(ImageInfo, "lab/us/image_info")
+    masks, infos = (
+        observer.watch(Image, "lab/us/mask"),
+        observer.watch(ImageInfo, "lab/us/image_info"),
+    )
     twists = observer.watch(TwistStamped, "lab/servo/twist", read_velocity)
     with Program(us_dnn("up", "replay", f"path:={path}", "namespace:=lab")):
         wait_for(lambda: masks and infos and twists)

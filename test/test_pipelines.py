@@ -3,7 +3,7 @@ from importlib.util import find_spec
 
 import pytest
 from geometry_msgs.msg import PointStamped, TwistStamped
-from harness import Program, us_dnn, wait_for
+from harness import Program, is_alive, us_dnn, wait_for
 from us_dnn_msgs.msg import TargetArray
 
 from us_dnn_node import InputError
@@ -25,6 +25,19 @@ def test_ros2_launch_runs_the_loop(observer):
 
 
 @needs_launch
+def test_no_node_outlives_a_terminated_ros2_launch(observer):
+    speeds = observer.watch(TwistStamped, "servo/twist", lambda m: m.twist.linear.x)
+    with Program(
+        ["ros2", "launch", "us_dnn_node", "sim.launch.py", "scenario:=breathing"]
+    ) as launch:
+        wait_for(lambda: any(speeds))
+        children = launch.process.children()
+        launch.process.terminate()
+        wait_for(lambda: not any(map(is_alive, children)), "the nodes to end", 10)
+    assert speeds[-1] == 0
+
+
+@needs_launch
 def test_ros2_launch_replays_a_file(observer, frame_file):
     targets = observer.watch(TargetArray, "a/us/targets")
     arguments = ["replay.launch.py", f"path:={frame_file}", "namespace:=a"]
@@ -39,6 +52,15 @@ def test_a_users_parameter_file_overrides_the_shipped_one(observer, tmp_path):
     with Program(us_dnn("up", "sim", f"params_file:={path}")):
         wait_for(lambda: sum(speed > 0 for speed in speeds) > 30)
     assert max(speeds) == pytest.approx(5e-3)
+
+
+def test_a_launch_argument_beats_the_parameter_file(tmp_path):
+    (path := tmp_path / "mine.yaml").write_text(
+        "/**: {ros__parameters: {use_sim_time: false}}\n/**/dnn: {ros__parameters: {model: filed}}"
+    )
+    with Program(us_dnn("up", "sim", f"params_file:={path}", "model:=typed")) as pipeline:
+        assert pipeline.process.wait(60) == 1
+        assert "model: typed is neither" in pipeline.output
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from types import SimpleNamespace
 
 import numpy as np
@@ -74,6 +75,16 @@ def test_a_file_cut_short_is_refused(tmp_path_factory, kept):
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
     with pytest.raises(InputError, match="cut short"):
         list(open_recording(path))
+
+
+@given(place=st.integers(0, 180) | st.integers(-260, -1), bit=st.integers(0, 7))
+def test_a_flipped_bit_is_harmless_or_named(tmp_path_factory, place, bit):
+    path = saved(tmp_path_factory.mktemp("flip"))
+    content = bytearray(path.read_bytes())
+    content[place] ^= 1 << bit
+    path.write_bytes(content)
+    with suppress(InputError):
+        assert (np.array([frame.samples for frame in open_recording(path)]) == DATA).all()
 
 
 def test_a_missing_file_or_another_format_is_named(tmp_path):

@@ -63,7 +63,7 @@ def test_a_lost_target_is_waited_for_and_not_replaced(servo):
 def test_a_neighbour_is_not_mistaken_for_a_lost_target(servo):
     neighbour = Blob(-5e-3, 0.02, 5e-5)
     watch(servo, [[NEAR, neighbour]] * 4)
-    assert not any(watch(servo, [[]] * 30 + [[neighbour]] * 10, start=4))
+    assert not any(watch(servo, ([[]] * 30 + [[neighbour]] * 30) * 2, start=4))
 
 
 def test_disarming_frees_the_selection(servo):
@@ -107,6 +107,8 @@ def test_poses_transform_as_scipy_does():
     assert pose.to_probe(pose.to_base(point)) == pytest.approx(point)
     with pytest.raises(InputError, match="orientation"):
         Pose(quaternion_xyzw=(0, 0, 0, 0))
+    with pytest.raises(InputError, match="position"):
+        Pose((1e308, 0, 0))
 
 
 def test_history_interpolates_and_knows_its_ends():

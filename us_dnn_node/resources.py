@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path
 
 from us_dnn_node.errors import InputError, suggestion
+from us_dnn_node.storage import user_path
 
 
 @cache
@@ -25,7 +26,7 @@ def share_directory() -> Path:
 def find(name_or_path: str | Path, *, kind: str, folder: str, suffix: str) -> Path:
     """Return the shipped file of that name, or else the user's file at that path."""
     shipped = {path.stem: path for path in (share_directory() / folder).glob(f"*{suffix}")}
-    path = shipped.get(str(name_or_path), Path(name_or_path).expanduser())
+    path = shipped.get(str(name_or_path), user_path(name_or_path))
     if not path.is_file():
         hint = suggestion(str(name_or_path), shipped)
         raise InputError(f"{kind}: {name_or_path} is neither a file nor a shipped {kind}; {hint}")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
 from us_dnn_node.errors import InputError, naming, suggestion
 from us_dnn_node.storage import read_yaml
@@ -24,6 +24,16 @@ class Settings(BaseModel):
             super().__init__(**values)
         except ValidationError as error:
             raise InputError("; ".join(map(self._explain, error.errors()))) from None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _true_is_not_one(cls, value: Any, info: ValidationInfo) -> Any:
+        if (
+            isinstance(value, bool)
+            and cls.model_fields[str(info.field_name)].annotation is not bool
+        ):
+            raise ValueError(f"should not be {str(value).lower()}")
+        return value
 
     @classmethod
     def from_yaml(cls: type[S], path: Path) -> S:

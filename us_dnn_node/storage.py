@@ -24,6 +24,11 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
+def user_path(path: str | Path) -> Path:
+    """Expand `~`, which no shell has done after `name:=`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111  # pathlib raises on an unknown user.
+
+
 def read_yaml(path: Path) -> dict[Any, Any]:
     """Read a YAML file whose top level is a mapping."""
     try:

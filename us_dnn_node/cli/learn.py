@@ -1,6 +1,7 @@
 """`us-dnn simulate` and `us-dnn train`."""
 
 import os
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -22,6 +23,7 @@ def simulate(
 
     from us_dnn_node.learning.generation import generate
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ends the workers too.
     written = generate(out, scenes=scenes, seed=seed, workers=workers)
     print(f"{sum(1 for _ in track(written, 'Simulating', scenes))} scenes in {out}")
 

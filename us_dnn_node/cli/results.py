@@ -25,8 +25,9 @@ def check_outputs(files: Sequence[Path], out: Path) -> None:
         target = out / f"{path.stem}.npz"
         if owners.setdefault(path.stem, path) != path:
             raise InputError(f"out: {owners[path.stem]} and {path} would both be saved as {target}")
-        if target.exists() and not _holds_results(target):
-            raise InputError(f"out: {target} exists and is not a result; choose another folder")
+        for taken in filter(Path.exists, (target, target.with_suffix(".png"))):
+            if not _holds_results(target):
+                raise InputError(f"out: {taken} exists and is not a result; choose another folder")
 
 
 def _holds_results(path: Path) -> bool:

@@ -65,7 +65,9 @@ class Imager:
         """Image a frame. Raises `InputError` if the model was not trained for its kind."""
         grid, run = self._prepared(frame.geometry)
         image, logits, bmode = (out[0, 0, : grid.rows, : grid.columns] for out in run(frame))
-        return Result(image, decide_mask(logits, grid.pixel_area_m2), bmode, grid)
+        mask = decide_mask(logits, grid.pixel_area_m2)
+        # A region too doubtful to mark must not be shown as a cyst either.
+        return Result(np.where(mask, image, bmode), mask, bmode, grid)
 
     def warm_up(self) -> None:
         """Compile or load every kernel now, rather than during the first frames."""

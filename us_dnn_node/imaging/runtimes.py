@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from us_dnn_node.acoustics.delays import DelayTable
 from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.acoustics.front_end import FrontEnd
+from us_dnn_node.errors import InputError
 from us_dnn_node.imaging.inputs import padded
 from us_dnn_node.imaging.model_file import Model
 
@@ -32,7 +33,12 @@ class OnnxRuntime:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._session = onnxruntime.InferenceSession(model.graph, options, ["CPUExecutionProvider"])
+        try:
+            self._session = onnxruntime.InferenceSession(
+                model.graph, options, ["CPUExecutionProvider"]
+            )
+        except Exception as error:  # ONNX Runtime's errors share no base class.
+            raise InputError(f"model: its graph does not load ({error})") from None
 
     def prepare(self, table: DelayTable, context: Floats) -> Pass:
         """Set up for frames of one geometry."""

@@ -32,6 +32,6 @@ def export(network: FastNetwork, info: ModelInfo) -> Model:
     onnx_model = program.model_proto
     graph = onnx_model.graph
     for part in [graph, *graph.node, *graph.value_info, *graph.initializer, *graph.input]:
-        part.ClearField(default="metadata_props")  # Stack traces, with this machine's paths.
+        part.ClearField("metadata_props")  # Stack traces, with this machine's paths.
     weights = {name: value.contiguous().numpy() for name, value in network.state_dict().items()}
     return Model(info, onnx_model.SerializeToString(), weights)

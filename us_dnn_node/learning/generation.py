@@ -10,7 +10,7 @@ from pathlib import Path
 from us_dnn_node.errors import InputError
 from us_dnn_node.recordings.npz import save_frame
 from us_dnn_node.simulation.scenes import random_scene
-from us_dnn_node.storage import atomic_write
+from us_dnn_node.storage import atomic_write, read_yaml
 
 MANIFEST = "simulation.json"
 
@@ -23,7 +23,7 @@ def generate(folder: Path, *, scenes: int, seed: int, workers: int) -> Iterator[
             raise InputError(f"out: {folder} holds other frame files; choose an empty folder")
         with atomic_write(manifest) as file:
             file.write(json.dumps(origin).encode())
-    elif json.loads(manifest.read_bytes()) != origin:
+    elif read_yaml(manifest) != origin:
         raise InputError(f"out: {folder} holds scenes of another seed")
     with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
         yield from pool.map(partial(_write, folder, seed), range(scenes), chunksize=4)

@@ -6,7 +6,6 @@ from torch.nn import functional
 
 _DICE_SMOOTHING_PIXELS = 30.0
 _CROSS_ENTROPY_WEIGHT = 3.0
-_IMAGE_WEIGHT = 6.0
 
 
 def image_and_mask_loss(image: Tensor, logits: Tensor, bmode: Tensor, mask: Tensor) -> Tensor:
@@ -19,7 +18,7 @@ def image_and_mask_loss(image: Tensor, logits: Tensor, bmode: Tensor, mask: Tens
     overlap = 2 * (probability * mask).sum((1, 2, 3)) + _DICE_SMOOTHING_PIXELS
     dice = overlap / ((probability + mask).sum((1, 2, 3)) + _DICE_SMOOTHING_PIXELS)
     return (
-        _IMAGE_WEIGHT * functional.l1_loss(image, bmode * (1 - mask))
+        functional.l1_loss(image, bmode * (1 - mask))
         + (1 - dice).mean()
         + _CROSS_ENTROPY_WEIGHT * functional.binary_cross_entropy_with_logits(logits, mask)
     )

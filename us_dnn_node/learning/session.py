@@ -1,6 +1,5 @@
 """A whole training run: from a folder of frames to a scored model and its card."""
 
-import json
 import shlex
 import zlib
 from pathlib import Path
@@ -18,7 +17,7 @@ from us_dnn_node.learning.export import export
 from us_dnn_node.learning.generation import MANIFEST
 from us_dnn_node.learning.metrics import SCORES, score
 from us_dnn_node.learning.training import Trainer, load_recipe
-from us_dnn_node.storage import atomic_write
+from us_dnn_node.storage import atomic_write, read_yaml
 
 
 def train_model(data: Path, out: Path, recipe_name: str, steps: int | None) -> str:
@@ -35,7 +34,7 @@ def train_model(data: Path, out: Path, recipe_name: str, steps: int | None) -> s
     # The model claims the simulator's whole range, which other frames need not span.
     if len(paths) < 2 or not (data / MANIFEST).is_file():
         raise InputError(f"{data}: expected two or more scenes written by `us-dnn simulate`")
-    seed = json.loads((data / MANIFEST).read_bytes())["seed"]
+    seed = read_yaml(data / MANIFEST).get("seed")
     held_out = max(1, round(len(paths) * recipe.validation_share))
 
     names = zlib.crc32(" ".join(path.name for path in paths).encode())

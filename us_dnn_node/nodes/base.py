@@ -27,7 +27,10 @@ class BaseNode(Node, Generic[S]):  # type: ignore[misc]
     """A node whose parameters are the fields of a `Settings` class."""
 
     def __init__(self, name: str, settings_class: type[S]) -> None:
-        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        try:
+            super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        except ValueError as error:  # rclpy does not say which.
+            raise InputError(f"a parameter is an empty list or has no value ({error})") from None
         self.settings = self._read_settings(settings_class)
         self.counts: Counter[str] = Counter()
         """Events since the last report; each is published as a rate."""
@@ -86,7 +89,7 @@ class BaseNode(Node, Generic[S]):  # type: ignore[misc]
 
     def give_way(self) -> None:
         """Lower this thread's priority, so that heavy work does not delay the control nodes."""
-        os.nice(5)
+        os.nice(2)
 
     def measurements(self) -> dict[str, float]:
         """Return further values for `/diagnostics`. Called once a second."""

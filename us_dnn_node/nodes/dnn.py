@@ -31,13 +31,13 @@ class DnnNode(BaseNode[DnnSettings]):
 
     def __init__(self) -> None:
         super().__init__("dnn", DnnSettings)
-        self.give_way()
         self._images = {
             name: self.offer(Image, f"us/{name}") for name in ("image", "mask", "bmode")
         }
         self._info = self.offer(ImageInfo, "us/image_info")
         self._imager = Imager(**self.settings.model_dump(exclude={"reliable"}))
         self._imager.warm_up()
+        self.give_way()
         self._drops = DropCounter()
         self._timings_s: list[tuple[float, float]] = []
         self.listen(

@@ -57,12 +57,12 @@ class DriverNode(BaseNode[DriverSettings]):
 
     def __init__(self) -> None:
         super().__init__("driver", DriverSettings)
-        self.give_way()
         self._counter = 0
         self._frames = self.offer(ChannelFrame, "us/channel_frames")
         path = self.settings.path
         self._source = _Simulation(self) if path is None else _Playback(self, path)
         self.every(1 / self.settings.rate_hz, self._source.tick)
+        self.give_way()
 
     @property
     def has_listener(self) -> bool:

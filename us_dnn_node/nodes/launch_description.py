@@ -4,7 +4,7 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 
 from launch import LaunchContext, LaunchDescription
-from us_dnn_node.nodes.pipelines import PIPELINES, environment, plan
+from us_dnn_node.nodes.pipelines import PIPELINES, launched_environment, plan
 
 
 def describe(name: str) -> LaunchDescription:
@@ -18,7 +18,7 @@ def describe(name: str) -> LaunchDescription:
                 package="us_dnn_node",
                 executable=node,
                 ros_arguments=ros_arguments,
-                additional_env=environment(),
+                additional_env=launched_environment(),
                 output="screen",
                 on_exit=Shutdown(),
             )

@@ -6,13 +6,13 @@ import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
-from fnmatch import filter as matching
 from pathlib import Path
 
 from us_dnn_node.errors import InputError, suggestion
 from us_dnn_node.resources import share_directory
-from us_dnn_node.storage import read_yaml
+from us_dnn_node.storage import read_yaml, user_path
 
+LAUNCHER_PID = "US_DNN_LAUNCHER_PID"
 NODES = {
     "driver": "DriverNode",
     "dnn": "DnnNode",
@@ -98,10 +98,10 @@ def plan(name: str, values: Mapping[str, str]) -> dict[str, list[str]]:
 
 def _checked_params_file(name: str) -> Path:
     """ROS skips a section that names no node, which would drop a user's limits in silence."""
-    path = Path(name).expanduser().resolve()
+    path = user_path(name).resolve()
     for section, content in read_yaml(path).items():
         node = str(section).rpartition("/")[2]
-        if not matching(NODES, node):
+        if node not in NODES and section != "/**":
             raise InputError(f"{path}: {section}: no such node; {suggestion(node, NODES)}")
         if section not in ("/**", f"/**/{node}"):
             raise InputError(f"{path}: {section}: write /**/{node}, which holds in any namespace")
@@ -118,9 +118,6 @@ def environment() -> dict[str, str]:
     defaults = {
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
         f"{dds}_DEFAULT_PROFILES_FILE": str(share_directory() / "config" / "fastdds.xml"),
-        # Reuse frame-sized blocks, rather than have the kernel map and zero new ones.
-        "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-        "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
         # One pool thread per core in each of six processes would starve the control tick.
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
@@ -128,3 +125,8 @@ def environment() -> dict[str, str]:
         "RCUTILS_CONSOLE_OUTPUT_FORMAT": "[{severity}] [{name}]: {message}",
     }
     return {name: value for name, value in defaults.items() if name not in os.environ}
+
+
+def launched_environment() -> dict[str, str]:
+    """Return the variables for nodes that must not outlive this process."""
+    return environment() | {LAUNCHER_PID: str(os.getpid())}

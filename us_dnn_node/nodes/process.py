@@ -1,28 +1,53 @@
 """One node's process, from start to a clean exit."""
 
+import ctypes
 import gc
 import os
 import signal
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
+from pathlib import Path
 
 from us_dnn_node.errors import InputError, naming, suggestion
-from us_dnn_node.nodes.pipelines import NODES, environment
+from us_dnn_node.nodes.pipelines import LAUNCHER_PID, NODES, environment
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-def stop_requests() -> list[int]:
+def stop_requests(*further: int) -> list[int]:
     """Catch the signals that ask for an exit, and return the list that they are added to."""
     received: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # It is, under nohup.
+        further += (signal.SIGHUP,)
+    for number in (signal.SIGINT, signal.SIGTERM, *further):
         signal.signal(number, lambda number, _frame: received.append(number))
     return received
+
+
+def _orphan_check() -> Callable[[], bool]:
+    """Return a test of whether the launcher is gone.
+
+    A killed launcher leaves its nodes running, and so does `ros2 launch` on SIGTERM.
+    """
+    launcher, parent = os.environ.get(LAUNCHER_PID), os.getppid()
+    if launcher is None:
+        return lambda: False
+    gone_already = not Path("/proc", launcher).exists()
+    return lambda: gone_already or os.getppid() != parent
 
 
 def run_node(name: str, ros_args: Sequence[str]) -> None:
     """Spin a node until a signal. ROS outlives the signal, so the node can send a last zero."""
     if name not in NODES:
         raise InputError(f"node: {name} is unknown; {suggestion(name, NODES)}")
-    stops = stop_requests()
+    stops, orphaned = stop_requests(), _orphan_check()
+    if ros_args and ros_args[0] != "--ros-args":
+        raise InputError(
+            f"{ros_args[0]}: ROS reads parameters and remappings only after --ros-args"
+        )
+    # Reuse frame-sized blocks, rather than have the kernel map and zero new ones.
+    ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+    ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 256 << 20)
     os.environ.update(environment())  # Read by the libraries below as they load.
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
@@ -40,7 +65,7 @@ def run_node(name: str, ros_args: Sequence[str]) -> None:
             executor.add_node(node)
             gc.freeze()  # A full collection of the libraries' objects would take many ticks.
             try:
-                while not stops:
+                while not stops and not orphaned():
                     executor.spin_once()
             finally:
                 node.close()

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, overload
 
 import numpy as np
@@ -19,6 +20,16 @@ from us_dnn_node.storage import atomic_write
 _KEYS = {name: str(field.validation_alias) for name, field in Acquisition.model_fields.items()}
 _MAX_SETTING_BYTES = 1024
 _MAX_WHOLE_BYTES = 2**31  # Column-major data cannot be read a frame at a time.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    KeyError,
+    RuntimeError,
+    SyntaxError,
+    TokenError,
+    ValueError,
+)
 
 
 class NpzRecording(Sequence[Frame]):
@@ -97,8 +108,8 @@ class NpzRecording(Sequence[Frame]):
                 raise
             except OSError as error:
                 raise InputError(error.strerror or str(error)) from None
-            except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError) as error:
-                raise InputError(f"not a readable .npz file, or cut short ({error})") from None
+            except _DAMAGE as error:
+                raise InputError(f"the file is damaged, cut short or not .npz ({error})") from None
 
 
 def save_frame(path: Path, frame: Frame, **extras: Any) -> None:

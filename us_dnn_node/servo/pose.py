@@ -16,6 +16,7 @@ Vector = NDArray[np.float64]
 
 _POSES_KEPT = 1000
 _NEAR_ENOUGH_S = 0.05
+_FARTHEST_M = 100.0
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,8 @@ class Pose:
     quaternion_xyzw: Sequence[float] = (0.0, 0.0, 0.0, 1.0)
 
     def __post_init__(self) -> None:
-        if not all(map(math.isfinite, self.position_m)):
-            raise InputError("pose.position: not finite")
+        if not math.hypot(*self.position_m) < _FARTHEST_M:
+            raise InputError(f"pose.position: not within {_FARTHEST_M:g} m of the base")
         if not abs(math.hypot(*self.quaternion_xyzw) - 1) < 0.01:
             raise InputError("pose.orientation: not a unit quaternion")
 

@@ -13,7 +13,8 @@ from us_dnn_node.servo.pose import Pose, Vector
 _CONFIRMING_FRAMES = 3
 _FORGET_S = 0.5
 # A blob continues a track if it lies within a gate that widens while the track is unseen.
-_GATE_M, _GATE_GROWTH_M_S, _WIDEST_GATE_M = 3e-3, 30e-3, 15e-3
+# It stays narrow, or a neighbour could be taken for a lost target.
+_GATE_M, _GATE_GROWTH_M_S, _WIDEST_GATE_M = 3e-3, 30e-3, 5e-3
 
 
 @dataclass(eq=False)
@@ -55,13 +56,7 @@ class Tracker:
                 track.stamp_s, track.streak = stamp_s, 0
         self._stamp_s = stamp_s
         kept = self.selected if locked else None
-        # Whatever was in view with a lost target is remembered too, so as not to be taken for it.
-        moments_s = (stamp_s, kept.stamp_s if kept else stamp_s)
-        self._tracks = [
-            track
-            for track in self._tracks
-            if any(abs(moment_s - track.stamp_s) <= _FORGET_S for moment_s in moments_s)
-        ]
+        self._tracks = [t for t in self._tracks if t is kept or stamp_s - t.stamp_s <= _FORGET_S]
 
         points_m = [pose.to_base(np.array([blob.x_m, 0, blob.z_m])) for blob in blobs]
         matches = self._match(points_m, stamp_s)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.grid import Grid
+from us_dnn_node.errors import InputError
 
 _RATE_WINDOW_S = 2.0
 _STALE_S = 0.3
@@ -37,6 +38,10 @@ class Marker:
     z_m: float
     area_m2: float
     selected: bool
+
+    def __post_init__(self) -> None:
+        if not math.isfinite(self.x_m + self.z_m + self.area_m2):
+            raise InputError("targets: a centroid or area is not finite")
 
 
 class View:
@@ -70,12 +75,11 @@ class View:
         now_s, pictures_s = time.monotonic(), list(self._pictures_s)
         (markers, markers_s), (status, status_s) = self._markers, self._status
         recent_s = [at_s for at_s in pictures_s if now_s - at_s < _RATE_WINDOW_S]
-        outlived = pictures_s[-1] - markers_s > _STALE_S
         head: dict[str, Any] = {
             "status": status if now_s - status_s < _STALE_S else None,
             "fresh": now_s - pictures_s[-1] < _STALE_S,
             "rate_hz": (len(recent_s) - 1) / (recent_s[-1] - recent_s[0]) if recent_s[1:] else 0,
-            "targets": [] if outlived else [asdict(marker) for marker in markers],
+            "targets": [asdict(marker) for marker in markers if now_s - markers_s < _STALE_S],
             "picture": picture
             and {
                 "grid": asdict(picture.grid),

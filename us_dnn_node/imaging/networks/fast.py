@@ -39,7 +39,7 @@ class UNet(nn.Module):
         self.up = nn.ModuleList(map(_conv, widths, outputs))
         self.head = nn.Conv2d(outputs[0], 2 * 2 * 2, 1)
         with torch.no_grad():  # Start from "all tissue": keep the image, mark nothing.
-            self.head.get_parameter("bias").copy_(torch.tensor([3.0, -3.0]).repeat_interleave(4))
+            self.head.get_parameter("bias").copy_(torch.tensor([0.0, -3.0]).repeat_interleave(4))
 
     def forward(self, features: Tensor, bmode: Tensor) -> tuple[Tensor, Tensor]:
         """Return the image, which is `bmode` with its clutter dimmed, and the mask's logits."""
@@ -49,8 +49,9 @@ class UNet(nn.Module):
             x = down(x)
         for skip, narrow, up in reversed(list(zip(skips, self.narrow, self.up, strict=True))):
             x = up(skip + functional.interpolate(narrow(x), scale_factor=2.0))
-        keep, logits = functional.pixel_shuffle(self.head(x), 2).split(1, dim=1)
-        return bmode * torch.sigmoid(keep), logits
+        trim, logits = functional.pixel_shuffle(self.head(x), 2).split(1, dim=1)
+        # Tied to the logits: under an L1 loss, a free gate saturates open and stops learning.
+        return bmode * torch.sigmoid(2 * (torch.tanh(trim) - logits)), logits
 
 
 class FastNetwork(nn.Module):

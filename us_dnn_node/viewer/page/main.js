@@ -40,8 +40,8 @@ function show(packet) {
   }
   scan.draw(view.targets);
   write("notice", view.fresh ? "" : hasPicture ? "No new frames" : "Waiting for frames");
-  write("rate", `${view.rate_hz.toFixed(0)} per second`);
-  write("count", hasPicture ? String(view.targets.length) : "–");
+  write("rate", view.fresh ? `${view.rate_hz.toFixed(0)} per second` : "–");
+  write("count", view.fresh ? String(view.targets.length) : "–");
   showTarget(view.targets.find((target) => target.selected));
   showStatus(view.status?.state ?? "unknown", view.status?.reason ?? "no word from the guard");
 }
@@ -49,6 +49,7 @@ function show(packet) {
 function showDisconnected() {
   write("notice", "Not connected");
   write("rate", "–");
+  write("count", "–");
   showTarget(undefined);
   showStatus("unknown", "no connection to the viewer node");
 }
