@@ -62,8 +62,10 @@ class Program:
     def __enter__(self):
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, failure, *_):
         self.stop()
+        if failure:
+            print(self.output)
         self._folder.cleanup()
 
     @property

@@ -1,4 +1,4 @@
-# Alpinion L3-8, from Table II of Nair et al., IEEE TUFFC 2020.
+# Alpinion L3-8, from Table II of Nair et al. (2020).
 element_count: 128
 pitch_m: 0.30e-3
 element_width_m: 0.24e-3

@@ -1,4 +1,4 @@
-# Alpinion L8-17, from Table II of Nair et al., IEEE TUFFC 2020.
+# Alpinion L8-17, from Table II of Nair et al. (2020).
 element_count: 128
 pitch_m: 0.20e-3
 element_width_m: 0.11e-3

@@ -1,0 +1,48 @@
+import re
+from importlib import import_module
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+from us_dnn_node.nodes.pipelines import NODES, PIPELINES
+
+ROOT = Path(__file__).parents[1]
+NODES_PAGE = (ROOT / "docs/nodes.md").read_text()
+
+
+def parameter_table(node):
+    node_class = getattr(import_module(f"us_dnn_node.nodes.{node}"), NODES[node])
+    (settings,) = get_args(node_class.__orig_bases__[0])
+    rows = ["| Parameter | Default | Range | Meaning |", "|---|---|---|---|"]
+    for name, schema in settings.model_json_schema()["properties"].items():
+        bounds = schema.get("anyOf", [schema])[0]
+        words = {"exclusiveMinimum": "over", "minimum": "from", "maximum": "to"}
+        span = " ".join(f"{word} {bounds[key]:g}" for key, word in words.items() if key in bounds)
+        default = {"None": "unset", "True": "true", "False": "false"}.get(
+            text := str(schema["default"]), text
+        )
+        rows.append(f"| `{name}` | {default} | {span} | {schema['description']} |")
+    return "\n".join(rows) + "\n"
+
+
+@pytest.mark.parametrize("node", NODES)
+def test_the_parameter_tables_match_the_settings(node):
+    assert parameter_table(node) in NODES_PAGE
+
+
+def test_every_launch_argument_is_documented():
+    for pipeline in PIPELINES.values():
+        assert all(f"`{name}`" in NODES_PAGE for name in pipeline.arguments)
+
+
+def test_links_lead_to_files():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page.name, target)
+
+
+def test_pip_and_colcon_users_get_the_same_libraries():
+    project = (ROOT / "pyproject.toml").read_text().partition("\ndependencies = [")[2]
+    wanted = re.findall(r'^    "((?!ros-).*)",', project.partition("\n]")[0], re.MULTILINE)
+    assert wanted == (ROOT / "requirements/runtime.txt").read_text().splitlines()[1:]
