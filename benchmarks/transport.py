@@ -16,7 +16,7 @@ from us_dnn_node.nodes.pipelines import environment
 
 def measure() -> Iterator[tuple[str, str]]:
     """Yield losses and output age at a rate that the node can keep, and at one that it cannot."""
-    for name, count, rate_hz in [("30", 1000, 30), ("300", 18_000, 300)]:
+    for count, rate_hz in [(1000, 30), (24_000, 400)]:
         with Observer() as observer, Program(us_dnn("node", "dnn"), environment()) as dnn:
             stamps_s = observer.watch(Image, "us/mask", lambda mask: seconds(mask.header.stamp))
             observer.watch(DiagnosticArray, "/diagnostics")
@@ -31,7 +31,7 @@ def measure() -> Iterator[tuple[str, str]]:
             report = observer.diagnostics("dnn")[-1]
         ages_ms = 1e3 * np.subtract(observer.arrivals_s["us/mask"], stamps_s)
         yield (
-            f"{count:,} frames of 1 MB at {name} a second",
+            f"{count:,} frames of 1 MB at {rate_hz} a second",
             f"{report['received']:.0f} imaged, {report['dropped']:.0f} counted as dropped; "
             "mask age {:.0f} ms ({:.0f}); ".format(*np.percentile(ages_ms, [50, 99]))
             + f"memory {memory[2]:.0f} MB at the start, {memory[-1]:.0f} MB at the end",

@@ -67,8 +67,9 @@ class View:
 
     def show_status(self, state: str, reason: str) -> None:
         """Replace the guard's status."""
-        self._status = ({"state": state, "reason": reason}, time.monotonic())
-        self._on_change()
+        before, self._status = self._status, ({"state": state, "reason": reason}, time.monotonic())
+        if self._status[0] != before[0]:
+            self._on_change()
 
     def packet(self, picture: Picture | None) -> bytes:
         """Return a line of JSON, then the pixels of `picture`, if the page lacks that one."""

@@ -4,6 +4,11 @@ const MARGIN = 48;
 const GREEN = "#4ade80";
 const BLUE = "#7dd3fc";
 const GREY = "#98a2ad";
+// On a linear map, 60 dB leaves even speckle near white.
+const GREY_MAP = Uint32Array.from(
+  { length: 256 },
+  (_, level) => 0xff000000 | (Math.round(255 * (level / 255) ** 1.7) * 0x010101),
+);
 
 export class Scan {
   #canvas;
@@ -18,8 +23,8 @@ export class Scan {
     const { rows, columns } = picture.grid;
     const image = new ImageData(columns, rows);
     const rgba = new Uint32Array(image.data.buffer);
-    for (let i = 0; i < rgba.length; i++) rgba[i] = 0xff000000 | (grey[i] * 0x010101);
-    Object.assign(this.#pixels, { width: columns, height: rows });
+    for (let i = 0; i < rgba.length; i++) rgba[i] = GREY_MAP[grey[i]];
+    resize(this.#pixels, columns, rows);
     this.#pixels.getContext("2d").putImageData(image, 0, 0);
     this.#picture = picture;
   }
@@ -27,9 +32,9 @@ export class Scan {
   draw(targets) {
     if (!this.#picture) return;
     const { clientWidth, clientHeight } = this.#canvas;
-    this.#canvas.width = clientWidth * devicePixelRatio;
-    this.#canvas.height = clientHeight * devicePixelRatio;
+    resize(this.#canvas, clientWidth * devicePixelRatio, clientHeight * devicePixelRatio);
     const pen = this.#canvas.getContext("2d");
+    pen.reset();
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = "13px system-ui, sans-serif";
 
@@ -78,6 +83,11 @@ export class Scan {
       pen.fillText(target.id, cx + 7, cy - 7);
     }
   }
+}
+
+function resize(canvas, width, height) {
+  [width, height] = [Math.round(width), Math.round(height)];
+  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
 }
 
 function* ticks(start, length, stepMm) {
