@@ -17,11 +17,11 @@ from us_dnn_node.nodes.pipelines import environment
 def measure() -> Iterator[tuple[str, str]]:
     """Yield losses and output age at a rate that the node can keep, and at one that it cannot."""
     for count, rate_hz in [(1000, 30), (24_000, 400)]:
-        with Observer() as observer, Program(us_dnn("node", "dnn"), environment()) as dnn:
+        with Observer() as observer, Program(us_dnn("node", "dnn")) as dnn:
             stamps_s = observer.watch(Image, "us/mask", lambda mask: seconds(mask.header.stamp))
             observer.watch(DiagnosticArray, "/diagnostics")
             command = [sys.executable, flood_path, str(count), str(rate_hz)]
-            with Program(command, environment()) as flood:
+            with Program(command, environment("driver")) as flood:
                 memory = []
                 while flood.process.poll() is None:
                     time.sleep(1)

@@ -1,5 +1,9 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Fast DDS's own shared-memory segment is smaller than one raw frame, and loses most of them. -->
+<!--
+Sends raw frames through a large shared-memory segment; Fast DDS's own is smaller than one frame.
+Listens only on UDP: a process that freezes while it holds the lock of a shared-memory port blocks
+everyone who writes to that port, which must never happen to the guard.
+-->
 <dds xmlns="http://www.eprosima.com">
   <profiles>
     <transport_descriptors>
@@ -12,6 +16,7 @@
       <transport_descriptor>
         <transport_id>udp</transport_id>
         <type>UDPv4</type>
+        <receiveBufferSize>1048576</receiveBufferSize>
       </transport_descriptor>
     </transport_descriptors>
     <participant profile_name="us_dnn_node" is_default_profile="true">
@@ -20,6 +25,9 @@
           <transport_id>large_shared_memory</transport_id>
           <transport_id>udp</transport_id>
         </userTransports>
+        <defaultUnicastLocatorList>
+          <locator><udpv4/></locator>
+        </defaultUnicastLocatorList>
         <useBuiltinTransports>false</useBuiltinTransports>
         <builtin>
           <discovery_config>

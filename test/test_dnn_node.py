@@ -19,7 +19,7 @@ from us_dnn_node.recordings.messages import frame_to_fields
 @pytest.fixture
 def dnn(observer):
     observer.watch(DiagnosticArray, "/diagnostics")
-    with Program(us_dnn("node", "dnn"), environment()) as program:
+    with Program(us_dnn("node", "dnn")) as program:
         yield program
 
 
@@ -28,7 +28,7 @@ def flooded(observer, count, rate_hz):
     counters = observer.watch(ImageInfo, "us/image_info", lambda info: info.counter)
     wait_for(lambda: observer.diagnostics("dnn"))
     with Program(
-        [sys.executable, flood.__file__, str(count), str(rate_hz)], environment()
+        [sys.executable, flood.__file__, str(count), str(rate_hz)], environment("driver")
     ) as source:
         assert source.process.wait(120) == 0
     wait_for(lambda: observer.diagnostics("dnn")[-1]["received"] == len(counters))
@@ -79,7 +79,7 @@ def test_imaging_starts_no_thread_and_stores_no_telemetry(frame_file, tmp_path):
         "imager(us.open_recording(sys.argv[1])[0]); print(psutil.Process().num_threads())"
     )
     (home := tmp_path / "home").mkdir()
-    env = {"HOME": str(home)} | environment()
+    env = {"HOME": str(home)} | environment("driver")
     done = subprocess.run([sys.executable, "-c", script, frame_file], env=env, capture_output=True)
     assert int(done.stdout) <= 2  # ONNX Runtime keeps one idle helper.
     assert not list(home.iterdir())

@@ -75,6 +75,7 @@ def test_a_frozen_node_stops_the_arm_until_it_is_armed_again(observer):
     speeds, statuses = watch_speed(observer), observer.watch(ServoStatus, "servo/status")
     with Program(BREATHING) as demo:
         for name, missing in [("servo", "request"), ("dnn", "mask"), ("sim_arm", "pose")]:
+            wait_for(lambda: statuses and statuses[-1].armed)
             wait_for_motion(speeds)
             demo.node(name).suspend()
             wait_for(lambda: statuses[-1].state == ServoStatus.FAULT, "a fault")

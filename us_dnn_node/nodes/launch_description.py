@@ -18,7 +18,7 @@ def describe(name: str) -> LaunchDescription:
                 package="us_dnn_node",
                 executable=node,
                 ros_arguments=ros_arguments,
-                additional_env=launched_environment(),
+                additional_env=launched_environment(node),
                 output="screen",
                 on_exit=Shutdown(),
             )

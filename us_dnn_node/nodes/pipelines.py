@@ -110,14 +110,15 @@ def _checked_params_file(name: str) -> Path:
     return path
 
 
-def environment() -> dict[str, str]:
-    """Return the variables that nodes need, less those that the user has set."""
+def environment(node: str) -> dict[str, str]:
+    """Return the variables that a node needs, less those that the user has set."""
     # Fast DDS was named Fast RTPS up to Jazzy. Kilted warns if the old variable is set.
     prefixes = [sys.prefix, *os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)]
     dds = "FASTRTPS" if any(Path(p, "share/fastrtps").is_dir() for p in prefixes) else "FASTDDS"
+    profile = "fastdds_frames.xml" if node == "dnn" else "fastdds.xml"
     defaults = {
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
-        f"{dds}_DEFAULT_PROFILES_FILE": str(share_directory() / "config" / "fastdds.xml"),
+        f"{dds}_DEFAULT_PROFILES_FILE": str(share_directory() / "config" / profile),
         # One pool thread per core in each of six processes would starve the control tick.
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
@@ -127,6 +128,6 @@ def environment() -> dict[str, str]:
     return {name: value for name, value in defaults.items() if name not in os.environ}
 
 
-def launched_environment() -> dict[str, str]:
-    """Return the variables for nodes that must not outlive this process."""
-    return environment() | {LAUNCHER_PID: str(os.getpid())}
+def launched_environment(node: str) -> dict[str, str]:
+    """Return the variables for a node that must not outlive this process."""
+    return environment(node) | {LAUNCHER_PID: str(os.getpid())}

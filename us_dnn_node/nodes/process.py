@@ -48,7 +48,7 @@ def run_node(name: str, ros_args: Sequence[str]) -> None:
     # Reuse frame-sized blocks, rather than have the kernel map and zero new ones.
     ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 32 << 20)
     ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 256 << 20)
-    os.environ.update(environment())  # Read by the libraries below as they load.
+    os.environ.update(environment(name))  # Read by the libraries below as they load.
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions

@@ -23,7 +23,7 @@ def supervise(nodes: Mapping[str, Sequence[str]], duration_s: float | None) -> i
         for name, arguments in nodes.items():
             children[name] = subprocess.Popen(
                 [sys.executable, "-m", "us_dnn_node", "node", name, "--ros-args", *arguments],
-                env=os.environ | launched_environment(),
+                env=os.environ | launched_environment(name),
                 preexec_fn=os.setpgrp,  # Ctrl-C reaches only this process.
             )
         while not stops and time.monotonic() < end_s:
