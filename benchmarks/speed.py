@@ -60,7 +60,7 @@ def measure() -> Iterator[tuple[str, str]]:
     live, paper = timings_ms(
         [lambda: scanner.acquire(Pose(), 0), lambda: simulator.echoes(points)], 10
     )
-    yield "Simulating one frame of the demo", spread(live)
+    yield "Simulating one live frame, 38 mm deep", spread(live)
     yield "Simulating 50,000 scatterers, 2,640 × 128 samples", spread(paper)
 
 

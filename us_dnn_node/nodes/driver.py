@@ -42,7 +42,7 @@ class DriverSettings(Settings):
     probe: str = Field(
         default="L11-4v", description="the simulated probe: a shipped name, or a path"
     )
-    depth_m: float = Field(default=0.038, ge=0.03, le=0.13, description="simulated depth in metres")
+    depth_m: float = Field(default=0.031, ge=0.03, le=0.13, description="simulated depth in metres")
     seed: int = Field(default=0, ge=0, description="seed of the simulated speckle and noise")
 
     @model_validator(mode="after")
