@@ -63,8 +63,8 @@ class NpzRecording(Sequence[Frame]):
             )
             self._frame_bytes = math.prod(self._shape) * self._dtype.itemsize
             size = self._count * self._frame_bytes
-            if self._archive.getinfo("data.npy").file_size < self._start + size:
-                raise InputError(f"data: cut short of its shape {shape}")
+            if self._archive.getinfo("data.npy").file_size != self._start + size:
+                raise InputError(f"data: cut short or damaged; its size does not fit {shape}")
             self._whole = self._read_whole(size) if column_major else None
 
     def __len__(self) -> int:
