@@ -8,6 +8,7 @@
 /**/dnn:
   ros__parameters:
     model: fast
+    require_mask: true
 
 /**/viewer:
   ros__parameters:

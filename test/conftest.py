@@ -1,3 +1,5 @@
+import subprocess
+
 import harness
 import outside
 import pytest
@@ -39,3 +41,21 @@ def outside_frames():
 def observer():
     with harness.Observer() as observer:
         yield observer
+
+
+@pytest.fixture(scope="session")
+def paper_scenes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("paper")
+    command = harness.us_dnn(
+        "simulate", "--protocol", "paper", "--out", folder, "--scenes", 40, "--seed", 9
+    )
+    subprocess.run(command, check=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def varied_scenes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("varied")
+    command = harness.us_dnn("simulate", "--out", folder, "--scenes", 12, "--seed", 5)
+    subprocess.run(command, check=True)
+    return folder

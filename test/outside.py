@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 import pymust
 
-from us_dnn_node import open_recording
-from us_dnn_node.learning.labels import read_mask
+from us_dnn_node.learning.labels import labelled_frames
 from us_dnn_node.learning.metrics import dice
 
 FRAMES = Path(os.environ["US_DNN_DATA"], "frames") if os.environ.get("US_DNN_DATA") else None
@@ -49,9 +48,10 @@ def dice_by_radius(imager, pattern):
     """Return the mean Dice for each cyst radius in mm. Radius 0 scores 1 only if unmarked."""
     scores = defaultdict(list)
     for path in sorted(FRAMES.glob(pattern)):
-        result = imager(open_recording(path)[0])
-        radius_m = np.load(path)["cysts"].reshape(-1, 3)[:, 2].max(initial=0)
-        scores[round(radius_m * 1e3)].append(dice(result.mask, read_mask(path, result.grid)))
+        (labelled,) = labelled_frames(path)
+        result = imager(labelled.frame)
+        radius_m = labelled.cysts_m()[:, 2].max(initial=0)
+        scores[round(radius_m * 1e3)].append(dice(result.mask, labelled.mask(result.grid)))
     return {radius: float(np.mean(values)) for radius, values in sorted(scores.items())}
 
 

@@ -9,6 +9,7 @@ from us_dnn_node.acoustics.probe import Probe, load_probe
 from us_dnn_node.servo.blobs import find_blobs
 from us_dnn_node.simulation.echoes import EchoSimulator, Scatterers, Shot
 from us_dnn_node.simulation.receiver import digitise
+from us_dnn_node.simulation.scene_set import SceneSet
 
 CYST_M = (6e-3, 20e-3, 3e-3)
 
@@ -19,7 +20,9 @@ def probe_like(name="L11-4v", **changes):
 
 def simulate(points, probe=None, **shot):
     simulator = EchoSimulator(probe or probe_like(), Shot(**{"max_depth_m": 0.04} | shot))
-    return Frame(simulator.echoes(points), simulator.geometry.acquisition)
+    return Frame(
+        simulator.echoes(points), simulator.geometry.acquisition, shot.get("focus_depth_m")
+    )
 
 
 def cyst_frame(cysts=(CYST_M,), probe=None, **shot):
@@ -41,3 +44,11 @@ def table_for(frame):
 
 def centres_m(result):
     return [(blob.x_m, blob.z_m) for blob in find_blobs(result.mask, result.grid)]
+
+
+def paper_set(**changes):
+    return SceneSet(**{"seed": 9, "protocol": "paper", "probe": load_probe("L3-8")} | changes)
+
+
+def disc(grid, x_m, z_m, radius_m):
+    return np.hypot(grid.x_m - x_m, grid.z_m[:, None] - z_m) <= radius_m

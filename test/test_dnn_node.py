@@ -12,6 +12,7 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import Image
 from us_dnn_msgs.msg import ChannelFrame, ImageInfo
 
+from us_dnn_node import Imager, open_recording
 from us_dnn_node.nodes.pipelines import environment
 from us_dnn_node.recordings.messages import frame_to_fields
 
@@ -83,3 +84,25 @@ def test_imaging_starts_no_thread_and_stores_no_telemetry(frame_file, tmp_path):
     done = subprocess.run([sys.executable, "-c", script, frame_file], env=env, capture_output=True)
     assert int(done.stdout) <= 2  # ONNX Runtime keeps one idle helper.
     assert not list(home.iterdir())
+
+
+@pytest.mark.parametrize("model", ["unfocused", "das-nlm-threshold", "raw2image"])
+def test_a_papers_method_runs_in_the_node(observer, paper_scenes, model):
+    frame = open_recording(paper_scenes / "test/scene_000004.npz")[0]
+    expected = Imager(model)(frame)
+    masks, images = (observer.watch(Image, f"us/{name}") for name in ("mask", "image"))
+    with Program(us_dnn("node", "dnn", "--ros-args", "-p", f"model:={model}")):
+        frames = observer.publisher(ChannelFrame, "us/channel_frames")
+        frames.publish(ChannelFrame(source=ChannelFrame.SOURCE_REPLAYED, **frame_to_fields(frame)))
+        wait_for(lambda: images and (masks or expected.mask is None), "the outputs")
+    np.testing.assert_allclose(images[0].data, 255 * expected.image.ravel(), atol=1)
+    if expected.mask is None:
+        assert not masks
+    else:
+        assert (np.asarray(masks[0].data) == 255 * expected.mask.ravel()).all()
+
+
+def test_a_servo_pipeline_refuses_a_model_without_a_mask():
+    with Program(us_dnn("up", "sim", "model:=raw2image")) as pipeline:
+        assert pipeline.process.wait(60) == 1
+        assert "raw2image gives an image but no mask" in pipeline.output

@@ -7,11 +7,12 @@ from outside import dice_by_radius, picmus_errors_m
 from phantoms import CYST_M, centres_m, cyst_frame, probe_like, table_for
 
 from us_dnn_node import Frame, Imager, InputError, open_recording
-from us_dnn_node.imaging.inputs import context_maps
+from us_dnn_node.imaging.inputs import context_maps, padded
 from us_dnn_node.imaging.masks import decide_mask
 from us_dnn_node.imaging.model_file import Model
-from us_dnn_node.imaging.networks.torch_runtime import TorchRuntime
-from us_dnn_node.imaging.runtimes import OnnxRuntime
+from us_dnn_node.imaging.networks.building import trained_network
+from us_dnn_node.imaging.networks.torch_runtime import torch_runtime
+from us_dnn_node.imaging.runtimes import onnx_runtime
 from us_dnn_node.learning.metrics import dice
 
 
@@ -91,8 +92,8 @@ def test_the_torch_path_equals_the_cpu_path(frame, device):
     frame = Frame(zeroed(frame.samples[:, :100], np.s_[:250]), frame.acquisition)
     model, table = Model.load("fast"), table_for(frame)
     ours, theirs = (
-        runtime.prepare(table, context_maps(frame.acquisition, table))(frame)
-        for runtime in (OnnxRuntime(model, 1), TorchRuntime(model, device))
+        runtime.run(runtime.powers(table)(frame), padded(context_maps(frame.acquisition, table)))
+        for runtime in (onnx_runtime(model, 1), torch_runtime(trained_network(model), device))
     )
     for a, b, tolerance in zip(ours, theirs, (0.01, 0.1, 0.01), strict=True):
         np.testing.assert_allclose(a, b, atol=tolerance, equal_nan=False)

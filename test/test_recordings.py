@@ -54,7 +54,9 @@ def test_settings_as_other_tools_save_them_are_read(tmp_path):
         ({"data": DATA.astype(object)}, "data: samples must be numbers"),
         ({"data": DATA * np.nan}, "frame 0: data: .*NaN"),
         ({"data": DATA * 1j}, "demod_frequency"),
-        ({"focus_depth": 0.03}, "focus_depth"),
+        ({"focus_depth": 0.03}, "3 lines.*focus_depth"),
+        ({"focus_depth": 30}, "focus_depth: .*metres"),
+        ({"focus_depth": "deep"}, "focus_depth: .*metres"),
     ],
 )
 def test_a_malformed_file_names_itself_and_the_field(tmp_path, changes, message):

@@ -1,5 +1,6 @@
 """Where the shipped config and models are."""
 
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -23,11 +24,18 @@ def share_directory() -> Path:
     )
 
 
-def find(name_or_path: str | Path, *, kind: str, folder: str, suffix: str) -> Path:
+def find(
+    name_or_path: str | Path,
+    *,
+    kind: str,
+    folder: str,
+    suffix: str,
+    other_names: Iterable[str] = (),
+) -> Path:
     """Return the shipped file of that name, or else the user's file at that path."""
     shipped = {path.stem: path for path in (share_directory() / folder).glob(f"*{suffix}")}
     path = shipped.get(str(name_or_path), user_path(name_or_path))
     if not path.is_file():
-        hint = suggestion(str(name_or_path), shipped)
+        hint = suggestion(str(name_or_path), [*shipped, *other_names])
         raise InputError(f"{kind}: {name_or_path} is neither a file nor a shipped {kind}; {hint}")
     return path

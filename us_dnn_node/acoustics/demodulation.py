@@ -18,11 +18,23 @@ def planar_samples(frame: Frame) -> NDArray[np.float32]:
     """Return real rows of peak about 1; IQ takes two rows a sample, I and then Q."""
     samples = frame.samples
     if samples.dtype.kind == "c":
-        samples = np.stack([samples.real, samples.imag], axis=1).reshape(-1, samples.shape[1])
+        *lines, _, elements = samples.shape
+        samples = np.stack([samples.real, samples.imag], axis=-2).reshape(*lines, -1, elements)
     peak = max(float(samples.max()), -float(samples.min())) or 1.0
     if samples.dtype.kind == "f" and samples.itemsize > 4:
         return (samples / peak).astype(np.float32, order="C")
     return np.divide(samples, np.float32(peak), dtype=np.float32, order="C")
+
+
+def demodulate(frame: Frame, by: RowFilter) -> NDArray[np.complex64]:
+    """Return [lines x] times x elements of IQ, through a `demodulation_filter`."""
+    samples = planar_samples(frame)
+    rows = np.empty((*samples.shape[:-2], len(by.taps), samples.shape[-1]), np.float32)
+    for line in np.ndindex(samples.shape[:-2]):
+        by.apply(samples[line], rows[line])
+    iq = np.empty(rows[..., ::2, :].shape, np.complex64)
+    iq.real, iq.imag = rows[..., 0::2, :], rows[..., 1::2, :]
+    return iq
 
 
 def demodulation_filter(geometry: Geometry, times_s: NDArray[np.float64]) -> RowFilter:

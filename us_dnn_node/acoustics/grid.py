@@ -19,6 +19,13 @@ def element_positions_m(element_count: int, pitch_m: float) -> NDArray[np.float6
     return (np.arange(element_count, dtype=np.float64) - (element_count - 1) / 2) * pitch_m
 
 
+def recorded_depths_m(geometry: Geometry) -> tuple[float, float]:
+    """Return the first and last depth that a frame covers."""
+    settings = geometry.acquisition
+    depth_per_s = settings.sound_speed_m_s / (1 + math.cos(settings.angle_rad))
+    return max(settings.start_time_s, 0) * depth_per_s, geometry.end_time_s * depth_per_s
+
+
 @dataclass(frozen=True)
 class Grid:
     """A regular grid, given by the centre of its first pixel and its spacing."""
@@ -33,10 +40,7 @@ class Grid:
     @classmethod
     def covering(cls, geometry: Geometry, max_depth_m: float | None = None) -> "Grid":
         """Return the grid with one column per element over the depth that was recorded."""
-        settings = geometry.acquisition
-        depth_per_s = settings.sound_speed_m_s / (1 + math.cos(settings.angle_rad))
-        top_m = max(settings.start_time_s, 0) * depth_per_s
-        bottom_m = geometry.end_time_s * depth_per_s
+        top_m, bottom_m = recorded_depths_m(geometry)
         if bottom_m - top_m < _MIN_DEPTH_SPAN_M:
             raise InputError("data, fs, t0: the samples cover less than 1 mm below the probe")
         if max_depth_m is not None:
@@ -46,8 +50,19 @@ class Grid:
                     f"max_depth_m: {max_depth_m} leaves nothing of a frame "
                     f"that starts at {top_m:.4f} m"
                 )
-        span_m = bottom_m - top_m
-        rows = _ROW_MULTIPLE * math.ceil(span_m / MAX_ROW_SPACING_M / _ROW_MULTIPLE)
+        return cls.between(geometry, top_m, bottom_m)
+
+    @classmethod
+    def between(
+        cls,
+        geometry: Geometry,
+        top_m: float,
+        bottom_m: float,
+        max_spacing_m: float = MAX_ROW_SPACING_M,
+    ) -> "Grid":
+        """Return the grid with one column per element between two depths."""
+        settings, span_m = geometry.acquisition, bottom_m - top_m
+        rows = _ROW_MULTIPLE * math.ceil(span_m / max_spacing_m / _ROW_MULTIPLE)
         return cls(
             rows=rows,
             columns=geometry.element_count,

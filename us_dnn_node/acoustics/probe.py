@@ -8,6 +8,8 @@ from us_dnn_node import resources
 from us_dnn_node.acoustics.frame import ELEMENT_LIMITS
 from us_dnn_node.settings import Settings
 
+_FOLDER = "config/probes"
+
 
 class Probe(Settings):
     """A uniform linear array behind an elevation lens."""
@@ -39,5 +41,11 @@ class Probe(Settings):
 
 def load_probe(name_or_path: str | Path) -> Probe:
     """Load a shipped probe by name, or a user's YAML file."""
-    path = resources.find(name_or_path, kind="probe", folder="config/probes", suffix=".yaml")
+    path = resources.find(name_or_path, kind="probe", folder=_FOLDER, suffix=".yaml")
     return Probe.from_yaml(path)
+
+
+def shipped_name(probe: Probe) -> str | None:
+    """Return the name of the shipped probe that equals this one, if any does."""
+    paths = (resources.share_directory() / _FOLDER).glob("*.yaml")
+    return next((path.stem for path in paths if Probe.from_yaml(path) == probe), None)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from us_dnn_node.cli import infer, learn, run
+from us_dnn_node.cli import evaluate, infer, run, simulate, train
 from us_dnn_node.errors import InputError
 
 app = typer.Typer(
@@ -17,8 +17,10 @@ app.command()(run.demo)
 app.command()(run.up)
 app.command(context_settings={"ignore_unknown_options": True})(run.node)
 app.command()(infer.infer)
-app.command()(learn.simulate)
-app.command()(learn.train)
+app.command()(simulate.simulate)
+app.command()(train.train)
+app.command()(train.search)
+app.command()(evaluate.evaluate)
 
 
 def main() -> None:

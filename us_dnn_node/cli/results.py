@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from us_dnn_node.errors import InputError, naming
-from us_dnn_node.imaging.imager import Imager, Result
+from us_dnn_node.imaging.imager import Imager
+from us_dnn_node.imaging.result import Result
 from us_dnn_node.recordings.files import open_recording
 from us_dnn_node.servo.blobs import find_blobs
 from us_dnn_node.storage import atomic_write
@@ -34,7 +35,7 @@ def _holds_results(path: Path) -> bool:
     if not zipfile.is_zipfile(path):
         return False
     with zipfile.ZipFile(path) as archive:
-        return set(archive.namelist()) == {"image.npy", "mask.npy", "x_m.npy", "z_m.npy"}
+        return set(archive.namelist()) - {"mask.npy"} == {"image.npy", "x_m.npy", "z_m.npy"}
 
 
 def write_results(path: Path, imager: Imager, out: Path) -> str:
@@ -44,18 +45,30 @@ def write_results(path: Path, imager: Imager, out: Path) -> str:
     with naming(path):
         first = imager(frame)
     grid = first.grid
-    images = np.empty((len(frames), *grid.shape), np.float32)
-    masks = np.empty(images.shape, np.uint8)
+    stacks = {
+        name: np.empty((len(frames), *grid.shape), picture.dtype)
+        for name, picture in [("image", first.image), ("mask", first.mask)]
+        if picture is not None
+    }
     for index in range(len(frames)):
         result = imager(frames[index]) if index else first
-        images[index], masks[index] = result.image, result.mask
+        for name, stack in stacks.items():
+            stack[index] = getattr(result, name)
     with atomic_write(out / f"{path.stem}.npz") as file:
-        np.savez(file, image=images, mask=masks, x_m=grid.x_m, z_m=grid.z_m)
+        np.savez(file, x_m=grid.x_m, z_m=grid.z_m, **stacks)  # type: ignore[arg-type]
     with atomic_write(out / f"{path.stem}.png") as file:
         file.write(cv2.imencode(".png", _overlay(first))[1].tobytes())
-    places = [f"x {b.x_m * 1e3:.1f} z {b.z_m * 1e3:.1f} mm" for b in find_blobs(first.mask, grid)]
     which = f"first of {len(frames)} frames: " if len(frames) > 1 else ""
-    return f"{path}: {which}{'cyst at ' + '; '.join(places) if places else 'no cyst'}"
+    return f"{path}: {which}{_findings(first)}"
+
+
+def _findings(result: Result) -> str:
+    if result.mask is None:
+        return "an image; this model gives no mask"
+    blobs, z_mm = find_blobs(result.mask, result.grid), 1e3 * result.grid.z_m
+    if not blobs:
+        return f"no cyst between {z_mm[0]:.0f} and {z_mm[-1]:.0f} mm"
+    return "cyst at " + "; ".join(f"x {b.x_m * 1e3:.1f} z {b.z_m * 1e3:.1f} mm" for b in blobs)
 
 
 def _overlay(result: Result) -> NDArray[np.uint8]:
@@ -65,7 +78,8 @@ def _overlay(result: Result) -> NDArray[np.uint8]:
         round(grid.columns * grid.spacing_x_m / _PICTURE_PIXEL_M),
         round(grid.rows * grid.spacing_z_m / _PICTURE_PIXEL_M),
     )
-    inside = cv2.resize(result.mask * np.uint8(255), size) > 127
+    mask = np.zeros(grid.shape, np.uint8) if result.mask is None else result.mask
+    inside = cv2.resize(mask * np.uint8(255), size) > 127
     outlines, _ = cv2.findContours(inside.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     panels = []
     for image in (result.bmode, result.image):

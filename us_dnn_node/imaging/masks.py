@@ -1,8 +1,13 @@
-"""From the network's logits to a mask."""
+"""Which of the regions that a method finds are kept."""
+
+import math
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+
+from us_dnn_node.acoustics.frame import Frame
+from us_dnn_node.acoustics.grid import Grid
 
 MIN_AREA_M2 = 1.5e-6
 _SURE_LOGIT = 3.0  # A probability of 0.95.
@@ -19,3 +24,17 @@ def decide_mask(logits: NDArray[np.float32], pixel_area_m2: float) -> NDArray[np
     sure = np.bincount(labels[logits > _SURE_LOGIT], minlength=count)
     keep = (area * pixel_area_m2 >= MIN_AREA_M2) & (sure >= _SURE_SHARE * area)
     return keep.astype(np.uint8).take(np.asarray(labels, np.int32))
+
+
+def where_recorded(mask: NDArray[np.uint8], frame: Frame, grid: Grid) -> NDArray[np.uint8]:
+    """Drop the regions that reach into blank samples, which are dark but show no cyst."""
+    settings = frame.acquisition
+    times_s = grid.z_m * (1 + math.cos(settings.angle_rad)) / settings.sound_speed_m_s
+    at = ((times_s - settings.start_time_s) * settings.sampling_freq_hz).astype(int)
+    samples = np.moveaxis(frame.samples.take(at, axis=-2, mode="clip"), -2, 0).reshape(len(at), -1)
+    blank = (samples == samples[:, :1]).all(axis=1)
+    if not blank.any():
+        return mask
+    count, labels = cv2.connectedComponents(mask | blank[:, None])
+    keep = ~np.isin(np.arange(count), labels[blank])
+    return mask * keep[labels]

@@ -1,7 +1,7 @@
 """A model as one safetensors file: weights, the exported graph and a description."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -12,23 +12,51 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from us_dnn_node import resources
+from us_dnn_node.acoustics.frame import Geometry
+from us_dnn_node.acoustics.grid import Grid, recorded_depths_m
 from us_dnn_node.errors import InputError, naming
-from us_dnn_node.imaging.operating_range import OperatingRange
-from us_dnn_node.settings import Settings
+from us_dnn_node.imaging.architectures import Architecture
+from us_dnn_node.imaging.operating_range import LEVEL_RAD, OperatingRange
 from us_dnn_node.storage import atomic_write
 
 SUFFIX = ".safetensors"
 _DESCRIPTION, _GRAPH = "us_dnn_model", "onnx_graph"
 
 
-class ModelInfo(Settings):
+class ModelInfo(Architecture):
     """What a model is, what it accepts and how it was made."""
 
     format_version: Literal[1] = 1
-    architecture: Literal["fast"] = "fast"
-    widths: tuple[int, ...]
     operating_range: OperatingRange
     training: dict[str, Any]
+
+    def check(self, geometry: Geometry, grid: Grid) -> None:
+        """Refuse a frame that the model was not trained for, as its mask could not be trusted."""
+        if geometry.line_count is not None and not self.traits.takes_lines:
+            raise InputError(
+                f"focus_depth: {self.architecture} takes plane waves only; "
+                "for focused lines, use subaperture, das-unet or das-threshold"
+            )
+        if mismatches := list(self.operating_range.mismatches(geometry, grid)):
+            raise InputError("; ".join([*mismatches, self._advice(geometry)]))
+
+    def _advice(self, geometry: Geometry) -> str:
+        settings, model = geometry.acquisition, self.architecture
+        slowest, fastest = OperatingRange().sound_speed_m_s
+        if not slowest <= settings.sound_speed_m_s <= fastest:  # The simulated scenes' range.
+            return (
+                "to train a model on labelled frames like it, run "
+                f"`us-dnn train FRAMES --out mine.safetensors --init {model} --steps 2000`"
+            )
+        top_m, bottom_m = recorded_depths_m(geometry)
+        options = f"--min-depth-m {top_m:.4f} --max-depth-m {bottom_m:.4f}"
+        if abs(settings.angle_rad) > LEVEL_RAD:
+            model, options = "fast", f"{options} --max-angle-rad {abs(settings.angle_rad):.4f}"
+        return (
+            "to train a model for it, describe its probe in probe.yaml and run "
+            f"`us-dnn simulate --out scenes --scenes 3000 --probe probe.yaml {options} && "
+            f"us-dnn train scenes --out mine.safetensors --init {model} --steps 2000`"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +68,11 @@ class Model:
     weights: Mapping[str, NDArray[Any]]
 
     @classmethod
-    def load(cls, name_or_path: str | Path) -> "Model":
+    def load(cls, name_or_path: str | Path, other_names: Iterable[str] = ()) -> "Model":
         """Load a shipped model by name, or a file written by `us-dnn train`."""
-        path = resources.find(name_or_path, kind="model", folder="models", suffix=SUFFIX)
+        path = resources.find(
+            name_or_path, kind="model", folder="models", suffix=SUFFIX, other_names=other_names
+        )
         with naming(f"model: {path}"):
             try:
                 with safe_open(path, "numpy") as file:

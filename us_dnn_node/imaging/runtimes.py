@@ -1,7 +1,8 @@
 """The CPU runtime: the tuned front end, then ONNX Runtime."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -15,34 +16,32 @@ from us_dnn_node.imaging.inputs import padded
 from us_dnn_node.imaging.model_file import Model
 
 Floats = NDArray[np.float32]
-Pass = Callable[[Frame], Sequence[Floats]]
-"""From a frame to padded batches of one: image, mask logits and plain delay-and-sum."""
 
 
-class Runtime(Protocol):
-    """A way to run a model."""
+def tuned_powers(table: DelayTable) -> Callable[[Frame], Floats]:
+    """Return the function from a frame to its power maps, as a padded batch of one."""
+    front_end = FrontEnd(table)
+    return lambda frame: padded(front_end.powers(frame))
 
-    def prepare(self, table: DelayTable, context: Floats) -> Pass:
-        """Set up for frames of one geometry."""
+
+@dataclass(frozen=True)
+class Runtime:
+    """A way to run a network."""
+
+    run: Callable[..., Sequence[Floats]]
+    """From the network's inputs to its outputs, each a batch of one."""
+    powers: Callable[[DelayTable], Callable[[Frame], Any]] = tuned_powers
+    """The front end of the `fast` network."""
 
 
-class OnnxRuntime:
-    """Runs on a fixed number of threads, which sleep between frames."""
-
-    def __init__(self, model: Model, threads: int) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        try:
-            self._session = onnxruntime.InferenceSession(
-                model.graph, options, ["CPUExecutionProvider"]
-            )
-        except Exception as error:  # ONNX Runtime's errors share no base class.
-            raise InputError(f"model: its graph does not load ({error})") from None
-
-    def prepare(self, table: DelayTable, context: Floats) -> Pass:
-        """Set up for frames of one geometry."""
-        front_end, context = FrontEnd(table), padded(context)
-        return lambda frame: self._session.run(
-            None, {"powers": padded(front_end.powers(frame)), "context": context}
-        )
+def onnx_runtime(model: Model, threads: int) -> Runtime:
+    """Run on a fixed number of threads, which sleep between frames."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    try:
+        session = onnxruntime.InferenceSession(model.graph, options, ["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no base class.
+        raise InputError(f"model: its graph does not load ({error})") from None
+    names = [entry.name for entry in session.get_inputs()]
+    return Runtime(lambda *inputs: session.run(None, dict(zip(names, inputs, strict=True))))

@@ -2,28 +2,37 @@
 
 import logging
 import warnings
+from collections.abc import Sequence
 
+import numpy as np
 import torch
+from torch import nn
 
-from us_dnn_node.acoustics.apertures import Power
+from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.imaging.inputs import CONTEXT_MAPS
+from us_dnn_node.imaging.methods import Network
 from us_dnn_node.imaging.model_file import Model, ModelInfo
-from us_dnn_node.imaging.networks.fast import FastNetwork
+from us_dnn_node.imaging.networks.torch_runtime import torch_runtime
+from us_dnn_node.imaging.runtimes import Floats, Runtime, onnx_runtime
+
+_TOLERANCE = 5e-3
 
 
-def export(network: FastNetwork, info: ModelInfo) -> Model:
-    """Export for frames of any size."""
-    example = torch.ones(1, len(Power), 256, 128), torch.ones(1, CONTEXT_MAPS, 256, 128)
-    any_size = dict.fromkeys((2, 3), torch.export.Dim.DYNAMIC)
+def export(network: nn.Module, info: ModelInfo, frame: Frame) -> Model:
+    """Export for frames of any size, and check on `frame` that the graph equals the network."""
+    traits = info.traits
+    examples = {"maps": torch.ones(1, traits.channels, 256 * traits.samples_per_row, 128)}
+    if info.architecture == "fast":
+        examples = {"powers": examples["maps"], "context": torch.ones(1, CONTEXT_MAPS, 256, 128)}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)
         program = torch.onnx.export(
-            network.eval(),
-            example,
-            input_names=["powers", "context"],
-            output_names=["image", "logits", "bmode"],
-            dynamic_shapes=(any_size, any_size),
+            network.cpu().eval(),
+            tuple(examples.values()),
+            input_names=list(examples),
+            output_names=list(traits.outputs),
+            dynamic_shapes=[dict.fromkeys((2, 3), torch.export.Dim.DYNAMIC)] * len(examples),
             opset_version=18,
             dynamo=True,
             verbose=False,
@@ -31,7 +40,33 @@ def export(network: FastNetwork, info: ModelInfo) -> Model:
     assert program is not None
     onnx_model = program.model_proto
     graph = onnx_model.graph
-    for part in [graph, *graph.node, *graph.value_info, *graph.initializer, *graph.input]:
+    for part in [
+        graph,
+        *graph.node,
+        *graph.value_info,
+        *graph.initializer,
+        *graph.input,
+        *graph.output,
+    ]:
         part.ClearField("metadata_props")  # Stack traces, with this machine's paths.
     weights = {name: value.contiguous().numpy() for name, value in network.state_dict().items()}
-    return Model(info, onnx_model.SerializeToString(), weights)
+    model = Model(info, onnx_model.SerializeToString(), weights)
+    check_equal(model, network, frame)
+    return model
+
+
+def check_equal(model: Model, network: nn.Module, frame: Frame) -> None:
+    """Raise if the model's graph and a torch network differ on a frame."""
+    exported, original = onnx_runtime(model, 1), torch_runtime(network, "cpu")
+
+    def run_both(*inputs: Floats) -> Sequence[Floats]:
+        outputs = exported.run(*inputs)
+        for name, ours, theirs in zip(
+            model.info.traits.outputs, outputs, original.run(*inputs), strict=True
+        ):
+            if not np.allclose(ours, theirs, _TOLERANCE, _TOLERANCE):
+                worst = np.abs(ours - theirs).max()
+                raise RuntimeError(f"the exported {name} differs from torch's by up to {worst:g}")
+        return outputs
+
+    Network(model.info, Runtime(run_both)).prepare(frame.geometry)(frame)

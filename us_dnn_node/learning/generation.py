@@ -1,37 +1,61 @@
 """Writing a simulated data set: one labelled frame file per scene."""
 
 import json
+import os
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
-from us_dnn_node.errors import InputError
+from us_dnn_node.errors import InputError, naming
 from us_dnn_node.recordings.npz import save_frame
-from us_dnn_node.simulation.scenes import random_scene
-from us_dnn_node.storage import atomic_write, read_yaml
+from us_dnn_node.simulation.paper_protocol import SCENE_COUNT, is_test_scene, paper_scene
+from us_dnn_node.simulation.scene_set import SceneSet
+from us_dnn_node.simulation.scenes import varied_scene
+from us_dnn_node.storage import atomic_write
 
-MANIFEST = "simulation.json"
+_MANIFEST = "simulation.json"
+DEFAULT_COUNTS = {"varied": 14_000, "paper": SCENE_COUNT}
 
 
-def generate(folder: Path, *, scenes: int, seed: int, workers: int) -> Iterator[Path]:
-    """Write the scenes that `folder` still lacks, and yield every scene's path in order."""
-    manifest, origin = folder / MANIFEST, {"seed": seed}
-    if not manifest.exists():
-        if any(folder.glob("*.npz")):
+def read_scene_set(folder: Path) -> SceneSet | None:
+    """Return what a folder was simulated from, if it was."""
+    path = folder / _MANIFEST
+    if not path.is_file():
+        return None
+    with naming(path):
+        try:
+            return SceneSet(**json.loads(path.read_bytes()))
+        except (json.JSONDecodeError, UnicodeDecodeError, TypeError) as error:
+            raise InputError(f"not as `us-dnn simulate` wrote it ({error})") from None
+
+
+def generate(folder: Path, scenes: SceneSet, indices: range, workers: int) -> Iterator[Path]:
+    """Write those scenes that `folder` still lacks, and yield every scene's path in order."""
+    if scenes.protocol == "paper" and indices.stop > SCENE_COUNT:
+        raise InputError(f"scenes: the paper's protocol has {SCENE_COUNT}")
+    present = read_scene_set(folder)
+    if present is None:
+        if any(folder.glob("*.npz")) or any(folder.glob("*/scene_*.npz")):
             raise InputError(f"out: {folder} holds other frame files; choose an empty folder")
-        with atomic_write(manifest) as file:
-            file.write(json.dumps(origin).encode())
-    elif read_yaml(manifest) != origin:
-        raise InputError(f"out: {folder} holds scenes of another seed")
+        with atomic_write(folder / _MANIFEST) as file:
+            file.write(scenes.model_dump_json(indent=2).encode())
+    elif present != scenes:
+        other = next(name for name, value in present if value != getattr(scenes, name))
+        raise InputError(f"out: {folder} holds scenes of another {other}")
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(name, "1")  # For the workers, which already fill the cores.
     with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
-        yield from pool.map(partial(_write, folder, seed), range(scenes), chunksize=4)
+        yield from pool.map(partial(_write, folder, scenes), indices, chunksize=4)
 
 
-def _write(folder: Path, seed: int, index: int) -> Path:
+def _write(folder: Path, scenes: SceneSet, index: int) -> Path:
+    paper = scenes.protocol == "paper"
+    if paper:
+        folder /= "test" if is_test_scene(index) else "train"
     path = folder / f"scene_{index:06d}.npz"
     if not path.exists():
-        scene = random_scene(seed, index)
-        save_frame(path, scene.frame, mask=scene.mask, x_m=scene.grid.x_m, z_m=scene.grid.z_m)
+        scene = (paper_scene if paper else varied_scene)(scenes, index)
+        save_frame(path, scene.frame, **scene.labels)
     return path

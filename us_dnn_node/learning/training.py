@@ -1,112 +1,130 @@
-"""The training loop."""
+"""The training loop, and its state as bytes."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+import json
+from collections.abc import Iterator
+from typing import Any
 
-import numpy as np
 import torch
-from pydantic import Field
-from safetensors import safe_open
-from safetensors.torch import save
+from safetensors import SafetensorError
+from safetensors.torch import load, save
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+from torch.utils.data import DataLoader
 
-from us_dnn_node import resources
 from us_dnn_node.errors import InputError
+from us_dnn_node.imaging.model_file import Model
+from us_dnn_node.imaging.networks.building import new_network, trained_network
 from us_dnn_node.imaging.networks.fast import FastNetwork
-from us_dnn_node.learning.dataset import Example, draw_batch
-from us_dnn_node.learning.losses import image_and_mask_loss
-from us_dnn_node.settings import Settings
-from us_dnn_node.storage import atomic_write
+from us_dnn_node.learning.batches import Batch, Steps
+from us_dnn_node.learning.losses import loss_of
+from us_dnn_node.learning.processes import Processes
+from us_dnn_node.learning.recipe import Recipe
 
-_CROP = (256, 96)
 _WARM_UP_SHARE, _DECAY_SHARE = 0.02, 0.7
-_CHECKPOINT_STEPS = 500
-
-
-class Recipe(Settings):
-    """How to train."""
-
-    widths: tuple[int, int, int, int, int]
-    steps: int = Field(ge=1)
-    batch_size: int = Field(ge=2, le=1024)
-    learning_rate: float = Field(gt=0, le=1)
-    weight_decay: float = Field(ge=0, le=1)
-    validation_share: float = Field(gt=0, le=0.5, description="share of the files kept for scoring")
-    seed: int = Field(ge=0)
-
-
-def load_recipe(name_or_path: str | Path) -> Recipe:
-    """Load a shipped recipe by name, or a user's YAML file."""
-    path = resources.find(name_or_path, kind="recipe", folder="config/recipes", suffix=".yaml")
-    return Recipe.from_yaml(path)
+_NOTES = "notes/"
 
 
 class Trainer:
-    """Trains with Muon on the 3 x 3 kernels and AdamW on the rest, resuming from `checkpoint`."""
+    """Trains a new network, or goes on from `start`. `mixed` computes in bfloat16."""
 
-    def __init__(self, recipe: Recipe, checkpoint: Path, data_id: str) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        processes: Processes,
+        *,
+        start: Model | None = None,
+        mixed: bool = False,
+    ) -> None:
         torch.manual_seed(recipe.seed)
-        self.network = FastNetwork(recipe.widths)
-        self.network.unet.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = new_network(recipe) if start is None else trained_network(start)
         self.step = 0
-        self._recipe, self._checkpoint = recipe, checkpoint
-        self._identity = f"{recipe.model_dump_json()} {data_id}"
+        self.curves: list[dict[str, float]] = []
+        self._recipe, self._processes, self._mixed = recipe, processes, mixed
+        self.network.to(processes.device)
+        # The fast network's batches hold its features, not the maps that they are made from.
+        self._body: nn.Module = (
+            self.network.unet if isinstance(self.network, FastNetwork) else self.network
+        )
+        self._body.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         parameters = list(self.network.parameters())
-        self._kernels = [p for p in parameters if p.shape[2:] == (3, 3)]
+        self._kernels = [p for p in parameters if _is_kernel(p)]
         # Muon takes matrices, so it gets views that share the kernels' memory.
         self._matrices = [_as_matrix(kernel.detach()) for kernel in self._kernels]
-        self._optimisers = [
-            torch.optim.Muon(
-                self._matrices, weight_decay=recipe.weight_decay, adjust_lr_fn="match_rms_adamw"
-            ),
-            torch.optim.AdamW([p for p in parameters if p.shape[2:] != (3, 3)], weight_decay=0.0),
+        decay = recipe.weight_decay
+        self._optimisers: list[torch.optim.Optimizer] = [
+            torch.optim.Muon(self._matrices, weight_decay=decay, adjust_lr_fn="match_rms_adamw")
+            if recipe.optimiser == "muon"
+            else torch.optim.AdamW(self._matrices, weight_decay=decay),
+            torch.optim.AdamW([p for p in parameters if not _is_kernel(p)], weight_decay=0.0),
         ]
-        if checkpoint.exists():
-            self._resume()
 
-    def run(self, examples: Sequence[Example]) -> Iterator[float]:
+    def run(self, steps: Steps, loaders: int = 0) -> Iterator[float]:
         """Take the remaining steps, and yield the loss of each."""
-        recipe = self._recipe
-        self.network.train()
-        while self.step < recipe.steps:
-            rng = np.random.default_rng([recipe.seed, self.step])
-            features, bmode, mask = draw_batch(examples, rng, (recipe.batch_size, *_CROP))
-            image, logits = self.network.unet(features, bmode)
-            loss = image_and_mask_loss(image, logits, bmode, mask)
+        recipe, processes = self._recipe, self._processes
+        body = DistributedDataParallel(self._body) if processes.count > 1 else self._body
+        batches = DataLoader(
+            steps,
+            batch_size=None,
+            sampler=range(self.step, len(steps)),
+            num_workers=loaders,
+            multiprocessing_context="spawn" if loaders else None,
+        )
+        for batch in batches:
+            torch.manual_seed((recipe.seed << 32) + self.step * processes.count + processes.rank)
+            loss = self._loss(body.train(), batch)
             self.network.zero_grad()
             torch.autograd.backward(loss)
-            torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+            rate = recipe.learning_rate
+            if recipe.optimiser == "muon":
+                torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+                done = (self.step + 0.5) / len(steps)
+                rate *= min(done / _WARM_UP_SHARE, 1, (1 - done) / _DECAY_SHARE)
             for kernel, matrix in zip(self._kernels, self._matrices, strict=True):
                 assert kernel.grad is not None
                 matrix.grad = _as_matrix(kernel.grad)
-            done = (self.step + 0.5) / recipe.steps
-            rate = recipe.learning_rate * min(done / _WARM_UP_SHARE, 1, (1 - done) / _DECAY_SHARE)
             for optimiser in self._optimisers:
                 optimiser.param_groups[0]["lr"] = rate
                 optimiser.step()
             self.step += 1
-            if self.step % _CHECKPOINT_STEPS == 0 or self.step == recipe.steps:
-                self._save()
             yield loss.item()
 
-    def _save(self) -> None:
+    @torch.no_grad()
+    def loss_on(self, batch: Batch) -> float:
+        """Return the loss on a batch, without learning from it."""
+        return self._loss(self._body.eval(), batch).item()
+
+    def _loss(self, body: nn.Module, batch: Batch) -> Tensor:
+        device = torch.device(self._processes.device)
+        with torch.autocast(device.type, torch.bfloat16, enabled=self._mixed):
+            outputs = body(*(maps.to(device) for maps in batch.inputs))
+        named = {
+            name: out.float()
+            for name, out in zip(self._recipe.traits.outputs, outputs, strict=False)
+        }
+        return loss_of(self._recipe, named, batch.target.to(device), batch.mask.to(device))
+
+    def checkpoint(self, identity: str) -> bytes:
+        """Return all that is needed to go on, as a safetensors file."""
         tensors = dict(self.network.state_dict())
         for number, optimiser in enumerate(self._optimisers):
             for index, state in optimiser.state_dict()["state"].items():
                 tensors |= {f"{number}/{index}/{key}": value for key, value in state.items()}
-        notes = {"identity": self._identity, "step": str(self.step)}
-        with atomic_write(self._checkpoint) as file:
-            file.write(save({name: value.contiguous() for name, value in tensors.items()}, notes))
+        notes = json.dumps({"identity": identity, "step": self.step, "curves": self.curves})
+        tensors[_NOTES] = torch.frombuffer(bytearray(notes.encode()), dtype=torch.uint8)
+        return save({name: value.contiguous().cpu() for name, value in tensors.items()})
 
-    def _resume(self) -> None:
-        with safe_open(self._checkpoint, "pt") as file:
-            notes = file.metadata()
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        if notes["identity"] != self._identity:
+    def resume(self, checkpoint: bytes, identity: str) -> None:
+        """Go on from a checkpoint, which must be of the same training."""
+        try:
+            tensors = load(checkpoint)
+            notes: dict[str, Any] = json.loads(tensors.pop(_NOTES).numpy().tobytes())
+        except (SafetensorError, KeyError, ValueError):
+            raise InputError("damaged; delete it, or choose another output") from None
+        if notes["identity"] != identity:
             raise InputError(
-                f"out: {self._checkpoint} is from other data or another recipe; "
-                "delete it, or choose another output"
+                "from other data or another recipe; delete it, or choose another output"
             )
-        self.step = int(notes["step"])
+        self.step, self.curves = notes["step"], notes["curves"]
         self.network.load_state_dict({k: v for k, v in tensors.items() if "/" not in k})
         states = [optimiser.state_dict() for optimiser in self._optimisers]
         for name, value in tensors.items():
@@ -117,5 +135,9 @@ class Trainer:
             optimiser.load_state_dict(state)
 
 
-def _as_matrix(kernel: torch.Tensor) -> torch.Tensor:
+def _is_kernel(parameter: Tensor) -> bool:
+    return parameter.shape[2:].numel() > 1
+
+
+def _as_matrix(kernel: Tensor) -> Tensor:
     return kernel.permute(0, 2, 3, 1).view(len(kernel), -1)

@@ -24,6 +24,9 @@ class DnnSettings(ImagerSettings):
     reliable: bool = Field(
         default=True, description="subscribe reliably; false also hears a best-effort publisher"
     )
+    require_mask: bool = Field(
+        default=False, description="refuse a model that gives no mask; the pipelines set it"
+    )
 
 
 class DnnNode(BaseNode[DnnSettings]):
@@ -35,7 +38,12 @@ class DnnNode(BaseNode[DnnSettings]):
             name: self.offer(Image, f"us/{name}") for name in ("image", "mask", "bmode")
         }
         self._info = self.offer(ImageInfo, "us/image_info")
-        self._imager = Imager(**self.settings.model_dump(exclude={"reliable"}))
+        self._imager = Imager(**self.settings.model_dump(include=set(ImagerSettings.model_fields)))
+        if self.settings.require_mask and not self._imager.method.gives_mask:
+            raise InputError(
+                f"model: {self.settings.model} gives an image but no mask, which the servo needs; "
+                "choose another model, or run the dnn node alone"
+            )
         self._imager.warm_up()
         self.give_way()
         self._drops = DropCounter()
@@ -51,12 +59,13 @@ class DnnNode(BaseNode[DnnSettings]):
             raise InputError(f"source: {message.source} is not one of {SOURCES}")
         result = self._imager(frame_from_fields(message))
         self._info.publish(info_message(result.grid, message))
-        self._images["mask"].publish(image_message(result.mask * np.uint8(255), message.header))
+        if result.mask is not None:
+            self._images["mask"].publish(image_message(result.mask * np.uint8(255), message.header))
         for name, image in [("image", result.image), ("bmode", result.bmode)]:
             if self._images[name].get_subscription_count():
                 grey = cv2.convertScaleAbs(image, alpha=255)
                 self._images[name].publish(image_message(grey, message.header))
-        self.counts["masks"] += 1
+        self.counts["images" if result.mask is None else "masks"] += 1
         age_s = self.now_s() - seconds(message.header.stamp)
         self._timings_s.append((time.perf_counter() - began_s, age_s))
 

@@ -122,6 +122,7 @@ class _Playback:
     def __init__(self, node: DriverNode, path: str) -> None:
         with naming("path"):
             self._recording = open_recording(path)
+            frame_to_fields(self._recording[0])  # Refuses a kind of frame that cannot be sent.
         self._node, self._played, self._heard_s = node, 0, 0.0
 
     def tick(self) -> None:

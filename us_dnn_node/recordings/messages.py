@@ -19,6 +19,8 @@ _TYPES: dict[int, np.dtype[Any]] = {
 
 def frame_to_fields(frame: Frame) -> dict[str, Any]:
     """Return every field but the header, counter and source."""
+    if frame.focus_depth_m is not None:
+        raise InputError("focus_depth: focused frames are for files only; use `us-dnn infer`")
     samples = frame.samples
     if np.iscomplexobj(samples):
         encoding = _IQ_FLOAT32

@@ -28,7 +28,7 @@ _NEAREST_M = 1e-4
 
 
 class Shot(Settings):
-    """One plane wave into a medium, and the depths that are recorded."""
+    """One plane wave or a focused line per element, the medium, and the recorded depths."""
 
     min_depth_m: float = Field(
         default=0.0, ge=0, le=0.3, description="first recorded depth in metres"
@@ -41,6 +41,9 @@ class Shot(Settings):
         default=1540.0, ge=900, le=2500, description="speed of sound in m/s"
     )
     attenuation_db_cm_mhz: float = Field(default=0.0, ge=0, le=5, description="one-way loss")
+    focus_depth_m: float | None = Field(
+        default=None, ge=1e-3, le=0.3, description="transmit focus in metres; unset, a plane wave"
+    )
 
     @model_validator(mode="after")
     def _depths_are_ordered(self) -> "Shot":
@@ -93,7 +96,10 @@ class EchoSimulator:
             angle_rad=shot.angle_rad,
         )
         sample_count = round((shot.max_depth_m - shot.min_depth_m) * s_per_m * fs)
-        self.geometry = Geometry(acquisition, sample_count, probe.element_count, is_iq=False)
+        lines = None if shot.focus_depth_m is None else probe.element_count
+        self.geometry = Geometry(
+            acquisition, sample_count, probe.element_count, is_iq=False, line_count=lines
+        )
         rate_hz = _SPIKES_PER_CYCLE * fc
         self._pulse, first_s = pulse.pulse_filter(
             probe,
@@ -103,7 +109,11 @@ class EchoSimulator:
         )
         self._first_m, self._spikes_per_m = first_s * c, rate_hz / c
         self._beam = Beam(
-            probe, wavelength_m=c / fc, angle_rad=shot.angle_rad, depth_m=1.2 * shot.max_depth_m
+            probe,
+            wavelength_m=c / fc,
+            angle_rad=shot.angle_rad,
+            depth_m=1.2 * shot.max_depth_m,
+            focus_depth_m=shot.focus_depth_m,
         )
         self._directivity = directivity(probe, c, _ANGLE_STEPS)
         self._elements_m = element_positions_m(probe.element_count, probe.pitch_m)
@@ -111,9 +121,16 @@ class EchoSimulator:
         self._traces = np.empty((probe.element_count, self._pulse.sources.max() + 3), np.float32)
 
     def echoes(self, scatterers: Scatterers, aberration_m: ArrayLike = 0.0) -> Floats:
-        """Return noise-free RF, samples x elements. `aberration_m` is extra path per element."""
+        """Return noise-free RF, shaped like a frame. `aberration_m` is extra path per element."""
+        if self.geometry.line_count is None:
+            return self._transmit(scatterers, aberration_m, 0.0)
+        return np.stack(
+            [self._transmit(scatterers, aberration_m, x) for x in self._elements_m.tolist()]
+        )
+
+    def _transmit(self, scatterers: Scatterers, aberration_m: ArrayLike, line_m: float) -> Floats:
         z_m = np.maximum(scatterers.z_m, _NEAREST_M)
-        gain, path_m = self._beam.at(scatterers.x_m, scatterers.y_m, z_m)
+        gain, path_m = self._beam.at(scatterers.x_m - line_m, scatterers.y_m, z_m)
         scale = self._spikes_per_m
         self._traces.fill(0)
         _drop_spikes(

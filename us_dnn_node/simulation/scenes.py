@@ -1,7 +1,6 @@
-"""Random labelled frames for training."""
+"""The `varied` scenes: random phantoms and tissue, with a real scanner's flaws."""
 
 import math
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -14,12 +13,13 @@ from us_dnn_node.acoustics.front_end import FrontEnd
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.acoustics.probe import Probe
 from us_dnn_node.imaging.inputs import context_maps
-from us_dnn_node.imaging.operating_range import OperatingRange
 from us_dnn_node.simulation import faults
 from us_dnn_node.simulation.anatomy import Anatomy, Box, random_anatomy
 from us_dnn_node.simulation.beam import resolution_m
+from us_dnn_node.simulation.compounding import compounded_labels
 from us_dnn_node.simulation.echoes import EchoSimulator, Scatterers, Shot
 from us_dnn_node.simulation.random_setups import random_probe, random_shot
+from us_dnn_node.simulation.scene_set import Scene, SceneSet
 
 _SCATTERERS_PER_CELL = 7
 _MAX_SCATTERERS = 110_000
@@ -28,19 +28,10 @@ _RING_M = 2e-3
 _VISIBLE_DB = 3.5  # How much darker than the ring around it a target must be.
 
 
-@dataclass(frozen=True, eq=False)
-class Scene:
-    """A frame and where its targets appear."""
-
-    frame: Frame
-    grid: Grid
-    mask: NDArray[np.uint8]
-
-
-def random_scene(seed: int, index: int) -> Scene:
-    """Simulate scene `index` of a seed: a random probe, shot and anatomy."""
-    rng, limits = np.random.default_rng([seed, index]), OperatingRange()
-    probe = random_probe(limits, rng)
+def varied_scene(scenes: SceneSet, index: int) -> Scene:
+    """Simulate one scene: a random shot and anatomy and, unless the set has one, probe."""
+    rng, limits = np.random.default_rng([scenes.seed, index]), scenes.operating_range
+    probe = random_probe(limits, rng) if scenes.probe is None else scenes.quick_probe()
     shot = random_shot(probe, limits, rng)
     living = rng.random() < 0.5
     ideal = not living and rng.random() < 0.55
@@ -59,15 +50,19 @@ def random_scene(seed: int, index: int) -> Scene:
     # The scanner is told a sound speed and a frequency that are only about right.
     true = geometry.acquisition
     speed = true.sound_speed_m_s * (1 if ideal else rng.normal(1, 0.015 if living else 0.006))
+    if scenes.angles > 1:  # The target image is made at the true speed.
+        speed = true.sound_speed_m_s
     speed = np.clip(speed, *limits.sound_speed_m_s)
     freq_hz = np.clip(true.center_freq_hz * rng.uniform(0.92, 1.12), *limits.center_freq_hz)
     told = {"sound_speed_m_s": speed, "center_freq_hz": freq_hz}
     frame = Frame(
         faults.record(rf, geometry, rng, ideal=ideal), Acquisition(**true.model_dump() | told)
     )
-    grid = Grid.covering(frame.geometry)
+    grid = limits.grid(frame.geometry)
     mask = anatomy.is_target(grid.x_m, grid.z_m[:, None] * true.sound_speed_m_s / speed)
-    return Scene(frame, grid, _visible(mask, frame, grid))
+    labels = {"mask": _visible(mask, frame, grid), "x_m": grid.x_m, "z_m": grid.z_m}
+    labels["attenuation"] = np.array(shot.attenuation_db_cm_mhz)
+    return Scene(frame, labels | compounded_labels(scenes, shot, scatterers))
 
 
 def _visible(mask: NDArray[np.bool_], frame: Frame, grid: Grid) -> NDArray[np.uint8]:

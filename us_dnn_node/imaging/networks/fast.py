@@ -8,16 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from us_dnn_node.imaging.networks.features import FEATURES, LIVE, Features
+from us_dnn_node.imaging.networks.unet import convolution
 
 _UNLIT_LOGIT = -20.0
-
-
-def _conv(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    )
 
 
 class UNet(nn.Module):
@@ -29,14 +22,14 @@ class UNet(nn.Module):
 
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
-        self.stem = _conv(FEATURES, widths[0], stride=2)
+        self.stem = convolution(FEATURES, widths[0], stride=2)
         self.down = nn.ModuleList(
-            nn.Sequential(_conv(fine, coarse, stride=2), _conv(coarse, coarse))
+            nn.Sequential(convolution(fine, coarse, stride=2), convolution(coarse, coarse))
             for fine, coarse in pairwise(widths)
         )
         self.narrow = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairwise(widths))
         outputs = [widths[0] // 2, *widths[1:-1]]
-        self.up = nn.ModuleList(map(_conv, widths, outputs))
+        self.up = nn.ModuleList(map(convolution, widths, outputs))
         self.head = nn.Conv2d(outputs[0], 2 * 2 * 2, 1)
         with torch.no_grad():  # Start from "all tissue": keep the image, mark nothing.
             self.head.get_parameter("bias").copy_(torch.tensor([0.0, -3.0]).repeat_interleave(4))

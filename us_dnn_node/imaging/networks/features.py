@@ -7,11 +7,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from us_dnn_node.acoustics.apertures import Power
+from us_dnn_node.imaging.bmode import DYNAMIC_RANGE_DB
 
 FEATURES = 8
 LIVE = 5
 """The feature that is zero where no wave arrived or nothing was recorded."""
-DYNAMIC_RANGE_DB = 60.0
 
 _BLANK = 1e-11  # Of the peak power. Rounding leaves less than this in a zero-filled stretch.
 _LEVEL_SIGMA_ROWS = 30

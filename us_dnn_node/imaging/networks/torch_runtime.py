@@ -1,38 +1,39 @@
 """The torch runtime: the reference front end and the network, on one device."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
+from torch import Tensor, nn
 from torch.nn import functional
 
 from us_dnn_node.acoustics.delays import DelayTable
 from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.acoustics.reference import ReferenceFrontEnd
 from us_dnn_node.errors import InputError
-from us_dnn_node.imaging.inputs import padded
-from us_dnn_node.imaging.model_file import Model
-from us_dnn_node.imaging.networks.fast import FastNetwork
-from us_dnn_node.imaging.runtimes import Floats, Pass
+from us_dnn_node.imaging.inputs import SIZE_MULTIPLE
+from us_dnn_node.imaging.runtimes import Floats, Runtime
 
 
-class TorchRuntime:
-    """Keeps a frame on the device from demodulation to logits."""
+def check_device(device: str) -> None:
+    """Refuse CUDA where there is none."""
+    if device.startswith("cuda") and not torch.cuda.is_available():
+        raise InputError("device: cuda was asked for, but torch finds no GPU")
 
-    def __init__(self, model: Model, device: str) -> None:
-        if device == "cuda" and not torch.cuda.is_available():
-            raise InputError("device: cuda was asked for, but torch finds no GPU")
-        self._device = device
-        self._network = FastNetwork(model.info.widths).eval()
-        self._network.load_state_dict({k: torch.tensor(v) for k, v in model.weights.items()})
-        self._network.to(device)
 
-    def prepare(self, table: DelayTable, context: Floats) -> Pass:
-        """Set up for frames of one geometry."""
-        front_end = ReferenceFrontEnd(table, self._device)
-        maps = torch.as_tensor(padded(context), device=self._device)
-        padding = (0, maps.shape[3] - table.grid.columns, 0, maps.shape[2] - table.grid.rows)
+def torch_runtime(network: nn.Module, device: str) -> Runtime:
+    """Keep a frame of the `fast` network on the device, from demodulation to logits."""
+    check_device(device)
+    network.to(device).eval()
 
-        @torch.inference_mode()
-        def run(frame: Frame) -> list[Floats]:
-            powers = functional.pad(front_end.powers(frame), padding)[None]
-            return [output.cpu().numpy() for output in self._network(powers, maps)]
+    @torch.inference_mode()
+    def run(*inputs: Any) -> list[Floats]:
+        outputs = network(*(torch.as_tensor(maps, device=device) for maps in inputs))
+        return [output.cpu().numpy() for output in outputs]
 
-        return run
+    def powers(table: DelayTable) -> Callable[[Frame], Tensor]:
+        front_end = ReferenceFrontEnd(table, device)
+        rows, columns = (-size % SIZE_MULTIPLE for size in table.grid.shape)
+        return lambda frame: functional.pad(front_end.powers(frame), (0, columns, 0, rows))[None]
+
+    return Runtime(run, powers)

@@ -1,7 +1,7 @@
-"""Labelled frame files as network inputs, held in memory as bytes."""
+"""Batches for the `fast` network, from features held in memory as bytes."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -10,11 +10,14 @@ from torch import Tensor
 
 from us_dnn_node.acoustics.delays import DelayTable
 from us_dnn_node.acoustics.front_end import FrontEnd
-from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.imaging.inputs import context_maps
 from us_dnn_node.imaging.networks.features import FEATURES, LIVE, Features
-from us_dnn_node.learning.labels import read_mask
-from us_dnn_node.recordings.files import open_recording
+from us_dnn_node.imaging.operating_range import OperatingRange
+from us_dnn_node.learning.batches import Batch
+from us_dnn_node.learning.labels import FrameId, Labelled
+from us_dnn_node.learning.progress import progress
+from us_dnn_node.learning.recipe import Recipe
+from us_dnn_node.recordings.npz import NpzRecording
 
 Example = NDArray[np.int8]
 """Rows x columns x (features, B-mode, mask), multiplied by `_SCALES`."""
@@ -24,17 +27,34 @@ _LEVELLED = 4  # The first features, which move together when the level is misju
 _FEATURES = Features()
 
 
-def load_example(path: Path) -> Example:
-    """Beamform the first frame of a file, and pack it with its label."""
-    frame = open_recording(path)[0]
-    table = DelayTable.of(frame.geometry, Grid.covering(frame.geometry))
+class FastBatches:
+    """Beamforms every frame once: each has a geometry, and so delay tables, of its own."""
+
+    def __init__(self, recipe: Recipe, limits: OperatingRange, frames: Sequence[FrameId]) -> None:
+        assert recipe.crop is not None
+        self._crop = recipe.crop
+        opened = lru_cache(1)(NpzRecording)
+        self._examples = [
+            _example(Labelled(opened(path), index), limits)
+            for path, index in progress(frames, "Beamforming", len(frames))
+        ]
+
+    def draw(self, rng: np.random.Generator, numbers: Sequence[int], *, whole: bool) -> Batch:
+        """Return as many crops as there are `numbers`, from frames drawn at random."""
+        features, bmode, mask = _draw(self._examples, rng, (len(numbers), *self._crop))
+        return Batch((features, bmode), bmode, mask)
+
+
+def _example(labelled: Labelled, limits: OperatingRange) -> Example:
+    frame = labelled.frame
+    table = DelayTable.of(frame.geometry, limits.grid(frame.geometry))
     inputs = FrontEnd(table).powers(frame), context_maps(frame.acquisition, table)
     features, bmode = _FEATURES(*(torch.from_numpy(maps)[None] for maps in inputs))
-    stack = np.dstack([*features[0].numpy(), bmode[0, 0].numpy(), read_mask(path, table.grid)])
+    stack = np.dstack([*features[0].numpy(), bmode[0, 0].numpy(), labelled.mask(table.grid)])
     return np.asarray(np.rint(stack * _SCALES).clip(-127, 127), np.int8)
 
 
-def draw_batch(
+def _draw(
     examples: Sequence[Example], rng: np.random.Generator, shape: tuple[int, int, int]
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Return features, B-mode and mask of random crops; `shape` is count x rows x columns."""

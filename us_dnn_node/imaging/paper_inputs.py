@@ -1,0 +1,88 @@
+"""What goes into the papers' networks, for training and for inference alike."""
+
+import cmath
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from us_dnn_node.acoustics.apertures import Power
+from us_dnn_node.acoustics.delays import DelayTable
+from us_dnn_node.acoustics.demodulation import demodulate, demodulation_filter
+from us_dnn_node.acoustics.fixed_apertures import FixedApertures
+from us_dnn_node.acoustics.frame import Frame, Geometry
+from us_dnn_node.acoustics.front_end import FrontEnd
+from us_dnn_node.acoustics.grid import Grid
+from us_dnn_node.imaging.architectures import TRAITS
+from us_dnn_node.imaging.bmode import log_compress
+
+Floats = NDArray[np.float32]
+
+_SIZE_MULTIPLE = 16
+
+
+def delay_and_sum(geometry: Geometry, table: DelayTable) -> Callable[[Frame], Floats]:
+    """Return the function from a frame, plane or focused, to its plain B-mode image."""
+    if geometry.line_count is None:
+        front_end = FrontEnd(table)
+        return lambda frame: log_compress(front_end.powers(frame)[Power.SUM])
+    lines = FixedApertures(table)
+    return lambda frame: _image_of(lines.subapertures(frame))
+
+
+class PaperInputs:
+    """Makes one architecture's input from frames of one geometry."""
+
+    def __init__(
+        self, architecture: str, geometry: Geometry, grid: Grid, f_number: float | None = None
+    ) -> None:
+        self._architecture = architecture
+        table = DelayTable.of(geometry, grid, f_number)
+        if architecture == "subaperture":
+            self._apertures = FixedApertures(table)
+            return
+        self._bmode = delay_and_sum(geometry, table)
+        if architecture == "das-unet":
+            return
+        per_row = TRAITS[architecture].samples_per_row
+        rows = (np.arange(grid.rows * per_row) + 0.5) / per_row - 0.5
+        settings = geometry.acquisition
+        times_s = 2 * (grid.origin_z_m + rows * grid.spacing_z_m) / settings.sound_speed_m_s
+        self._to_iq = demodulation_filter(geometry, times_s)
+        carrier = np.exp(2j * np.pi * settings.center_freq_hz * times_s)
+        self._carrier = carrier.astype(np.complex64)[:, None]
+
+    def __call__(self, frame: Frame, phase_rad: float = 0.0) -> tuple[Floats, Floats]:
+        """Return the input as rows x columns x channels, of peak 1, and plain delay-and-sum.
+
+        Turning the echoes' phase gives training another, equally likely frame.
+        """
+        turn = np.complex64(cmath.exp(1j * phase_rad))
+        if self._architecture == "subaperture":
+            parts = np.multiply(self._apertures.subapertures(frame), turn, order="C")
+            return _of_peak_one(parts.view(np.float32)), _image_of(parts)
+        bmode = self._bmode(frame)
+        if self._architecture == "das-unet":
+            return bmode[..., None], bmode
+        iq = demodulate(frame, self._to_iq) * turn
+        if self._architecture == "raw2image":
+            return _of_peak_one((iq * self._carrier).real[..., None]), bmode
+        return _of_peak_one(iq[..., None].view(np.float32)), bmode
+
+
+def as_batch(maps: Floats, samples_per_row: int = 1) -> Floats:
+    """Return an input as a batch of one, mirrored at its far edges up to a size that fits."""
+    rows, columns = maps.shape[:2]
+    extra = -rows % (_SIZE_MULTIPLE * samples_per_row), -columns % _SIZE_MULTIPLE
+    if any(extra):  # Zeros would look like a cyst.
+        maps = np.pad(maps, ((0, extra[0]), (0, extra[1]), (0, 0)), "symmetric")
+    return maps.transpose(2, 0, 1)[None]
+
+
+def _image_of(subapertures: NDArray[np.complex64]) -> Floats:
+    total = np.einsum("zxs->zx", subapertures)
+    return log_compress(total.real**2 + total.imag**2)
+
+
+def _of_peak_one(values: Floats) -> Floats:
+    return values / (max(values.max(), -values.min()) or 1)

@@ -1,0 +1,35 @@
+"""What every method gives."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from us_dnn_node.acoustics.grid import Grid
+from us_dnn_node.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """Arrays of depth x width on `grid`."""
+
+    image: NDArray[np.float32]
+    """The method's B-mode image, from 0 to 1 over 60 dB."""
+    mask: NDArray[np.uint8] | None
+    """1 in a cyst, else 0. None if the method gives only an image."""
+    bmode: NDArray[np.float32]
+    """Plain delay-and-sum, scaled like `image`."""
+    grid: Grid
+
+    def above(self, depth_m: float | None) -> "Result":
+        """Leave out the deeper rows."""
+        if depth_m is None:
+            return self
+        rows = int(np.searchsorted(self.grid.z_m, depth_m))
+        if not rows:
+            raise InputError(
+                f"max_depth_m: {depth_m} leaves nothing of an image "
+                f"that starts at {self.grid.origin_z_m:.4f} m"
+            )
+        mask = None if self.mask is None else self.mask[:rows]
+        return Result(self.image[:rows], mask, self.bmode[:rows], replace(self.grid, rows=rows))

@@ -1,0 +1,13 @@
+"""Progress with the time left, on a terminal or in a log."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from tqdm import tqdm
+
+T = TypeVar("T")
+
+
+def progress(items: Iterable[T], label: str, total: int, *, done: int = 0) -> Iterable[T]:
+    """Pass the items through. Work that takes under two seconds shows nothing."""
+    return tqdm(items, label, total, initial=done, unit="", mininterval=2, delay=2, smoothing=0.05)

@@ -1,0 +1,85 @@
+"""How a network is trained."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, model_validator
+
+from us_dnn_node import resources
+from us_dnn_node.errors import naming
+from us_dnn_node.imaging.architectures import Architecture
+
+CropSide = Annotated[int, Field(ge=32, le=4096, multiple_of=16)]
+
+
+class Recipe(Architecture):
+    """A network's shape and its training. docs/training.md lists these fields."""
+
+    steps: int | None = Field(default=None, ge=1, description="optimiser steps; or give epochs")
+    epochs: float | None = Field(default=None, gt=0, description="passes over the training frames")
+    batch_size: int = Field(ge=2, le=1024, description="frames a step, over all processes")
+    optimiser: Literal["muon", "adam"] = Field(
+        default="muon",
+        description="muon, with a warm-up and a linear decay; or adam, at a constant rate",
+    )
+    learning_rate: float = Field(gt=0, le=1, description="at its peak")
+    weight_decay: float = Field(default=0.0, ge=0, le=1, description="decoupled, on the kernels")
+    mask_loss: Literal["dice", "dice+cross-entropy"] = Field(
+        default="dice+cross-entropy",
+        description="dice is the first paper's; dice+cross-entropy also teaches to mark nothing",
+    )
+    ms_ssim_weight: float = Field(
+        default=0.75, ge=0, le=1, description="share of MS-SSIM, against PSNR, in raw2image's loss"
+    )
+    target: Literal["single", "compounded"] = Field(
+        default="single",
+        description="raw2image's target: single, or compounded for the files' target_image",
+    )
+    crop: tuple[CropSide, CropSide] | None = Field(
+        default=(256, 96), description="rows and columns of each example; null for whole frames"
+    )
+    whole_share: float = Field(
+        default=0.0,
+        ge=0,
+        le=1,
+        description="last share of the steps, taken on a few whole frames; not for fast",
+    )
+    augment: bool = Field(
+        default=True,
+        description="turn the phase of the papers' inputs at random; flipping is always on",
+    )
+    scenes: Literal["all", "attenuated", "unattenuated"] = Field(
+        default="all", description="train on all, attenuated or unattenuated scenes"
+    )
+    validation_share: float = Field(
+        default=0.05, gt=0, le=0.5, description="share of the training files held out"
+    )
+    seed: int = Field(default=1, ge=0, lt=2**31, description="of the weights and the batches")
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> "Recipe":
+        if (self.steps is None) == (self.epochs is None):
+            raise ValueError("steps, epochs: give exactly one")
+        if self.target != "single" and self.architecture != "raw2image":
+            raise ValueError("target: only raw2image takes a compounded one")
+        if self.architecture == "fast" and (
+            self.crop is None or self.whole_share or any(side % 32 for side in self.crop)
+        ):
+            raise ValueError("crop, whole_share: fast trains on crops, in multiples of 32")
+        return self
+
+    def step_count(self, frames: int) -> int:
+        """Return the length of the training, on this many frames."""
+        return self.steps or math.ceil((self.epochs or 0) * frames / self.batch_size)
+
+
+def load_recipe(name_or_path: str | Path, changes: Mapping[str, Any] | None = None) -> Recipe:
+    """Load a shipped recipe by name, or a user's YAML file, and override some of its fields."""
+    path = resources.find(name_or_path, kind="recipe", folder="config/recipes", suffix=".yaml")
+    values, changes = Recipe.from_yaml(path).model_dump(), changes or {}
+    if {"steps", "epochs"} & set(changes):
+        values |= {"steps": None, "epochs": None}
+    with naming("set"):
+        return Recipe(**{**values, **changes})

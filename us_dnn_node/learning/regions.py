@@ -1,0 +1,52 @@
+"""Where in an image a cyst is compared with tissue (the first paper's section II-J)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from us_dnn_node.acoustics.grid import Grid
+
+Mask = NDArray[np.bool_]
+
+_DISC_RADIUS_M = 2e-3
+_CLEARANCE_M = 1e-3  # Between a cyst and the tissue that it is compared with.
+
+
+@dataclass(frozen=True, eq=False)
+class Regions:
+    """One cyst's regions. Each outside region is as large and as deep as its inside one."""
+
+    disc: Mask
+    beside_disc: Mask
+    cyst: Mask
+    beside_cyst: Mask
+
+
+def regions_of(true: Mask, grid: Grid) -> Iterator[Regions]:
+    """Yield the regions of each cyst that has tissue beside it."""
+    count, labels, _, centres = cv2.connectedComponentsWithStats(true.view(np.uint8))
+    reach = 2 * round(_CLEARANCE_M / grid.spacing_x_m) + 1
+    tissue = cv2.dilate(true.view(np.uint8), np.ones((1, reach), np.uint8)) == 0
+    rows, columns = np.ogrid[: grid.rows, : grid.columns]
+    for label in range(1, count):
+        column, row = centres[label]
+        cyst = labels == label
+        distance_m2 = ((rows - row) * grid.spacing_z_m) ** 2 + (
+            (columns - column) * grid.spacing_x_m
+        ) ** 2
+        disc = cyst & (distance_m2 <= _DISC_RADIUS_M**2)
+        free = np.flatnonzero(tissue[round(row)])
+        if free.size and disc.any():
+            widest = max(np.split(free, np.flatnonzero(np.diff(free) > 1) + 1), key=len)
+            order = np.argsort(np.abs(columns[0] - widest.mean()), kind="stable")
+            yield Regions(disc, _beside(disc, tissue, order), cyst, _beside(cyst, tissue, order))
+
+
+def _beside(inside: Mask, tissue: Mask, order: NDArray[np.intp]) -> Mask:
+    """In each row, take as many tissue pixels as `inside` has, from the columns in this order."""
+    ranked, chosen = tissue[:, order], np.empty_like(tissue)
+    chosen[:, order] = ranked & (ranked.cumsum(axis=1) <= inside.sum(axis=1, keepdims=True))
+    return chosen

@@ -1,0 +1,187 @@
+"""The tables of an evaluation, as rows of text."""
+
+import csv
+import io
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from us_dnn_node.learning.metrics import cv_percent
+from us_dnn_node.learning.scores import (
+    DETECTED_DICE,
+    MEASURES,
+    SERVO_MEASURES,
+    Row,
+    mean,
+    summarise,
+    values_of,
+)
+
+Table = list[list[str]]
+"""The first row and the first column are headings."""
+ByModel = Mapping[str, Sequence[Row]]
+
+_NONE = "n/a"
+_MOST_RADII = 12
+_DECIMALS = {"contrast_db": 1, "snr": 2, "psnr_db": 1, "cnr_db": 1}
+
+
+def as_csv(rows: Sequence[Row]) -> bytes:
+    """Return rows as CSV, in which no name can pass for a spreadsheet's formula."""
+
+    def cell(value: object) -> object:
+        if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+            return f"'{value}"
+        return f"{value:.6g}" if isinstance(value, float) else value
+
+    writer = csv.DictWriter(text := io.StringIO(), list({name: 0 for row in rows for name in row}))
+    writer.writeheader()
+    writer.writerows({name: cell(value) for name, value in row.items()} for row in rows)
+    return text.getvalue().encode("utf-8-sig", "backslashreplace")
+
+
+def excluding_model(rows: ByModel) -> str | None:
+    """Return the model whose misses the paper's rule excludes: the first that gives a mask."""
+    return next((name for name, own in rows.items() if values_of(own, "dice").size), None)
+
+
+def included(rows: ByModel) -> dict[str, list[Row]]:
+    """Apply the paper's rule: drop from every model the frames that one of them misses."""
+    missed = {
+        (row["file"], row["frame"])
+        for row in rows.get(excluding_model(rows) or "", [])
+        if row.get("dice", 1) < DETECTED_DICE
+    }
+    return {
+        name: [row for row in own if (row["file"], row["frame"]) not in missed]
+        for name, own in rows.items()
+    }
+
+
+def summary(rows: ByModel) -> list[Row]:
+    """Return one row of means per model."""
+    kept = included(rows)
+    lines = []
+    for name, own in rows.items():
+        line = {
+            "model": name,
+            "frames": len(own),
+            **summarise(own),
+            "included_frames": len(kept[name]),
+        }
+        line |= {
+            f"included_{key}": value
+            for key in MEASURES
+            if not math.isnan(value := mean(kept[name], key))
+        }
+        if (times_ms := values_of(own, "time_ms")).size:
+            line["time_ms"] = float(np.median(times_ms))
+        lines.append(line)
+    return lines
+
+
+def servo_table(rows: ByModel) -> Table:
+    """Return what a servo needs, with no frame excluded."""
+    lines = [line for line in summary(rows) if values_of(rows[line["model"]], "targets").size]
+    measures = {
+        "dice": "Dice",
+        "included_dice": "Dice under the paper's exclusion rule",
+        **SERVO_MEASURES,
+    }
+    return [
+        ["", *(line["model"] for line in lines)],
+        ["Frames", *(str(line["frames"]) for line in lines)],
+        [
+            "Target-free frames",
+            *(str(np.sum(values_of(rows[line["model"]], "targets") == 0)) for line in lines),
+        ],
+        *(
+            [label, *(f"{line[key]:.3f}" if key in line else _NONE for line in lines)]
+            for key, label in measures.items()
+        ),
+    ]
+
+
+def detection_table(rows: ByModel) -> Table:
+    """Return the paper's Table III: how many cysts of each radius reach a Dice of 0.05."""
+    sized = {
+        name: [row for row in own if "dice" in row and "radius_mm" in row]
+        for name, own in rows.items()
+    }
+    radii = {row["radius_mm"] for own in sized.values() for row in own}
+    digits = 2 if len(radii) <= _MOST_RADII else 0
+    table = [["Cyst radius (mm)"], *([f"{r:g}"] for r in sorted({round(r, digits) for r in radii}))]
+    for name, own in sized.items():
+        found = defaultdict(list)
+        for row in own:
+            found[f"{round(row['radius_mm'], digits):g}"].append(row["dice"] >= DETECTED_DICE)
+        if found:
+            table[0].append(name)
+            for line in table[1:]:
+                hits = found[line[0]]
+                line.append(f"{sum(hits)} of {len(hits)}, {np.mean(hits):.1%}" if hits else _NONE)
+    return table
+
+
+def comparison_table(rows: ByModel) -> Table:
+    """Return the paper's Table IV: time, and each measure's mean and standard deviation."""
+    times_ms = [line.get("time_ms") for line in summary(rows)]
+    return [
+        ["", *rows],
+        ["Frames", *(str(len(own)) for own in rows.values())],
+        ["Processing time (ms)", *(f"{ms:.1f}" if ms else _NONE for ms in times_ms)],
+        ["Frame rate (Hz)", *(f"{1e3 / ms:.0f}" if ms else _NONE for ms in times_ms)],
+        *(
+            [label, *(_spread(own, key) for own in rows.values())]
+            for key, label in MEASURES.items()
+        ),
+    ]
+
+
+def attenuation_table(rows: ByModel) -> Table:
+    """Return Dice on the scenes with attenuation and on those without."""
+    key = "attenuation_db_cm_mhz"
+    known = {
+        name: kept
+        for name, own in rows.items()
+        if (kept := [row for row in own if key in row and "dice" in row])
+    }
+    return [
+        ["Dice", *known],
+        *(
+            [
+                label,
+                *(
+                    _spread([row for row in own if (row[key] > 0) == lossy], "dice")
+                    for own in known.values()
+                ),
+            ]
+            for label, lossy in [("Attenuated scenes", True), ("Unattenuated scenes", False)]
+        ),
+    ]
+
+
+def variation_table(rows: ByModel) -> Table:
+    """Return the coefficient of variation over a file's frames, averaged over the files."""
+    table = [["CV (%)"], *([MEASURES[key]] for key in ("contrast_db", "snr", "gcnr"))]
+    for name, own in rows.items():
+        files = defaultdict(list)
+        for row in own:
+            files[row["file"], row["mirrored"]].append(row)
+        if repeated := [frames for frames in files.values() if len(frames) > 1]:
+            table[0].append(name)
+            for line, key in zip(table[1:], ("contrast_db", "snr", "gcnr"), strict=True):
+                each = [
+                    {key: cv_percent(v)}
+                    for frames in repeated
+                    if (v := values_of(frames, key)).size > 1
+                ]
+                line.append(_NONE if math.isnan(cv := mean(each, key)) else f"{cv:.2f}")
+    return table
+
+
+def _spread(rows: Sequence[Row], key: str) -> str:
+    values, decimals = values_of(rows, key), _DECIMALS.get(key, 3)
+    return f"{values.mean():.{decimals}f} ± {values.std():.{decimals}f}" if values.size else _NONE

@@ -1,0 +1,108 @@
+"""A folder of frames, split for training, and the range that a model of it may claim."""
+
+import math
+import zlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from us_dnn_node.acoustics.frame import Geometry
+from us_dnn_node.acoustics.grid import recorded_depths_m
+from us_dnn_node.errors import InputError
+from us_dnn_node.imaging.operating_range import LEVEL_RAD, OperatingRange
+from us_dnn_node.learning.generation import read_scene_set
+from us_dnn_node.learning.labels import FrameId, frame_files, labelled_frames
+from us_dnn_node.learning.progress import progress
+from us_dnn_node.learning.recipe import Recipe
+from us_dnn_node.simulation.scene_set import MIN_SPAN_M, SceneSet
+
+_SPEED_MARGIN, _DEPTH_MARGIN = 0.02, 0.05
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """`scenes` is None for frames that `us-dnn simulate` did not write."""
+
+    training: list[FrameId]
+    validation: list[FrameId]
+    limits: OperatingRange
+    scenes: SceneSet | None
+    scene_count: int
+    checksum: int
+
+    @classmethod
+    def of(cls, place: Path, recipe: Recipe) -> "TrainingData":
+        """Look at every file, so that a bad one is refused now and not hours into the training."""
+        paths, scenes = frame_files([place], "train"), read_scene_set(place)
+        frames: list[FrameId] = []
+        geometries, left_out, checksum = set(), set(), 0
+        for path in progress(paths, "Checking", len(paths)):
+            first, *_ = in_file = labelled_frames(path)
+            frames += [(path, labelled.index) for labelled in in_file]
+            geometry = first.recording.geometry
+            geometries.add(geometry)
+            checksum = zlib.crc32(f"{path.name} {first.recording.checksum}".encode(), checksum)
+            if geometry.line_count is not None and not recipe.traits.takes_lines:
+                raise InputError(
+                    f"{path}: focus_depth: {recipe.architecture} takes plane waves only"
+                )
+            if scenes is None and "logits" in recipe.traits.outputs:
+                first.mask(OperatingRange().grid(geometry))
+            if recipe.target == "compounded":
+                first.target_image(OperatingRange().grid(geometry))
+            if recipe.scenes != "all":
+                if first.attenuation is None:
+                    raise InputError(f"{path}: attenuation: missing, and `scenes` selects by it")
+                if (first.attenuation > 0) != (recipe.scenes == "attenuated"):
+                    left_out.add(path)
+
+        held_out = max(1, round(len(frames) * recipe.validation_share))
+        # Frames of one file are alike, so it stays on one side unless it is the only one.
+        starts = [n for n, (_, index) in enumerate(frames) if n and not index]
+        split = min(
+            starts or [len(frames) - held_out], key=lambda n: abs(len(frames) - held_out - n)
+        )
+        training = [frame for frame in frames[:split] if frame[0] not in left_out]
+        if not training:
+            raise InputError(f"{place}: too few frames to train on some and validate on others")
+
+        limits = scenes.operating_range if scenes else _span(list(geometries), recipe)
+        if recipe.architecture != "fast":
+            _check_fixed_geometry(limits, recipe.architecture)
+        count = len(paths) + len(list(place.glob("test/*.npz")))
+        return cls(training, frames[split:], limits, scenes, count, checksum)
+
+
+def _span(geometries: Sequence[Geometry], recipe: Recipe) -> OperatingRange:
+    seen: dict[str, list[float]] = defaultdict(list)
+    for geometry in geometries:
+        settings = geometry.acquisition
+        seen["element_count"] += [geometry.element_count]
+        seen["pitch_m"] += [settings.pitch_m]
+        seen["center_freq_hz"] += [settings.center_freq_hz]
+        seen["sound_speed_m_s"] += [
+            settings.sound_speed_m_s * (1 + side * _SPEED_MARGIN) for side in (-1, 1)
+        ]
+        seen["angle_rad"] += [settings.angle_rad, 0 - settings.angle_rad]
+    tops_m, bottoms_m = zip(*map(recorded_depths_m, geometries), strict=True)
+    window_m = round(max(tops_m), 4), round(min(bottoms_m), 4)
+    limits = OperatingRange.around(window_m=window_m, **seen)
+    if recipe.architecture == "fast":
+        deepest_m = math.ceil(max(bottoms_m) * (1 + _DEPTH_MARGIN) * 1e3) / 1e3
+        return limits.model_copy(update={"window_m": None, "max_depth_m": deepest_m})
+    if window_m[1] - window_m[0] < MIN_SPAN_M:
+        raise InputError(
+            f"data, fs, t0: the frames have less than {MIN_SPAN_M} m of depth in common"
+        )
+    return limits
+
+
+def _check_fixed_geometry(limits: OperatingRange, architecture: str) -> None:
+    if limits.window_m is None or len(set(limits.element_count)) > 1:
+        raise InputError(
+            f"recipe: {architecture} is trained for one probe; use frames of one, "
+            "as `us-dnn simulate --probe` or `--protocol paper` writes"
+        )
+    if limits.angle_rad[1] > LEVEL_RAD:
+        raise InputError(f"angle: {architecture} takes no steered waves; fast does")
