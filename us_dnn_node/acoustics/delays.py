@@ -61,15 +61,13 @@ class DelayTable:
     """Rows x columns: how many elements recorded the pixel's echo."""
 
     @classmethod
-    def of(
-        cls, geometry: Geometry, grid: Grid, receive_f_number: float | None = None
-    ) -> "DelayTable":
-        """Compute the tables for a grid whose columns sit on the elements."""
+    def of(cls, geometry: Geometry, grid: Grid) -> "DelayTable":
+        """Compute the tables for a grid from `Grid.covering`."""
         settings = geometry.acquisition
         c, fc, angle = settings.sound_speed_m_s, settings.center_freq_hz, settings.angle_rad
         rate_hz = SAMPLES_PER_CYCLE * fc
         z_m = grid.z_m[:, None]
-        half = np.floor(z_m / (2 * (receive_f_number or f_number(settings)) * settings.pitch_m))
+        half = np.floor(z_m / (2 * f_number(settings) * settings.pitch_m))
         half = half.clip(SUBAPERTURES // 2, grid.columns - 1).astype(np.int32)
         reach = int(half.max())
         offsets = np.arange(-reach, reach + 1)

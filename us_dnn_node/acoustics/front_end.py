@@ -34,6 +34,11 @@ class FrontEnd:
         planes = self._focus(frame)[..., : self._table.grid.columns].swapaxes(0, 1)
         return np.asarray(planes[:, :, 0] + 1j * planes[:, :, 1], dtype=np.complex64)
 
+    def delay_and_sum(self, frame: Frame) -> NDArray[np.complex64]:
+        """Return the focused echoes, rows x columns."""
+        total = self._focus(frame).sum(axis=1)[..., : self._table.grid.columns]
+        return np.asarray(total[:, 0] + 1j * total[:, 1], dtype=np.complex64)
+
     def powers(self, frame: Frame) -> Floats:
         """Return the `Power` maps x rows x columns."""
         maps = np.zeros((len(Power), *self._table.grid.shape), np.float32)

@@ -29,7 +29,7 @@ TRAITS = {
     "unfocused": Traits(2, ("image", "logits")),
     "subaperture": Traits(2 * FIXED_SUBAPERTURES, ("image", "logits"), takes_lines=True),
     "das-unet": Traits(1, ("logits",), takes_lines=True),
-    "raw2image": Traits(1, ("image",), levels=4, samples_per_row=6),
+    "raw2image": Traits(2, ("image",), levels=4, samples_per_row=6),
 }
 
 
@@ -42,6 +42,10 @@ class Architecture(Settings):
         default=None,
         description="the same for the papers' decoders; unset, they mirror the encoder",
     )
+    guided: bool = Field(
+        default=False,
+        description="raw2image: scale its features by depth, and also learn the focused echoes",
+    )
 
     @model_validator(mode="after")
     def _has_a_width_per_level(self) -> "Architecture":
@@ -52,6 +56,8 @@ class Architecture(Settings):
             raise ValueError("decoder_widths: fast has none")
         if self.decoder_widths is not None and len(self.decoder_widths) != levels - 1:
             raise ValueError(f"decoder_widths: {self.architecture} has {levels - 1} levels")
+        if self.guided and self.architecture != "raw2image":
+            raise ValueError("guided: only raw2image can be")
         return self
 
     @property

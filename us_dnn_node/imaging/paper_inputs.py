@@ -33,11 +33,9 @@ def delay_and_sum(geometry: Geometry, table: DelayTable) -> Callable[[Frame], Fl
 class PaperInputs:
     """Makes one architecture's input from frames of one geometry."""
 
-    def __init__(
-        self, architecture: str, geometry: Geometry, grid: Grid, f_number: float | None = None
-    ) -> None:
+    def __init__(self, architecture: str, geometry: Geometry, grid: Grid) -> None:
         self._architecture = architecture
-        table = DelayTable.of(geometry, grid, f_number)
+        table = DelayTable.of(geometry, grid)
         if architecture == "subaperture":
             self._apertures = FixedApertures(table)
             return
@@ -66,7 +64,9 @@ class PaperInputs:
             return bmode[..., None], bmode
         iq = demodulate(frame, self._to_iq) * turn
         if self._architecture == "raw2image":
-            return _of_peak_one((iq * self._carrier).real[..., None]), bmode
+            rf = _of_peak_one((iq * self._carrier).real)
+            depth = np.linspace(-1, 1, len(rf), dtype=np.float32)[:, None]
+            return np.stack(np.broadcast_arrays(rf, depth), axis=2), bmode
         return _of_peak_one(iq[..., None].view(np.float32)), bmode
 
 

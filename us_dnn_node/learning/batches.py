@@ -17,6 +17,7 @@ class Batch(NamedTuple):
 
     inputs: tuple[Tensor, ...]
     target: Tensor
+    """The B-mode image and, for a guided network, the focused echoes as I and Q."""
     mask: Tensor
 
 

@@ -10,13 +10,17 @@ from us_dnn_node.learning.recipe import Recipe
 _DICE_SMOOTHING_PIXELS = 30.0
 _CROSS_ENTROPY_WEIGHT = 3.0
 _BEST_PSNR_DB = 50.0
+_ECHO_WEIGHT = 0.7
 _WINDOW, _SIGMA = 7, 0.85  # Smaller than the measure's, so that more scales fit into a crop.
 
 
 def loss_of(recipe: Recipe, outputs: dict[str, Tensor], target: Tensor, mask: Tensor) -> Tensor:
-    """Return a batch's loss. `target` is a B-mode image, whose cysts are blackened here."""
+    """Return a batch's loss. The cysts of `target` are blackened here."""
     if "logits" not in outputs:
-        return psnr_and_ms_ssim_loss(outputs["image"], target, recipe.ms_ssim_weight)
+        loss = psnr_and_ms_ssim_loss(outputs["image"], target[:, :1], recipe.ms_ssim_weight)
+        if "echoes" in outputs:
+            loss = loss + _ECHO_WEIGHT * _unlikeness(outputs["echoes"], target[:, 1:])
+        return loss
     logits, plain = outputs["logits"], recipe.mask_loss == "dice"
     loss = dice_loss(logits, mask, 1e-6 if plain else _DICE_SMOOTHING_PIXELS)
     if "image" in outputs:
@@ -51,3 +55,15 @@ def psnr_and_ms_ssim_loss(image: Tensor, target: Tensor, ms_ssim_weight: float) 
         betas=MS_SSIM_WEIGHTS[:scales], normalize="simple",  # "relu" has no gradient below zero.
     )  # fmt: skip
     return (1 - ms_ssim_weight) * (1 - psnr_db / _BEST_PSNR_DB) + ms_ssim_weight * (1 - similarity)
+
+
+def _unlikeness(echoes: Tensor, true: Tensor) -> Tensor:
+    """Return one less the correlation, in which every depth counts alike."""
+    level = true.square().mean((1, 3), keepdim=True).sqrt()
+    level = level + 0.2 * level.mean(2, keepdim=True) + 1e-12
+    return (
+        1
+        - functional.cosine_similarity(
+            (echoes / level).flatten(1), (true / level).flatten(1)
+        ).mean()
+    )

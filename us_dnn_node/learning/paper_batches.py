@@ -1,5 +1,6 @@
 """Batches for the papers' networks, derived from the frame files as they are needed."""
 
+import cmath
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
@@ -8,7 +9,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from us_dnn_node.acoustics.delays import DelayTable
 from us_dnn_node.acoustics.frame import Geometry
+from us_dnn_node.acoustics.front_end import FrontEnd
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.imaging.operating_range import OperatingRange
 from us_dnn_node.imaging.paper_inputs import Floats, PaperInputs, as_batch
@@ -35,6 +38,10 @@ class PaperBatches:
     @cached_property
     def _inputs(self) -> Callable[[Geometry, Grid], PaperInputs]:
         return lru_cache(_KEPT)(lambda *both: PaperInputs(self._recipe.architecture, *both))
+
+    @cached_property
+    def _front_end(self) -> Callable[[Geometry, Grid], FrontEnd]:
+        return lru_cache(_KEPT)(lambda *both: FrontEnd(DelayTable.of(*both)))
 
     def draw(self, rng: np.random.Generator, numbers: Sequence[int], *, whole: bool) -> Batch:
         """Return crops or, if `whole`, fewer whole frames with about as many pixels."""
@@ -65,7 +72,11 @@ class PaperBatches:
         mask = np.zeros_like(target)
         if "logits" in recipe.traits.outputs:
             mask = labelled.mask(grid).astype(np.float32)
-        pictures = (as_batch(picture[..., None])[0] for picture in (target, mask))
+        if recipe.guided:
+            echoes = self._front_end(frame.geometry, grid).delay_and_sum(frame)
+            echoes *= cmath.exp(1j * phase_rad)
+            target = np.dstack([target, echoes.real, echoes.imag])
+        pictures = (as_batch(np.atleast_3d(picture))[0] for picture in (target, mask))
         return [as_batch(maps, recipe.traits.samples_per_row)[0], *pictures]
 
 

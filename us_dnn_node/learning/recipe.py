@@ -20,9 +20,9 @@ class Recipe(Architecture):
     steps: int | None = Field(default=None, ge=1, description="optimiser steps; or give epochs")
     epochs: float | None = Field(default=None, gt=0, description="passes over the training frames")
     batch_size: int = Field(ge=2, le=1024, description="frames a step, over all processes")
-    optimiser: Literal["muon", "adam"] = Field(
+    optimiser: Literal["muon", "soap", "adam"] = Field(
         default="muon",
-        description="muon, with a warm-up and a linear decay; or adam, at a constant rate",
+        description="muon or soap, with a warm-up and a linear decay; or adam, at a constant rate",
     )
     learning_rate: float = Field(gt=0, le=1, description="at its peak")
     weight_decay: float = Field(default=0.0, ge=0, le=1, description="decoupled, on the kernels")

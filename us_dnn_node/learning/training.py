@@ -1,7 +1,8 @@
 """The training loop, and its state as bytes."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import torch
@@ -19,9 +20,16 @@ from us_dnn_node.learning.batches import Batch, Steps
 from us_dnn_node.learning.losses import loss_of
 from us_dnn_node.learning.processes import Processes
 from us_dnn_node.learning.recipe import Recipe
+from us_dnn_node.learning.soap import Soap
 
 _WARM_UP_SHARE, _DECAY_SHARE = 0.02, 0.7
 _NOTES = "notes/"
+_OPTIMISERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "muon": partial(torch.optim.Muon, adjust_lr_fn="match_rms_adamw"),
+    "soap": Soap,
+    "adam": torch.optim.AdamW,
+}
+"""For the kernels. Biases, norms and 1 x 1 convolutions always get Adam."""
 
 
 class Trainer:
@@ -48,13 +56,10 @@ class Trainer:
         self._body.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         parameters = list(self.network.parameters())
         self._kernels = [p for p in parameters if _is_kernel(p)]
-        # Muon takes matrices, so it gets views that share the kernels' memory.
+        # The optimisers take matrices, so they get views that share the kernels' memory.
         self._matrices = [_as_matrix(kernel.detach()) for kernel in self._kernels]
-        decay = recipe.weight_decay
         self._optimisers: list[torch.optim.Optimizer] = [
-            torch.optim.Muon(self._matrices, weight_decay=decay, adjust_lr_fn="match_rms_adamw")
-            if recipe.optimiser == "muon"
-            else torch.optim.AdamW(self._matrices, weight_decay=decay),
+            _OPTIMISERS[recipe.optimiser](self._matrices, weight_decay=recipe.weight_decay),
             torch.optim.AdamW([p for p in parameters if not _is_kernel(p)], weight_decay=0.0),
         ]
 
@@ -75,7 +80,7 @@ class Trainer:
             self.network.zero_grad()
             torch.autograd.backward(loss)
             rate = recipe.learning_rate
-            if recipe.optimiser == "muon":
+            if recipe.optimiser != "adam":
                 torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
                 done = (self.step + 0.5) / len(steps)
                 rate *= min(done / _WARM_UP_SHARE, 1, (1 - done) / _DECAY_SHARE)
@@ -99,7 +104,7 @@ class Trainer:
             outputs = body(*(maps.to(device) for maps in batch.inputs))
         named = {
             name: out.float()
-            for name, out in zip(self._recipe.traits.outputs, outputs, strict=False)
+            for name, out in zip((*self._recipe.traits.outputs, "echoes"), outputs, strict=False)
         }
         return loss_of(self._recipe, named, batch.target.to(device), batch.mask.to(device))
 

@@ -31,6 +31,6 @@ def compounded_labels(scenes: SceneSet, shot: Shot, scatterers: Scatterers) -> d
         rf = simulator.echoes(scatterers)
         grid = scenes.operating_range.grid(simulator.geometry)
         front_end = FrontEnd(DelayTable.of(simulator.geometry, grid))
-        image = front_end.subapertures(Frame(rf, simulator.geometry.acquisition)).sum(axis=0)
+        image = front_end.delay_and_sum(Frame(rf, simulator.geometry.acquisition))
         total = total + image * np.abs(rf).max()  # The front end scales each frame to peak 1.
     return {"target_image": log_compress(np.abs(total) ** 2).astype(np.float16), "z_m": grid.z_m}

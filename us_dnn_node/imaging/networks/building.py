@@ -15,7 +15,7 @@ def new_network(shape: Architecture) -> nn.Module:
         return FastNetwork(shape.widths)
     decoder_widths = shape.decoder_widths or shape.widths[:-1]
     if shape.architecture == "raw2image":
-        return Raw2Image(shape.widths, decoder_widths)
+        return Raw2Image(shape.widths, decoder_widths, guided=shape.guided)
     traits = shape.traits
     return VggUNet(traits.channels, shape.widths, decoder_widths, image="image" in traits.outputs)
 

@@ -5,8 +5,9 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from us_dnn_node.imaging.networks.unet import Decoder, Encoder, convolution
+from us_dnn_node.imaging.networks.unet import Decoder, Encoder, convolution, level
 
 _LEAK, _DROPOUT = 0.3, 0.1
 _TISSUE_LOGIT = -3.0
@@ -41,15 +42,22 @@ class VggUNet(nn.Module):
 
 
 class Raw2Image(nn.Module):
-    """Strided convolutions over raw RF, a four-level U-Net, and five dense layers per pixel."""
+    """Strided convolutions over raw RF, a four-level U-Net, and five dense layers per pixel.
 
-    def __init__(self, widths: Sequence[int], decoder_widths: Sequence[int]) -> None:
+    Focusing is a different filter at each depth, and is hard to learn from an envelope. If
+    `guided`, each level's features get a gain that varies with depth, and training gets one more
+    output: the focused echoes, as I and Q.
+    """
+
+    def __init__(
+        self, widths: Sequence[int], decoder_widths: Sequence[int], *, guided: bool
+    ) -> None:
         super().__init__()
         self.stem = nn.Sequential(
             convolution(1, widths[0] // 2, kernel=(6, 3), stride=(2, 1), leak=_LEAK),
             convolution(widths[0] // 2, widths[0], kernel=(3, 3), stride=(3, 1), leak=_LEAK),
         )
-        self.encoder = Encoder(widths[0], widths, _LEAK)
+        self.levels = nn.ModuleList(level(a, b, _LEAK) for a, b in pairwise([widths[0], *widths]))
         self.dropout = nn.Dropout(_DROPOUT)
         self.decoder = Decoder(widths, decoder_widths)
         sizes = [decoder_widths[0], *(decoder_widths[0] * n // 4 for n in (5, 4, 3, 2))]
@@ -61,8 +69,23 @@ class Raw2Image(nn.Module):
             ),
             nn.Conv2d(sizes[-1], 1, 1),
         )
+        self.gains = nn.ModuleList(nn.Conv2d(2, width, 1, bias=False) for width in widths if guided)
+        self.echoes = nn.Conv2d(decoder_widths[0], 2, 1, bias=False) if guided else None
+        with torch.no_grad():
+            for weight in self.gains.parameters():
+                weight *= 0.3
 
     def forward(self, maps: Tensor) -> tuple[Tensor, ...]:
-        """Run on six RF samples a row; rows and columns are multiples of 8."""
-        *skips, deepest = self.encoder(self.stem(maps))
-        return (torch.sigmoid(self.dense(self.decoder([*skips, self.dropout(deepest)]))),)
+        """Run on six samples a row, of RF and of its depth from -1 to 1."""
+        x, depth = self.stem(maps[:, :1]), maps[:, 1:, 2::6, :1]
+        depth = torch.cat([depth, 2 * depth**2 - 0.7], dim=1)
+        features = []
+        for number, (first, second) in enumerate(self.levels):  # type: ignore[misc]
+            if number:  # Averaging keeps the echoes' phase; a maximum would not.
+                x, depth = functional.avg_pool2d(x, 2), depth[:, :, ::2]
+            x = first(x)
+            x = second(x * (1 + self.gains[number](depth)) if self.gains else x)
+            features.append(x)
+        x = self.decoder([*features[:-1], self.dropout(x)])
+        image = torch.sigmoid(self.dense(x))
+        return (image, self.echoes(x)) if self.training and self.echoes else (image,)

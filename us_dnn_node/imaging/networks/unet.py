@@ -1,4 +1,4 @@
-"""The U-Net halves that both papers' networks are built from."""
+"""The parts that the networks are built from."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -26,7 +26,8 @@ def convolution(
     )
 
 
-def _level(inputs: int, width: int, leak: float = 0.0) -> nn.Sequential:
+def level(inputs: int, width: int, leak: float = 0.0) -> nn.Sequential:
+    """Return two 3 x 3 convolutions."""
     return nn.Sequential(
         convolution(inputs, width, leak=leak), convolution(width, width, leak=leak)
     )
@@ -35,15 +36,15 @@ def _level(inputs: int, width: int, leak: float = 0.0) -> nn.Sequential:
 class Encoder(nn.Module):
     """Two 3 x 3 convolutions a level, with 2 x 2 max-pooling between levels."""
 
-    def __init__(self, inputs: int, widths: Sequence[int], leak: float = 0.0) -> None:
+    def __init__(self, inputs: int, widths: Sequence[int]) -> None:
         super().__init__()
-        self.levels = nn.ModuleList(_level(a, b, leak) for a, b in pairwise([inputs, *widths]))
+        self.levels = nn.ModuleList(level(a, b) for a, b in pairwise([inputs, *widths]))
 
     def forward(self, x: Tensor) -> list[Tensor]:
         """Return every level's features, the finest first."""
         features: list[Tensor] = []
-        for level in self.levels:
-            features.append(level(functional.max_pool2d(features[-1], 2) if features else x))
+        for layers in self.levels:
+            features.append(layers(functional.max_pool2d(features[-1], 2) if features else x))
         return features
 
 
@@ -60,13 +61,13 @@ class Decoder(nn.Module):
             for fine, coarse in pairwise([*widths, encoder_widths[-1]])
         )
         self.levels = nn.ModuleList(
-            _level(skip + width, width)
+            level(skip + width, width)
             for skip, width in zip(encoder_widths[:-1], widths, strict=True)
         )
 
     def forward(self, features: Sequence[Tensor]) -> Tensor:
         """Return features at the finest level."""
         *skips, x = features
-        for skip, up, level in reversed(list(zip(skips, self.up, self.levels, strict=True))):
-            x = level(torch.cat([skip, up(x)], dim=1))
+        for skip, up, layers in reversed(list(zip(skips, self.up, self.levels, strict=True))):
+            x = layers(torch.cat([skip, up(x)], dim=1))
         return x
