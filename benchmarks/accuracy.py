@@ -1,4 +1,4 @@
-"""The shipped model on frames from outside the project."""
+"""The shipped models on frames from outside the project."""
 
 from collections.abc import Iterator
 from statistics import mean
@@ -28,3 +28,12 @@ def measure() -> Iterator[tuple[str, str]]:
     ]:
         marked = sum(int(imager(open_recording(p)[0]).mask.sum()) for p in FRAMES.glob(pattern))
         yield f"{name}: pixels marked", str(marked)
+    for model in ("unfocused", "subaperture", "das-unet", "das-threshold", "das-nlm-threshold"):
+        imager = Imager(model)
+        large, small = (dice_by_radius(imager, f"pymust_*_r{radii}_*") for radii in ("[3-9]", "2"))
+        marked = [imager(open_recording(p)[0]).mask.any() for p in FRAMES.glob("pymust_*_r0_*")]
+        yield (
+            f"`{model}` on PyMUST",
+            f"Dice **{mean(large.values()):.3f}** from 3 mm, {small[2]:.3f} at 2 mm; "
+            f"{sum(marked)} of {len(marked)} cyst-free frames marked",
+        )

@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from outside import pymust_param
 from us_dnn_node import Acquisition, Frame, Imager
 from us_dnn_node.acoustics.delays import f_number
 from us_dnn_node.acoustics.probe import load_probe
+from us_dnn_node.imaging.methods import CLASSICAL
 from us_dnn_node.recordings.npz import save_frame
 from us_dnn_node.servo.pose import Pose
 from us_dnn_node.simulation.echoes import EchoSimulator, Scatterers, Shot
@@ -54,6 +56,7 @@ def measure() -> Iterator[tuple[str, str]]:
     frame = Frame(samples, simulator.geometry.acquisition)
     yield from _beside_pymust(frame)
     yield from _other_frames(frame.acquisition, rng)
+    yield from _other_methods(frame)
     yield from _command_line(frame)
 
     scanner = SimulatedScanner(SCENARIOS["static"], load_probe("L11-4v"), depth_m=0.038, seed=0)
@@ -105,6 +108,13 @@ def _other_frames(settings: Acquisition, rng: np.random.Generator) -> Iterator[t
             f"`Imager`, {name}",
             f"{spread(times)}, {np.median(times) / pixels * 1e6:.0f} ns a pixel",
         )
+
+
+def _other_methods(frame: Frame) -> Iterator[tuple[str, str]]:
+    names = ["unfocused", "subaperture", "das-unet", "raw2image", *CLASSICAL]
+    works = [partial(Imager(name), frame) for name in names]
+    for name, times in zip(names, timings_ms(works, 10), strict=True):
+        yield f"`Imager`, `{name}`", spread(times)
 
 
 def _command_line(frame: Frame) -> Iterator[tuple[str, str]]:

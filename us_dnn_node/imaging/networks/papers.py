@@ -73,14 +73,15 @@ class Raw2Image(nn.Module):
         self.echoes = nn.Conv2d(decoder_widths[0], 2, 1, bias=False) if guided else None
         with torch.no_grad():
             for weight in self.gains.parameters():
-                weight *= 0.3
+                weight.mul_(0.3)
 
     def forward(self, maps: Tensor) -> tuple[Tensor, ...]:
         """Run on six samples a row, of RF and of its depth from -1 to 1."""
         x, depth = self.stem(maps[:, :1]), maps[:, 1:, 2::6, :1]
         depth = torch.cat([depth, 2 * depth**2 - 0.7], dim=1)
         features = []
-        for number, (first, second) in enumerate(self.levels):  # type: ignore[misc]
+        for number, layers in enumerate(self.levels):
+            first, second = layers.children()
             if number:  # Averaging keeps the echoes' phase; a maximum would not.
                 x, depth = functional.avg_pool2d(x, 2), depth[:, :, ::2]
             x = first(x)
