@@ -96,7 +96,7 @@ def sweeps(rows: Mapping[str, Sequence[Row]]) -> bytes:
 @_literal_text
 def pictures(panels: Sequence[Sequence[Panel | None]]) -> bytes:
     """Draw rows of images in true proportions, with millimetre scales."""
-    figure, axes = _figure(len(panels), len(panels[0]), (2.0, 2.7), sharex=True, sharey=True)
+    figure, axes = _figure(len(panels), len(panels[0]), (2.0, 2.9), sharex=True, sharey=True)
     for axis, panel in zip(axes.flat, (panel for row in panels for panel in row), strict=True):
         if panel is None:
             axis.set_axis_off()
