@@ -5,22 +5,21 @@ from typing import get_args
 
 import pytest
 
+from us_dnn_node.learning.recipe import Recipe
 from us_dnn_node.nodes.pipelines import NODES, PIPELINES
 
 ROOT = Path(__file__).parents[1]
 NODES_PAGE = (ROOT / "docs/nodes.md").read_text()
 
 
-def parameter_table(node):
-    node_class = getattr(import_module(f"us_dnn_node.nodes.{node}"), NODES[node])
-    (settings,) = get_args(node_class.__orig_bases__[0])
+def parameter_table(settings):
     rows = ["| Parameter | Default | Range | Meaning |", "|---|---|---|---|"]
     for name, schema in settings.model_json_schema()["properties"].items():
         bounds = schema.get("anyOf", [schema])[0]
         words = {"exclusiveMinimum": "over", "minimum": "from", "maximum": "to"}
         span = " ".join(f"{word} {bounds[key]:g}" for key, word in words.items() if key in bounds)
         default = {"None": "unset", "True": "true", "False": "false"}.get(
-            text := str(schema["default"]), text
+            text := str(schema.get("default", "required")), text
         )
         rows.append(f"| `{name}` | {default} | {span} | {schema['description']} |")
     return "\n".join(rows) + "\n"
@@ -28,7 +27,13 @@ def parameter_table(node):
 
 @pytest.mark.parametrize("node", NODES)
 def test_the_parameter_tables_match_the_settings(node):
-    assert parameter_table(node) in NODES_PAGE
+    node_class = getattr(import_module(f"us_dnn_node.nodes.{node}"), NODES[node])
+    (settings,) = get_args(node_class.__orig_bases__[0])
+    assert parameter_table(settings) in NODES_PAGE
+
+
+def test_the_recipe_table_matches_the_settings():
+    assert parameter_table(Recipe) in (ROOT / "docs/training.md").read_text()
 
 
 def test_every_launch_argument_is_documented():

@@ -36,7 +36,9 @@ TRAITS = {
 class Architecture(Settings):
     """A network's shape."""
 
-    architecture: Literal["fast", "unfocused", "subaperture", "das-unet", "raw2image"] = "fast"
+    architecture: Literal["fast", "unfocused", "subaperture", "das-unet", "raw2image"] = Field(
+        default="fast", description="fast, unfocused, subaperture, das-unet or raw2image"
+    )
     widths: tuple[Width, ...] = Field(description="channels of each encoder level, finest first")
     decoder_widths: tuple[Width, ...] | None = Field(
         default=None,

@@ -24,8 +24,10 @@ class Recipe(Architecture):
         default="muon",
         description="muon or soap, with a warm-up and a linear decay; or adam, at a constant rate",
     )
-    learning_rate: float = Field(gt=0, le=1, description="at its peak")
-    weight_decay: float = Field(default=0.0, ge=0, le=1, description="decoupled, on the kernels")
+    learning_rate: float = Field(gt=0, le=1, description="the peak rate")
+    weight_decay: float = Field(
+        default=0.0, ge=0, le=1, description="decoupled weight decay of the kernels"
+    )
     mask_loss: Literal["dice", "dice+cross-entropy"] = Field(
         default="dice+cross-entropy",
         description="dice is the first paper's; dice+cross-entropy also teaches to mark nothing",
@@ -56,7 +58,7 @@ class Recipe(Architecture):
     validation_share: float = Field(
         default=0.05, gt=0, le=0.5, description="share of the training files held out"
     )
-    seed: int = Field(default=1, ge=0, lt=2**31, description="of the weights and the batches")
+    seed: int = Field(default=1, ge=0, lt=2**31, description="seed of the weights and the batches")
 
     @model_validator(mode="after")
     def _is_consistent(self) -> "Recipe":
