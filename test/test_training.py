@@ -189,6 +189,30 @@ def test_fine_tuning_on_a_users_frames_keeps_the_skill_and_records_their_range(t
         Imager(out)(cyst_frame())
 
 
+def test_raw2image_takes_unlabelled_files_of_several_frames_and_their_own_targets(
+    paper_scenes, tmp_path
+):
+    stored = dict(np.load(paper_scenes / "test/scene_000004.npz"))
+    del stored["cysts"]
+    ramp = np.broadcast_to(np.linspace(0, 1, 128), (3, 256, 128))
+    for name in "ab":
+        np.savez(
+            tmp_path / name,
+            **stored | {"data": np.stack([stored["data"]] * 3), "target_image": ramp},
+        )
+    recipe = load_recipe("raw2image", {"target": "compounded", "crop": None, "batch_size": 8})
+    data = TrainingData.of(tmp_path, recipe)
+    assert [{path.stem for path, _ in part} for part in (data.training, data.validation)] == [
+        {"a"},
+        {"b"},
+    ]
+    batch = steps_of(recipe, tmp_path)[0]
+    assert set(batch.target[:, 0, 9, 0].tolist()) == {0, 1}
+    envelopes = batch.inputs[0][:, 0].square().unflatten(1, (-1, 48)).mean(2).flatten(1)
+    alike = torch.corrcoef(envelopes)[0] > 0.98
+    assert (alike == (batch.target[:, 0, 9, 0] == batch.target[0, 0, 9, 0])).all()
+
+
 def test_the_export_check_notices_a_different_network(frame):
     model = Model.load("fast")
     check_equal(model, network := trained_network(model), frame)

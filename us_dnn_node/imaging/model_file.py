@@ -16,7 +16,7 @@ from us_dnn_node.acoustics.frame import Geometry
 from us_dnn_node.acoustics.grid import Grid, recorded_depths_m
 from us_dnn_node.errors import InputError, naming
 from us_dnn_node.imaging.architectures import Architecture
-from us_dnn_node.imaging.operating_range import LEVEL_RAD, OperatingRange
+from us_dnn_node.imaging.operating_range import DEEPEST_WINDOW_M, LEVEL_RAD, OperatingRange
 from us_dnn_node.storage import atomic_write
 
 SUFFIX = ".safetensors"
@@ -48,10 +48,13 @@ class ModelInfo(Architecture):
                 "to train a model on labelled frames like it, run "
                 f"`us-dnn train FRAMES --out mine.safetensors --init {model} --steps 2000`"
             )
+        own = self.operating_range.sound_speed_m_s
         top_m, bottom_m = recorded_depths_m(geometry)
-        options = f"--min-depth-m {top_m:.4f} --max-depth-m {bottom_m:.4f}"
+        options = f"--min-depth-m {top_m:.4f} --max-depth-m {min(bottom_m, DEEPEST_WINDOW_M):.4f}"
         if abs(settings.angle_rad) > LEVEL_RAD:
             model, options = "fast", f"{options} --max-angle-rad {abs(settings.angle_rad):.4f}"
+        elif model != "fast" and own[0] <= settings.sound_speed_m_s <= own[1]:
+            options += " --protocol paper"  # Varied tissue is beyond a brief training of these.
         return (
             "to train a model for it, describe its probe in probe.yaml and run "
             f"`us-dnn simulate --out scenes --scenes 3000 --probe probe.yaml {options} && "

@@ -14,6 +14,7 @@ _ROUNDING = 1e-3  # Lets through a limit that was stored as float32 or typed to 
 _WINDOW_SLACK_M = 1e-3
 _ROWS_PER_WAVELENGTH = 1.5  # Fewer would alias a short pulse's IQ, and RF at six samples a row.
 _MARGINS = {"pitch_m": 0.02, "center_freq_hz": 0.08}
+DEEPEST_WINDOW_M = 0.2
 LEVEL_RAD = 1e-4  # An angle that is zero but for rounding.
 
 

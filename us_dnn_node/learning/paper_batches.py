@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from us_dnn_node.acoustics.delays import DelayTable
-from us_dnn_node.acoustics.frame import Geometry
+from us_dnn_node.acoustics.frame import Frame, Geometry
 from us_dnn_node.acoustics.front_end import FrontEnd
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.imaging.operating_range import OperatingRange
@@ -29,6 +29,7 @@ class PaperBatches:
 
     def __init__(self, recipe: Recipe, limits: OperatingRange, frames: Sequence[FrameId]) -> None:
         self._recipe, self._limits, self._frames = recipe, limits, frames
+        self._held: dict[Path, list[Frame]] = {}
 
     # Made on first use, so that each loader process has caches of its own.
     @cached_property
@@ -60,11 +61,20 @@ class PaperBatches:
         )
         return Batch((maps,), target, mask)
 
+    def _frame(self, labelled: Labelled) -> Frame:
+        """Hold files of several frames in memory, as each seek in one would read it again."""
+        if len(labelled.recording) == 1:
+            return labelled.frame
+        if labelled.path not in self._held:
+            self._held[labelled.path] = list(labelled.recording)
+        frame = self._held[labelled.path][labelled.index]
+        return frame.mirrored() if labelled.mirrored else frame
+
     def _example(self, number: int, rng: np.random.Generator) -> list[Floats]:
         """Return input, target and mask, each as channels x rows x columns."""
         recipe, (path, index) = self._recipe, self._frames[number]
         labelled = Labelled(self._open(path), index, mirrored=bool(rng.choice([False, True])))
-        frame, grid = labelled.frame, self._limits.grid(labelled.recording.geometry)
+        frame, grid = self._frame(labelled), self._limits.grid(labelled.recording.geometry)
         phase_rad = rng.uniform(0, 2 * math.pi) * recipe.augment
         maps, target = self._inputs(frame.geometry, grid)(frame, phase_rad)
         if recipe.target == "compounded":

@@ -35,6 +35,8 @@ class TrainingData:
     def of(cls, place: Path, recipe: Recipe) -> "TrainingData":
         """Look at every file, so that a bad one is refused now and not hours into the training."""
         paths, scenes = frame_files([place], "train"), read_scene_set(place)
+        if not all(path.name.startswith("scene_") for path in paths):
+            scenes = None  # Other frames have been added.
         frames: list[FrameId] = []
         geometries, left_out, checksum = set(), set(), 0
         for path in progress(paths, "Checking", len(paths)):

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.acoustics.probe import Probe, shipped_name
-from us_dnn_node.imaging.operating_range import OperatingRange
+from us_dnn_node.imaging.operating_range import DEEPEST_WINDOW_M, OperatingRange
 from us_dnn_node.settings import Settings
 from us_dnn_node.simulation import pulse
 from us_dnn_node.simulation.echoes import Shot
@@ -34,8 +34,8 @@ class SceneSet(Settings):
     seed: int = Field(ge=0)
     protocol: Protocol = "varied"
     probe: Probe | None = None
-    min_depth_m: float = Field(default=0.03, ge=0, le=0.2, description="in metres")
-    max_depth_m: float = Field(default=0.08, gt=0, le=0.2, description="in metres")
+    min_depth_m: float = Field(default=0.03, ge=0, le=DEEPEST_WINDOW_M, description="in metres")
+    max_depth_m: float = Field(default=0.08, gt=0, le=DEEPEST_WINDOW_M, description="in metres")
     focus_depth_m: float | None = Field(default=None, ge=1e-3, le=0.3, description="in metres")
     max_angle_rad: float = Field(default=0.0, ge=0, le=0.8, description="steering in radians")
     angles: int = Field(default=1, ge=1, le=75, description="waves in the target image")
