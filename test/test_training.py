@@ -20,8 +20,9 @@ from us_dnn_node.learning.batches import Steps
 from us_dnn_node.learning.export import check_equal
 from us_dnn_node.learning.processes import Processes
 from us_dnn_node.learning.recipe import Recipe, load_recipe
+from us_dnn_node.learning.request import Request
 from us_dnn_node.learning.search import search_learning_rate
-from us_dnn_node.learning.session import Request, train_model
+from us_dnn_node.learning.session import train_model
 from us_dnn_node.learning.training import Trainer
 from us_dnn_node.learning.training_data import TrainingData
 from us_dnn_node.learning.validation import batches_of
@@ -179,7 +180,7 @@ def test_fine_tuning_on_a_users_frames_keeps_the_skill_and_records_their_range(t
         save_frame(tmp_path / f"frames/{name}.npz", frame, cysts=[CYST_M])
     request = Request(
         tmp_path / "frames",
-        changes={"steps": 2, "batch_size": 2, "learning_rate": 1e-4},
+        changes={"steps": 2, "batch_size": 2},
         init="fast",
     )
     card = train_model(request, out := tmp_path / "mine.safetensors", Processes())

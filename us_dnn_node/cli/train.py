@@ -11,7 +11,7 @@ from us_dnn_node.cli.simulate import CORES
 from us_dnn_node.errors import InputError, needing_torch
 
 if TYPE_CHECKING:
-    from us_dnn_node.learning.session import Request
+    from us_dnn_node.learning.request import Request
 
 Data = Annotated[Path, typer.Argument(metavar="DIR", help="Folder of labelled frame files.")]
 RecipeName = Annotated[
@@ -54,8 +54,9 @@ def train(
     """Train a model, score it on held-out frames and write its card. Run it again to resume."""
     loaders = 4 * (device == "cuda") if loaders is None else loaders
     request = _request(data, recipe, init, steps, changes, device, precision, threads, loaders)
-    from us_dnn_node.learning.processes import joined
-    from us_dnn_node.learning.session import train_model
+    with needing_torch("training"):
+        from us_dnn_node.learning.processes import joined
+        from us_dnn_node.learning.session import train_model
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ends the loaders too.
     with joined(device) as processes:
@@ -101,7 +102,7 @@ def _request(
         import torch
 
         from us_dnn_node.imaging.networks.torch_runtime import check_device
-        from us_dnn_node.learning.session import Request
+        from us_dnn_node.learning.request import Request
 
     values: dict[str, Any] = {} if steps is None else {"steps": steps}
     for change in changes or []:

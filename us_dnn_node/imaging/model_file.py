@@ -46,7 +46,7 @@ class ModelInfo(Architecture):
         if not slowest <= settings.sound_speed_m_s <= fastest:  # The simulated scenes' range.
             return (
                 "to train a model on labelled frames like it, run "
-                f"`us-dnn train FRAMES --out mine.safetensors --init {model} --steps 2000`"
+                f"`us-dnn train FRAMES --out mine.safetensors --init {model}`"
             )
         own = self.operating_range.sound_speed_m_s
         top_m, bottom_m = recorded_depths_m(geometry)
@@ -58,7 +58,7 @@ class ModelInfo(Architecture):
         return (
             "to train a model for it, describe its probe in probe.yaml and run "
             f"`us-dnn simulate --out scenes --scenes 3000 --probe probe.yaml {options} && "
-            f"us-dnn train scenes --out mine.safetensors --init {model} --steps 2000`"
+            f"us-dnn train scenes --out mine.safetensors --init {model}`"
         )
 
 

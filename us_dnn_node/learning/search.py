@@ -8,7 +8,8 @@ import optuna
 from us_dnn_node.errors import InputError
 from us_dnn_node.learning.batches import Steps
 from us_dnn_node.learning.processes import Processes
-from us_dnn_node.learning.session import Request, describe
+from us_dnn_node.learning.request import Request
+from us_dnn_node.learning.session import describe
 from us_dnn_node.learning.training import Trainer
 from us_dnn_node.learning.training_data import TrainingData
 from us_dnn_node.learning.validation import Validation, batches_of

@@ -1,27 +1,24 @@
 """A whole training run: from a folder of frames to a scored model, its card and its curves."""
 
 import math
-import shlex
 import time
 import zlib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from us_dnn_node.errors import InputError, naming
 from us_dnn_node.imaging.architectures import Architecture
 from us_dnn_node.imaging.imager import Imager
-from us_dnn_node.imaging.model_file import SUFFIX, Model, ModelInfo
+from us_dnn_node.imaging.model_file import SUFFIX, ModelInfo
 from us_dnn_node.learning.batches import Steps
 from us_dnn_node.learning.card import card
 from us_dnn_node.learning.export import export
 from us_dnn_node.learning.figures import training_curves
 from us_dnn_node.learning.processes import Processes
-from us_dnn_node.learning.progress import progress
-from us_dnn_node.learning.recipe import Recipe, load_recipe
+from us_dnn_node.learning.progress import progress, say
+from us_dnn_node.learning.recipe import Recipe
+from us_dnn_node.learning.request import Request
 from us_dnn_node.learning.training import Trainer
 from us_dnn_node.learning.training_data import TrainingData
 from us_dnn_node.learning.validation import Validation, batches_of, score
@@ -29,41 +26,8 @@ from us_dnn_node.recordings.npz import NpzRecording
 from us_dnn_node.storage import atomic_write
 
 _CHECKPOINT_S = 60.0
+_PRINTED = ("loss", "validation_loss", "dice", "ms_ssim")
 _VALIDATIONS, _LEAST_STEPS_BETWEEN = 12, 10
-
-
-@dataclass(frozen=True)
-class Request:
-    """What to train, as the command line gives it."""
-
-    data: Path
-    recipe: str | None = None
-    changes: Mapping[str, Any] = field(default_factory=dict)
-    init: str | None = None
-    mixed: bool = False
-    loaders: int = 0
-
-    def resolve(self) -> tuple[Recipe, Model | None]:
-        """Return the recipe, and the model to start from. That model fixes the network's shape."""
-        if self.init is None:
-            return load_recipe(self.recipe or "fast", self.changes), None
-        start = Model.load(self.init)
-        kind = start.info.architecture
-        if (wanted := load_recipe(self.recipe or kind).architecture) != kind:
-            raise InputError(f"init: {self.init} is a {kind} network, and the recipe's is {wanted}")
-        if fixed := set(self.changes) & set(Architecture.model_fields):
-            raise InputError(f"set: {min(fixed)} comes from the model given as --init")
-        shape = start.info.model_dump(include=set(Architecture.model_fields))
-        return load_recipe(self.recipe or kind, {**self.changes, **shape}), start
-
-    def command(self, out: Path) -> str:
-        """Return the command line, without this machine's folders."""
-        words = ["us-dnn", "train", "scenes", "--out", out.name]
-        for option, value in [("--recipe", self.recipe), ("--init", self.init)]:
-            words += [option, Path(value).name] if value else []
-        for name, value in self.changes.items():
-            words += ["--set", f"{name}={'null' if value is None else value}"]
-        return shlex.join(words)
 
 
 def describe(recipe: Recipe, data: TrainingData) -> ModelInfo:
@@ -74,44 +38,58 @@ def describe(recipe: Recipe, data: TrainingData) -> ModelInfo:
 
 def train_model(request: Request, out: Path, processes: Processes) -> str:
     """Train, write `out` with its card and curves, and return the card."""
-    recipe, start = request.resolve()
-    checkpoint, card_path, picture = map(out.with_suffix, (".checkpoint", ".md", ".png"))
-    if out.suffix != SUFFIX:
-        raise InputError(f"out: {out} should end in {SUFFIX}")
-    for path in (out, card_path, picture):
-        if processes.leads and path.exists() and not checkpoint.exists():
-            raise InputError(f"out: {path} exists; delete it, or choose another name")
-    if recipe.batch_size % processes.count:
-        raise InputError(
-            f"batch_size: {recipe.batch_size} does not divide among {processes.count} processes"
+    session = _Session(request, out, processes)
+    session.train()
+    return session.finish() if processes.leads else ""
+
+
+class _Session:
+    """Checks the request, and resumes from the checkpoint beside `out` if there is one."""
+
+    def __init__(self, request: Request, out: Path, processes: Processes) -> None:
+        self._request, self._out, self._processes = request, out, processes
+        self._recipe, start = request.resolve()
+        if out.suffix != SUFFIX:
+            raise InputError(f"out: {out} should end in {SUFFIX}")
+        self._checkpoint = out.with_suffix(".checkpoint")
+        resuming = processes.leads and self._checkpoint.exists()
+        for path in map(out.with_suffix, (SUFFIX, ".md", ".png")):
+            if processes.leads and path.exists() and not resuming:
+                raise InputError(f"out: {path} exists; delete it, or choose another name")
+        if (size := self._recipe.batch_size) % processes.count:
+            raise InputError(
+                f"batch_size: {size} does not divide among {processes.count} processes"
+            )
+
+        self._data = TrainingData.of(request.data, self._recipe)
+        origin = (
+            self._recipe.model_dump_json(),
+            self._data.checksum,
+            start and zlib.crc32(start.graph),
         )
-    data = TrainingData.of(request.data, recipe)
-    identity = f"{recipe.model_dump_json()} {data.checksum} {start and zlib.crc32(start.graph)}"
-    if processes.from_leader(identity.encode()) != identity.encode():
-        raise InputError("data, recipe, init: this process's differ from the first process's")
+        self._identity = " ".join(map(str, origin))
+        if processes.from_leader(self._identity.encode()) != self._identity.encode():
+            raise InputError("data, recipe, init: this process's differ from the first process's")
+        self._trainer = Trainer(self._recipe, processes, start=start, mixed=request.mixed)
+        if saved := processes.from_leader(self._checkpoint.read_bytes() if resuming else b""):
+            with naming(f"out: {self._checkpoint}"):
+                self._trainer.resume(saved, self._identity)
+        if processes.leads:
+            self._save()  # An output that cannot be written shows now.
 
-    trainer = Trainer(recipe, processes, start=start, mixed=request.mixed)
-    saved = checkpoint.read_bytes() if processes.leads and checkpoint.exists() else b""
-    if saved := processes.from_leader(saved):
-        with naming(f"out: {checkpoint}"):
-            trainer.resume(saved, identity)
-
-    def save() -> None:
-        with atomic_write(checkpoint) as file:
-            file.write(trainer.checkpoint(identity))
-
-    info, total = describe(recipe, data), recipe.step_count(len(data.training))
-    if processes.leads:
-        save()  # An output that cannot be written shows now.
-    if trainer.step < total:
+    def train(self) -> None:
+        """Take the remaining steps. The leader also validates and saves."""
+        recipe, data, trainer, processes = self._recipe, self._data, self._trainer, self._processes
+        total = recipe.step_count(len(data.training))
+        if trainer.step == total:
+            return
         batches = batches_of(recipe, data.limits, data.training)
         steps = Steps(batches, recipe, len(data.training), processes.rank, processes.count)
-        losses = trainer.run(steps, 0 if recipe.architecture == "fast" else request.loaders)
+        losses = trainer.run(steps, 0 if recipe.architecture == "fast" else self._request.loaders)
         if not processes.leads:
             list(losses)
-            return ""
-        validation = Validation(recipe, info, data.validation)
-        recent, saved_s = [], time.monotonic()
+            return
+        validation, recent = Validation(recipe, describe(recipe, data), data.validation), []
         between = max(math.ceil(total / _VALIDATIONS), _LEAST_STEPS_BETWEEN)
         for loss in progress(losses, "Training", total, done=trainer.step):
             if not math.isfinite(loss):
@@ -124,37 +102,40 @@ def train_model(request: Request, out: Path, processes: Processes) -> str:
                 point = {"step": trainer.step, "epoch": epoch, "loss": float(np.mean(recent))}
                 point |= validation.measures(trainer, processes.device)
                 trainer.curves.append({name: round(value, 4) for name, value in point.items()})
-                print(_line(trainer.curves[-1]), flush=True)
+                shown = (f"{name} {point[name]:.4f}" for name in _PRINTED if name in point)
+                say(", ".join([f"step {trainer.step}", *shown]))
                 recent = []
-                save()
-                with atomic_write(picture) as file:
-                    file.write(training_curves(trainer.curves))
-            elif time.monotonic() - saved_s > _CHECKPOINT_S:
-                save()
-                saved_s = time.monotonic()
-    if not processes.leads:
-        return ""
+                self._save()
+            elif time.monotonic() - self._saved_s > _CHECKPOINT_S:
+                self._save()
 
-    commands = [data.scenes.command(data.scene_count)] if data.scenes else []
-    made = {
-        "commands": [*commands, request.command(out)],
-        "recipe": recipe.model_dump(mode="json"),
-        "init": request.init and Path(request.init).name,
-        "simulated": data.scenes is not None,
-        "training_scenes": len(data.training),
-        "held_out_scenes": len(data.validation),
-        "parameters": sum(parameter.numel() for parameter in trainer.network.parameters()),
-        "curves": trainer.curves,
-    }
-    info, (path, index) = info.model_copy(update={"training": made}), data.validation[0]
-    export(trainer.network, info, NpzRecording(path)[index]).save(out)
-    text = card(out.stem, info, score(Imager(out), data.validation))
-    with atomic_write(card_path) as file:
-        file.write(text.encode())
-    checkpoint.unlink()
-    return text
+    def finish(self) -> str:
+        """Write the model and its card, and return the card."""
+        request, data, network, out = self._request, self._data, self._trainer.network, self._out
+        commands = [data.scenes.command(data.scene_count)] if data.scenes else []
+        made = {
+            "commands": [*commands, request.command(out)],
+            "recipe": self._recipe.model_dump(mode="json"),
+            "init": request.init and Path(request.init).name,
+            "simulated": data.scenes is not None,
+            "training_scenes": len(data.training),
+            "held_out_scenes": len(data.validation),
+            "parameters": sum(parameter.numel() for parameter in network.parameters()),
+            "curves": self._trainer.curves,
+        }
+        info = describe(self._recipe, data).model_copy(update={"training": made})
+        path, index = data.validation[0]
+        export(network, info, NpzRecording(path)[index]).save(out)
+        text = card(out.stem, info, score(Imager(out), data.validation))
+        with atomic_write(out.with_suffix(".md")) as file:
+            file.write(text.encode())
+        self._checkpoint.unlink()
+        return text
 
-
-def _line(point: Mapping[str, float]) -> str:
-    shown = ("step", "loss", "validation_loss", "dice", "ms_ssim")
-    return ", ".join(f"{name} {point[name]:g}" for name in shown if name in point)
+    def _save(self) -> None:
+        with atomic_write(self._checkpoint) as file:
+            file.write(self._trainer.checkpoint(self._identity))
+        if self._trainer.curves:
+            with atomic_write(self._out.with_suffix(".png")) as file:
+                file.write(training_curves(self._trainer.curves))
+        self._saved_s = time.monotonic()
