@@ -6,7 +6,7 @@ from importlib import import_module
 
 from harness import isolate
 
-SECTIONS = ("accuracy", "speed", "live_loop", "transport", "papers")
+SECTIONS = ("accuracy", "speed", "live_loop", "transport", "trials", "papers")
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # End the nodes too.

@@ -34,7 +34,7 @@ class Rig:
                 elif arrival and name == "request":
                     self.guard.on_request(np.array(request, float), arrival)
                 elif arrival:
-                    self.guard.on_targets(source, arrival, has_target=has_target)
+                    self.guard.on_targets(source, arrival, 0.0 if has_target else None)
             self.command, self.status = self.guard.step(self.time_s)
             self.position_m = self.position_m + self.command * DT_S
         return np.linalg.norm(self.command)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from phantoms import disc
 from scipy.spatial.transform import Rotation
 
 from us_dnn_node import InputError
@@ -117,3 +118,11 @@ def test_history_interpolates_and_knows_its_ends():
     history.add(1.02, Pose((0.004, 0, 0)))
     assert history.at(1.005).position_m == pytest.approx([0.001, 0, 0])
     assert history.at(0.9) is history.at(1.1) is None
+
+
+@pytest.mark.parametrize("x_m", [16e-3, 19e-3, 20.5e-3, -17.5e-3, -20e-3])
+def test_the_images_edge_does_not_bias_a_round_cyst(x_m):
+    grid = Grid(160, 128, -19.05e-3, 0.1e-3, 0.3e-3, 0.2e-3)
+    (blob,) = find_blobs(disc(grid, x_m, 0.02, 4e-3).astype(np.uint8), grid)
+    assert abs(blob.x_m) < abs(x_m) - 0.1e-3
+    assert blob.centre_x_m == pytest.approx(x_m, abs=0.15e-3)

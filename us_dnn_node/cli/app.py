@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from us_dnn_node.cli import evaluate, infer, run, simulate, train
+from us_dnn_node.cli import evaluate, infer, run, simulate, train, trial
 from us_dnn_node.errors import InputError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.command()(simulate.simulate)
 app.command()(train.train)
 app.command()(train.search)
 app.command()(evaluate.evaluate)
+app.command()(trial.trial)
 
 
 def main() -> None:

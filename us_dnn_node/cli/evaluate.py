@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from us_dnn_node.errors import InputError, needing_torch
+from us_dnn_node.errors import InputError
 
 _REPORT, _FRAMES, _SUMMARY = "report.html", "frames.csv", "summary.csv"
 _SIGNATURE = b'<meta name="generator" content="us-dnn evaluate">'
@@ -29,20 +29,15 @@ def evaluate(
     device: Annotated[Literal["cpu", "cuda"], typer.Option(help="Where to run.")] = "cpu",
 ) -> None:
     """Score models on labelled frames, or on the test split of the paper's protocol."""
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
+    from us_dnn_node.cli.printing import print_table
     from us_dnn_node.imaging.imager import Imager
     from us_dnn_node.learning import tables
     from us_dnn_node.learning.evaluation import ENHANCED, Evaluation, model_names
     from us_dnn_node.learning.labels import frame_files
     from us_dnn_node.learning.progress import progress
+    from us_dnn_node.learning.report import report
     from us_dnn_node.learning.scores import Row
     from us_dnn_node.storage import atomic_write
-
-    with needing_torch("evaluate"):
-        from us_dnn_node.learning.report import report
 
     ours = (out / _REPORT).is_file() and _SIGNATURE in (out / _REPORT).read_bytes()
     for name in (_REPORT, _FRAMES, _SUMMARY):
@@ -81,11 +76,7 @@ def evaluate(
     ]:
         with atomic_write(out / name) as file:
             file.write(content)
-    for heads, *lines in (tables.servo_table(by_model), tables.comparison_table(by_model)):
-        shown = Table(*(Column(Text(head)) for head in heads), box=None)
-        for line in lines:
-            shown.add_row(*map(Text, line))
-        if heads[1:]:
-            Console(width=max(100, 20 * len(heads) + 20)).print(shown, "")
+    for table in (tables.servo_table(by_model), tables.comparison_table(by_model)):
+        print_table(table)
     print(f"Report: {out / _REPORT}" + (f"; {len(problems)} refused" if problems else ""))
     raise typer.Exit(int(bool(problems)))

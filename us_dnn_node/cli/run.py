@@ -12,7 +12,9 @@ Duration = Annotated[
 
 
 def demo(
-    scenario: Annotated[str, typer.Option(help="static or breathing.")] = "static",
+    scenario: Annotated[
+        str, typer.Option(help="static, breathing, irregular or two-cysts.")
+    ] = "static",
     duration: Duration = None,
 ) -> None:
     """Run the whole loop on a simulated phantom and arm, and print the viewer's address."""

@@ -1,11 +1,8 @@
 """Writing a simulated data set: one labelled frame file per scene."""
 
 import json
-import os
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 
 from us_dnn_node.errors import InputError, naming
@@ -14,6 +11,7 @@ from us_dnn_node.simulation.paper_protocol import SCENE_COUNT, is_test_scene, pa
 from us_dnn_node.simulation.scene_set import SceneSet
 from us_dnn_node.simulation.scenes import varied_scene
 from us_dnn_node.storage import atomic_write
+from us_dnn_node.workers import worker_pool
 
 _MANIFEST = "simulation.json"
 DEFAULT_COUNTS = {"varied": 14_000, "paper": SCENE_COUNT}
@@ -44,9 +42,7 @@ def generate(folder: Path, scenes: SceneSet, indices: range, workers: int) -> It
     elif present != scenes:
         other = next(name for name, value in present if value != getattr(scenes, name))
         raise InputError(f"out: {folder} holds scenes of another {other}")
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
-        os.environ.setdefault(name, "1")  # For the workers, which already fill the cores.
-    with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
+    with worker_pool(workers) as pool:
         yield from pool.map(partial(_write, folder, scenes), indices, chunksize=4)
 
 

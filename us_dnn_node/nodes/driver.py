@@ -17,7 +17,7 @@ from us_dnn_node.recordings.files import open_recording
 from us_dnn_node.recordings.messages import frame_to_fields
 from us_dnn_node.servo.pose import Pose
 from us_dnn_node.settings import Settings
-from us_dnn_node.simulation.scenarios import find_scenario
+from us_dnn_node.simulation.scenarios import DEPTH_M, find_scenario
 
 _MATCHING_S = 0.5  # A subscriber may learn of this node later than this node learns of it.
 
@@ -36,14 +36,16 @@ class DriverSettings(Settings):
     )
     path: str | None = Field(default=None, description="the frame file, if source is file")
     loop: bool = Field(default=True, description="start the file again after its last frame")
-    scenario: str = Field(
-        default="static", description="what the simulator shows: static or breathing"
-    )
+    scenario: str = Field(default="static", description="static, breathing, irregular or two-cysts")
     probe: str = Field(
         default="L11-4v", description="the simulated probe: a shipped name, or a path"
     )
-    depth_m: float = Field(default=0.031, ge=0.03, le=0.13, description="simulated depth in metres")
-    seed: int = Field(default=0, ge=0, description="seed of the simulated speckle and noise")
+    depth_m: float = Field(
+        default=DEPTH_M, ge=0.03, le=0.13, description="simulated depth in metres"
+    )
+    seed: int = Field(
+        default=0, ge=0, description="seed of the simulated speckle, noise and breaths"
+    )
 
     @model_validator(mode="after")
     def _a_file_has_a_path(self) -> "DriverSettings":
@@ -90,7 +92,7 @@ class _Simulation:
         from us_dnn_node.simulation.scanner import SimulatedScanner  # Loads numba.
 
         settings = node.settings
-        self._node, self._scenario = node, find_scenario(settings.scenario)
+        self._node, self._scenario = node, find_scenario(settings.scenario, settings.seed)
         self._scanner = SimulatedScanner(
             self._scenario, load_probe(settings.probe), depth_m=settings.depth_m, seed=settings.seed
         )

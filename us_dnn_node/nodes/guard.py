@@ -51,7 +51,7 @@ class GuardNode(BaseNode[GuardSettings]):
         self._guard.on_targets(
             conversions.source_name(message.source),
             self._arrival(message),
-            has_target=any(target.selected for target in message.targets),
+            next((target.centroid.x for target in message.targets if target.selected), None),
         )
 
     def _on_arm(self, _request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:

@@ -11,6 +11,7 @@ from pathlib import Path
 from us_dnn_node.errors import InputError, suggestion
 from us_dnn_node.resources import share_directory
 from us_dnn_node.storage import read_yaml, user_path
+from us_dnn_node.workers import ONE_THREAD
 
 LAUNCHER_PID = "US_DNN_LAUNCHER_PID"
 NODES = {
@@ -54,7 +55,7 @@ PIPELINES = {
     "sim": Pipeline(
         ("driver", "dnn", "servo", "guard", "sim_arm", "viewer"),
         {
-            "scenario": Argument("static or breathing.", "driver"),
+            "scenario": Argument("static, breathing, irregular or two-cysts.", "driver"),
             "probe": Argument("A shipped probe's name, or a path.", "driver"),
             **_COMMON,
         },
@@ -120,9 +121,7 @@ def environment(node: str) -> dict[str, str]:
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
         f"{dds}_DEFAULT_PROFILES_FILE": str(share_directory() / "config" / profile),
         # One pool thread per core in each of six processes would starve the control tick.
-        "OMP_NUM_THREADS": "1",
-        "OPENBLAS_NUM_THREADS": "1",
-        "OPENCV_FOR_THREADS_NUM": "1",
+        **ONE_THREAD,
         "RCUTILS_CONSOLE_OUTPUT_FORMAT": "[{severity}] [{name}]: {message}",
     }
     return {name: value for name, value in defaults.items() if name not in os.environ}

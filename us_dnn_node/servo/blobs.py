@@ -1,6 +1,7 @@
 """The connected regions of a mask, in metres."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -20,11 +21,18 @@ class Blob:
     area_m2: float
     spans_image: bool = False
     """Both sides of the image cut it, so its lateral centre is unknown."""
+    whole_x_m: float | None = None
+    """If one side of the image cuts it, where the centre of all of it would be."""
+
+    @property
+    def centre_x_m(self) -> float:
+        """The lateral centre, with no bias from the image's edge."""
+        return self.x_m if self.whole_x_m is None else self.whole_x_m
 
 
 def find_blobs(mask: NDArray[np.uint8], grid: Grid) -> list[Blob]:
     """Return the largest regions of non-zero pixels, largest first."""
-    _, _, stats, centroids = cv2.connectedComponentsWithStats(mask)
+    _, labels, stats, centroids = cv2.connectedComponentsWithStats(mask)
     largest = 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA], kind="stable")[:MAX_BLOBS]
     return [
         Blob(
@@ -32,6 +40,29 @@ def find_blobs(mask: NDArray[np.uint8], grid: Grid) -> list[Blob]:
             z_m=grid.origin_z_m + float(centroids[label, 1]) * grid.spacing_z_m,
             area_m2=int(stats[label, cv2.CC_STAT_AREA]) * grid.pixel_area_m2,
             spans_image=bool(stats[label, cv2.CC_STAT_WIDTH] == grid.columns),
+            whole_x_m=_whole_x_m(labels, label, stats[label], grid),
         )
         for label in largest
     ]
+
+
+def _whole_x_m(labels: NDArray[Any], label: int, box: NDArray[Any], grid: Grid) -> float | None:
+    """Fit a circle to what shows of the outline of a region that one side of the image cuts."""
+    left, top, width, height = box[:4]
+    if (left == 0) == (left + width == grid.columns):
+        return None
+    inside = labels[top : top + height, left : left + width] == label
+    # Measured from the cutting side, so that both sides take the same sums.
+    inside, side, edge_m = (
+        (inside, 1, grid.x_m[0]) if left == 0 else (inside[:, ::-1], -1, grid.x_m[-1])
+    )
+    padded = np.pad(inside, ((1, 1), (0, 1)))
+    (rows_a, columns_a), (rows_b, columns_b) = (
+        np.nonzero(np.diff(padded, axis=axis)) for axis in (0, 1)
+    )
+    x = np.r_[columns_a, columns_b + 0.5] * grid.spacing_x_m
+    z = np.r_[rows_a + 0.5, rows_b] * grid.spacing_z_m
+    centre_m = np.linalg.lstsq(np.c_[2 * x, 2 * z, np.ones_like(x)], x**2 + z**2, rcond=None)[0][0]
+    # For a region that is no circle, stay between its own centroid and just beyond the edge.
+    centroid_m = np.nonzero(inside)[1].mean() * grid.spacing_x_m
+    return float(edge_m + side * np.clip(centre_m, -height * grid.spacing_z_m, centroid_m))

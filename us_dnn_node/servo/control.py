@@ -17,6 +17,18 @@ class ServoSettings(Settings):
     gain_per_s: float = Field(
         default=8.0, gt=0, le=20, description="lateral speed per unit of error; too high overshoots"
     )
+    bandwidth_hz: float = Field(
+        default=2.3,
+        ge=0.2,
+        le=4,
+        description="how fast the target's estimated motion adapts; too high follows noise",
+    )
+    lead_s: float = Field(
+        default=0.035,
+        ge=0,
+        le=0.2,
+        description="seconds from a request until the arm has that speed",
+    )
     mask_timeout_s: float = Field(
         default=0.15, gt=0, le=1, description="age in seconds beyond which a mask no longer steers"
     )
@@ -25,13 +37,13 @@ class ServoSettings(Settings):
 class Servo:
     """Places the target by the pose at the frame's stamp, and steers from the present pose.
 
-    The error so shrinks as the probe moves, without waiting for the next frame, and image
-    delay does not cause overshoot. All times are on the clock that stamps the messages.
+    The request is the target's predicted velocity, plus a gain times its predicted offset. Image
+    delay so causes neither lag nor overshoot. All times are on the clock that stamps the messages.
     """
 
     def __init__(self, settings: ServoSettings) -> None:
         self.poses = PoseHistory()
-        self.tracker = Tracker()
+        self.tracker = Tracker(settings.bandwidth_hz)
         self.armed = False
         self._settings = settings
         self._last_pose = Pose()
@@ -49,7 +61,9 @@ class Servo:
         velocity, target, pose = np.zeros(3), self.tracker.selected, self.poses.at(now_s)
         if target is None or pose is None or not self._placed:
             return velocity
-        fresh = abs(now_s - target.stamp_s) <= self._settings.mask_timeout_s
+        fresh = abs(now_s - target.motion.stamp_s) <= self._settings.mask_timeout_s
         if fresh and target.steady and not target.blob.spans_image:
-            velocity[0] = self._settings.gain_per_s * pose.to_probe(target.position_m)[0]
+            position_m, velocity_m_s, acceleration = target.motion.at(now_s)
+            coming_m_s = (velocity_m_s + acceleration * self._settings.lead_s) @ pose.rotation
+            velocity[0] = coming_m_s[0] + self._settings.gain_per_s * pose.to_probe(position_m)[0]
         return velocity

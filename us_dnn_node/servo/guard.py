@@ -7,7 +7,8 @@ from enum import Enum
 import numpy as np
 
 from us_dnn_node.servo.limits import GuardSettings
-from us_dnn_node.servo.pose import Pose, Vector
+from us_dnn_node.servo.pose import Pose, PoseHistory, Vector
+from us_dnn_node.servo.progress import Progress
 from us_dnn_node.servo.watchdog import Arrival, Watchdog
 
 _STOPPING_S = 0.1  # Allowance for the pose's age and the arm's lag at the travel limit.
@@ -47,6 +48,7 @@ class Guard:
         self._latched = None if settings.start_armed else Status(State.DISARMED, "not armed yet")
         self._request, self._command = np.zeros(3), np.zeros(3)
         self._pose, self._source, self._has_target = Pose(), str(settings.source), False
+        self._history, self._progress = PoseHistory(), Progress()
         self._arming_pose: Pose | None = None
         self._step_s: float | None = None
 
@@ -54,6 +56,7 @@ class Guard:
         """Take the robot's pose."""
         if self._poses.accept(arrival):
             self._pose = pose
+            self._history.add(arrival.stamp_s, pose)
             self._arming_pose = self._arming_pose or pose
 
     def on_request(self, velocity_m_s: Vector, arrival: Arrival) -> None:
@@ -61,13 +64,16 @@ class Guard:
         if math.isfinite(math.hypot(*velocity_m_s)) and self._requests.accept(arrival):
             self._request = velocity_m_s
 
-    def on_targets(self, source: str, arrival: Arrival, *, has_target: bool) -> None:
-        """Take the outcome of one mask, and where its frame came from."""
+    def on_targets(self, source: str, arrival: Arrival, offset_m: float | None) -> None:
+        """Take where a mask's frame came from, and the x of its selected target, if it has one."""
         self._source = source
         if wrong := self._wrong_source():
             self._fault(wrong)
         if self._masks.accept(arrival):
-            self._has_target = has_target
+            self._has_target = offset_m is not None and math.isfinite(offset_m)
+            followed_m = offset_m if self._has_target and self._latched is None else None
+            if problem := self._progress.problem(self._history.at(arrival.stamp_s), followed_m):
+                self._fault(problem)
 
     def arm(self, steady_s: float) -> str | None:
         """Arm, or return what prevents it."""
@@ -97,17 +103,11 @@ class Guard:
             status, self._command = Status(State.HOLDING, late), np.zeros(3)
         elif self._has_target:
             status = Status(State.TRACKING, "following the selected target")
-            self._ramp_to(self._request, dt_s)
+            self._command = self._settings.ramp(self._command, self._request, dt_s)
         else:
             status = Status(State.HOLDING, "no target to follow")
-            self._ramp_to(np.zeros(3), dt_s)
+            self._command = self._settings.ramp(self._command, np.zeros(3), dt_s)
         return self._command, status
-
-    def _ramp_to(self, velocity_m_s: Vector, dt_s: float) -> None:
-        change = _shortened(velocity_m_s, self._settings.max_speed_m_s) - self._command
-        self._command = self._command + _shortened(
-            change, self._settings.max_acceleration_m_s2 * dt_s
-        )
 
     def _look_for_faults(self, steady_s: float) -> None:
         limits = self._settings
@@ -127,8 +127,3 @@ class Guard:
         if self._source == self._settings.source:
             return None
         return f"the frames are {self._source}, and only {self._settings.source} ones may steer"
-
-
-def _shortened(vector: Vector, limit: float) -> Vector:
-    length = math.hypot(*vector)
-    return vector if length <= limit else vector * (limit / length)

@@ -1,9 +1,11 @@
 """What the guard allows."""
 
+import math
 from typing import Literal
 
 from pydantic import Field, model_validator
 
+from us_dnn_node.servo.pose import Vector
 from us_dnn_node.settings import Settings
 
 
@@ -45,3 +47,13 @@ class GuardSettings(Settings):
         if self.start_armed and self.source != "simulated":
             raise ValueError("start_armed: only a simulated arm may start armed")
         return self
+
+    def ramp(self, velocity_m_s: Vector, wanted_m_s: Vector, dt_s: float) -> Vector:
+        """Return the next velocity on the way to a wanted one, within the limits."""
+        change = _shortened(wanted_m_s, self.max_speed_m_s) - velocity_m_s
+        return velocity_m_s + _shortened(change, self.max_acceleration_m_s2 * dt_s)
+
+
+def _shortened(vector: Vector, limit: float) -> Vector:
+    length = math.hypot(*vector)
+    return vector if length <= limit else vector * (limit / length)

@@ -33,6 +33,11 @@ class Pose:
             raise InputError("pose.orientation: not a unit quaternion")
 
     @cached_property
+    def position(self) -> Vector:
+        """The position as an array."""
+        return np.array(self.position_m, np.float64)
+
+    @cached_property
     def rotation(self) -> NDArray[np.float64]:
         """The matrix that turns probe axes into base axes."""
         # Not SciPy's Rotation: importing it would double the start-up and memory of each node.

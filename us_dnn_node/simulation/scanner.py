@@ -26,7 +26,7 @@ class SimulatedScanner:
     """Images a scenario from any pose.
 
     The tissue is one block of scatterers repeated in every direction, so it has no edge.
-    Speckle follows a translation of the probe; under a rotation only the cyst does.
+    Speckle follows a translation of the probe; under a rotation only the cysts do.
     """
 
     def __init__(self, scenario: Scenario, probe: Probe, *, depth_m: float, seed: int) -> None:
@@ -60,11 +60,14 @@ class SimulatedScanner:
 
     def acquire(self, pose: Pose, time_s: float) -> Frame:
         """Return the frame that the probe receives at this pose and scenario time."""
-        origin_m = pose.to_probe(self._scenario.shift_m(time_s))[:, None]
+        shift_m = self._scenario.breathing.shift_m(time_s)
+        origin_m = pose.to_probe(shift_m)[:, None]
         place = self._block + (origin_m / self._size_m % 1).astype(np.float32)
         points_m = self._corner_m + (place - np.floor(place)) * self._size_m
-        cyst_m = pose.to_probe(self._scenario.centre_m(time_s)).astype(np.float32)[:, None]
-        echoing = ((points_m - cyst_m) ** 2).sum(axis=0) > self._scenario.radius_m**2
+        echoing = np.ones(len(self._signs), bool)
+        for cyst in self._scenario.cysts:
+            centre_m = pose.to_probe(shift_m + cyst.centre_m).astype(np.float32)[:, None]
+            echoing &= ((points_m - centre_m) ** 2).sum(axis=0) > cyst.radius_m**2
         rf = self._simulator.echoes(_scatterers(points_m, self._signs * echoing))
         first = self._rng.integers(self._noise.size - rf.size)
         rf += self._noise[first : first + rf.size].reshape(rf.shape)

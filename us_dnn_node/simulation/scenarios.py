@@ -1,40 +1,97 @@
 """What the simulated phantom holds and how it moves."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from us_dnn_node.errors import InputError, suggestion
 from us_dnn_node.servo.pose import Vector
 
+DEPTH_M = 0.031
+"""Deep enough for every scenario's cysts."""
+_BREATHS = 1000  # Then they repeat.
+
+
+@dataclass(frozen=True)
+class Cyst:
+    """A sphere, at rest in the base frame."""
+
+    centre_m: tuple[float, float, float]
+    radius_m: float = 4e-3
+
+
+@dataclass(frozen=True)
+class Breathing:
+    """Sways all the tissue along one line. Each breath draws its period and its depth."""
+
+    amplitude_m: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    period_s: tuple[float, float] = (4.0, 4.0)
+    variation: float = 0.0
+    seed: int = 0
+
+    @cached_property
+    def _turns(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The times of the turning points, and the sway at each in amplitudes."""
+        rng = np.random.default_rng(self.seed)
+        halves_s = rng.uniform(*self.period_s, _BREATHS).repeat(2) / 2
+        depths = rng.uniform(1 - self.variation, 1 + self.variation, _BREATHS)
+        times_s = np.r_[0, halves_s.cumsum()] - halves_s[0] / 2
+        return times_s, np.r_[np.outer(depths, [-1, 1]).ravel(), -depths[0]]
+
+    def shift_m(self, time_s: float) -> Vector:
+        """Return how far the tissue has moved: half a cosine between turning points."""
+        times_s, sways = self._turns
+        time_s = (time_s - times_s[0]) % (times_s[-1] - times_s[0]) + times_s[0]
+        turn = min(int(np.searchsorted(times_s, time_s, "right")), len(times_s) - 1)
+        share = (time_s - times_s[turn - 1]) / (times_s[turn] - times_s[turn - 1])
+        sway = (
+            sways[turn - 1] + (sways[turn] - sways[turn - 1]) * (1 - math.cos(math.pi * share)) / 2
+        )
+        return np.asarray(sway * np.array(self.amplitude_m))
+
 
 @dataclass(frozen=True)
 class Scenario:
-    """A spherical cyst in tissue that sways sideways as a whole, in the base frame."""
+    """Cysts in moving tissue; the first is the one to follow. The times apply only in trials."""
 
-    cyst_m: tuple[float, float, float]
-    radius_m: float = 4e-3
-    sway_m: float = 0.0
-    sway_freq_hz: float = 0.25
-
-    def shift_m(self, time_s: float) -> Vector:
-        """Return how far the tissue has moved."""
-        return np.array([self.sway_m * math.sin(2 * math.pi * self.sway_freq_hz * time_s), 0, 0])
+    cysts: tuple[Cyst, ...]
+    breathing: Breathing = Breathing()
+    duration_s: float = 10.0
+    delay_s: float = 0.02
+    """From a frame's stamp until the servo has its mask."""
+    blackout_s: tuple[float, float] = (0.0, 0.0)
+    """The masks between these times are empty."""
 
     def centre_m(self, time_s: float) -> Vector:
-        """Return where the cyst is."""
-        return np.asarray(self.shift_m(time_s) + self.cyst_m)
+        """Return where the cyst to follow is."""
+        return np.asarray(self.breathing.shift_m(time_s) + self.cysts[0].centre_m)
 
 
+_SWAY = Breathing((10e-3, 0, 0))
 SCENARIOS = {
-    "static": Scenario(cyst_m=(12e-3, 0, 22e-3)),
-    "breathing": Scenario(cyst_m=(0, 0, 22e-3), sway_m=10e-3),
+    "static": Scenario((Cyst((12e-3, 0, 22e-3)),), duration_s=2.0),
+    "breathing": Scenario((Cyst((0, 0, 22e-3)),), _SWAY),
+    "irregular": Scenario(
+        (Cyst((0, 0, 20e-3), 5e-3),),
+        Breathing((8e-3, 2e-3, 3e-3), period_s=(3, 6), variation=0.3),
+        duration_s=14.0,
+        delay_s=0.1,
+    ),
+    "two-cysts": Scenario(
+        (Cyst((0, 0, 22e-3), 3.5e-3), Cyst((-9e-3, 0, 20e-3), 3e-3)),
+        _SWAY,
+        duration_s=7.0,
+        blackout_s=(3.2, 4.2),
+    ),
 }
 
 
-def find_scenario(name: str) -> Scenario:
-    """Return the scenario of that name."""
+def find_scenario(name: str, seed: int = 0) -> Scenario:
+    """Return the scenario of that name, with the breaths of that seed."""
     if name not in SCENARIOS:
         raise InputError(f"scenario: {name} is unknown; {suggestion(name, SCENARIOS)}")
-    return SCENARIOS[name]
+    scenario = SCENARIOS[name]
+    return replace(scenario, breathing=replace(scenario.breathing, seed=seed))

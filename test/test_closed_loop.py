@@ -1,0 +1,142 @@
+"""The servo, the guard and the arm together, on simulated time."""
+
+import subprocess
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from harness import us_dnn
+from phantoms import disc
+
+from us_dnn_node.acoustics.grid import Grid
+from us_dnn_node.servo.blobs import find_blobs
+from us_dnn_node.servo.guard import State
+from us_dnn_node.simulation.arm import Arm, ArmSettings
+from us_dnn_node.simulation.comparison import centring_s, overshoot_m, rms_m, trial_of
+from us_dnn_node.simulation.scenarios import SCENARIOS, Cyst, find_scenario
+from us_dnn_node.simulation.trial import ProportionalLoop, ShippedLoop, run_trial
+
+GRID = Grid(160, 128, -19.05e-3, 0.1e-3, 0.3e-3, 0.2e-3)
+STATIC = replace(SCENARIOS["static"], duration_s=4.0)
+
+
+def drawn(scenario, place=lambda x_m, pose, time_s: x_m):
+    """Return a sensor that draws each cyst with 0.1 mm of noise, at the x that `place` gives."""
+    rng = np.random.default_rng(0)
+
+    def sensor(pose, time_s):
+        mask = np.zeros(GRID.shape, np.uint8)
+        for cyst in scenario.cysts:
+            x_m, _, z_m = pose.to_probe(scenario.breathing.shift_m(time_s) + cyst.centre_m)
+            mask |= disc(GRID, place(x_m, pose, time_s) + rng.normal(0, 1e-4), z_m, cyst.radius_m)
+        return find_blobs(mask, GRID)
+
+    return sensor
+
+
+def run(scenario, arm=None, **sensing):
+    trace = run_trial(scenario, drawn(scenario, **sensing), ShippedLoop(), arm)
+    return trace, trace.statuses[-1]
+
+
+def test_the_real_model_follows_breathing():
+    assert rms_m(trial_of("breathing", "fast", "L11-4v", ShippedLoop, seed=31)) < 0.3e-3
+
+
+def test_prediction_beats_every_proportional_gain_on_noisy_masks():
+    scenario = replace(SCENARIOS["breathing"], duration_s=5.0)
+    ours, *theirs = (
+        rms_m(run_trial(scenario, drawn(scenario), loop))
+        for loop in [
+            ShippedLoop(),
+            ProportionalLoop(0.8, 10),
+            *map(ProportionalLoop, (8, 14, 20, 26)),
+        ]
+    )
+    assert ours < min(0.3e-3, theirs[0] / 20, min(theirs) / 2)
+
+
+@pytest.mark.parametrize("delay_s", [0.02, 0.1])
+@pytest.mark.parametrize("x_m", [12e-3, -19e-3], ids=["whole", "half out of view"])
+def test_a_still_cyst_is_centred_without_overshoot(x_m, delay_s):
+    trace, status = run(replace(STATIC, cysts=(Cyst((x_m, 0, 0.02)),), delay_s=delay_s))
+    assert centring_s(trace) < abs(x_m) / 0.03 + 0.5 + delay_s
+    assert overshoot_m(trace) < 0.6e-3
+    assert status.state is State.TRACKING
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_irregular_breathing_is_followed_through_a_long_delay(seed):
+    trace, status = run(find_scenario("irregular", seed))
+    assert rms_m(trace) < 1e-3
+    assert (trace.in_view, status.state) == (1, State.TRACKING)
+
+
+@pytest.mark.parametrize("start_s", np.arange(1.0, 5.0, 0.5))
+def test_a_blackout_at_any_point_of_a_breath_never_changes_the_target(start_s):
+    scenario = replace(
+        SCENARIOS["two-cysts"], blackout_s=(start_s, start_s + 1), duration_s=start_s + 4
+    )
+    trace, _ = run(scenario)
+    assert trace.strays == 0
+    assert abs(trace.errors_m[-1, 0]) < 0.5e-3
+    assert not trace.commands_m_s[
+        (trace.times_s > start_s + 0.2) & (trace.times_s < start_s + 1)
+    ].any()
+
+
+def test_a_target_that_jumps_is_not_chased():
+    trace, status = run(STATIC, place=lambda x_m, _, time_s: x_m + 15e-3 * (time_s > 1.5))
+    assert np.abs(np.diff(trace.commands_m_s[:, 0])).max() <= 0.3 / 60 + 1e-9
+    assert abs(trace.errors_m[-1, 0]) < 0.5e-3
+    assert status.state is State.HOLDING
+
+
+@pytest.mark.parametrize("x_m", [2e-3, 5e-3, -12e-3])
+def test_a_mirrored_probe_stops_within_five_millimetres(x_m):
+    trace, status = run(replace(STATIC, cysts=(Cyst((x_m, 0, 0.02)),)), place=lambda x_m, *_: -x_m)
+    assert np.abs(trace.positions_m).max() < 5e-3
+    assert status.state is State.FAULT
+    assert "mirrored" in status.reason
+
+
+@pytest.mark.parametrize("delay_s", [0.02, 0.1])
+@pytest.mark.parametrize("drag", [0.2, 0.45, 0.7])
+def test_dragged_tissue_is_centred_or_given_up(drag, delay_s):
+    scenario = replace(STATIC, cysts=(Cyst((5e-3, 0, 0.02)),), delay_s=delay_s, duration_s=6.0)
+    trace, status = run(scenario, place=lambda x_m, pose, _: x_m + drag * pose.position_m[0])
+    seen_m = trace.errors_m[:, 0] + drag * trace.positions_m[:, 0]
+    if status.state is State.FAULT:
+        assert np.abs(trace.positions_m).max() < 10e-3
+    else:
+        assert np.abs(seen_m[-60:]).max() < 0.5e-3
+
+
+@pytest.mark.parametrize("x_m", [1.5e-3, -8e-3])
+def test_an_artefact_that_is_fixed_in_the_image_is_given_up(x_m):
+    trace, status = run(STATIC, place=lambda *_: x_m)
+    assert np.abs(trace.positions_m).max() < 10e-3
+    assert "artefact" in status.reason
+
+
+@pytest.mark.parametrize("gain", [0.35, 2.7])
+def test_an_arm_of_the_wrong_speed_converges_or_is_stopped(gain):
+    class WrongArm(Arm):
+        def command(self, velocity_m_s, now_s):
+            super().command(gain * velocity_m_s, now_s)
+
+    trace, status = run(STATIC, WrongArm(ArmSettings(lag_s=0.1), 0.0))
+    assert status.state is State.FAULT or np.abs(trace.errors_m[-30:, 0]).max() < 0.5e-3
+
+
+def test_trial_prints_a_table_draws_a_plot_and_keeps_other_pictures(tmp_path):
+    command = us_dnn(
+        "trial", "--scenario", "static", "--seeds", 2, "--out", out := tmp_path / "plot.png"
+    )
+    printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    row = next(line for line in printed.splitlines() if "Within 0.5 mm" in line)
+    assert float(row.split()[5]) < 1
+    assert row.split()[-1] == "(never)"  # The published loop needs four seconds.
+    cv2.imwrite(str(out), cv2.imread(str(out)))
+    assert "choose another name" in subprocess.run(command, capture_output=True, text=True).stderr

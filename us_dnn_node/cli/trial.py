@@ -1,0 +1,55 @@
+"""`us-dnn trial`."""
+
+import signal
+from collections import defaultdict
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from us_dnn_node.cli.simulate import CORES
+from us_dnn_node.errors import InputError
+
+_SIGNATURE = "us-dnn trial"
+
+
+def trial(
+    scenario: Annotated[
+        str, typer.Option(help="static, breathing, irregular or two-cysts.")
+    ] = "breathing",
+    seeds: Annotated[int, typer.Option(min=1, max=1000, help="How many runs.")] = 20,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The plot.", show_default="trial-SCENARIO.png"),
+    ] = None,
+    baselines: Annotated[bool, typer.Option(help="Run two proportional loops as well.")] = True,
+    model: Annotated[str, typer.Option(help="A shipped model's name, or a path.")] = "fast",
+    probe: Annotated[str, typer.Option(help="A shipped probe's name, or a path.")] = "L11-4v",
+) -> None:
+    """Run a scenario without ROS, through simulated echoes and the model, and plot the result."""
+    from us_dnn_node.cli.printing import print_table
+    from us_dnn_node.learning.progress import progress
+    from us_dnn_node.simulation import comparison
+    from us_dnn_node.simulation.scenarios import find_scenario
+    from us_dnn_node.storage import atomic_write
+    from us_dnn_node.workers import worker_pool
+
+    chosen, out = find_scenario(scenario), out or Path(f"trial-{scenario}.png")
+    if out.suffix.lower() != ".png":
+        raise InputError(f"out: {out} should end in .png")
+    if out.exists() and _SIGNATURE.encode() not in out.read_bytes():
+        raise InputError(f"out: {out} is not an earlier trial's plot; choose another name")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ends the workers too.
+    traces = defaultdict(list)
+    with worker_pool(CORES) as pool:
+        one = partial(comparison.trial_of, scenario, model, probe)
+        trials = comparison.compare(one, seeds, pool.map, baselines=baselines)
+        for name, trace in progress(trials, "Trials", seeds * (3 if baselines else 1)):
+            traces[name].append(trace)
+    print_table(comparison.table(chosen, traces))
+    with atomic_write(out) as file:
+        comparison.plot(scenario, traces).savefig(
+            file, format="png", metadata={"Software": _SIGNATURE}
+        )
+    print(f"Plot: {out}")
