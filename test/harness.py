@@ -13,7 +13,9 @@ from pathlib import Path
 
 import psutil
 import rclpy
+from rcl_interfaces.srv import SetParameters
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.parameter import Parameter
 from std_srvs.srv import Trigger
 
 PATIENCE_S = 60
@@ -133,6 +135,14 @@ class Observer:
         future = client.call_async(Trigger.Request())
         wait_for(future.done, service)
         return future.result()
+
+    def set_parameter(self, node, name, value):
+        client = self.node.create_client(SetParameters, f"{node}/set_parameters")
+        assert client.wait_for_service(PATIENCE_S)
+        parameter = Parameter(name, value=value).to_parameter_msg()
+        future = client.call_async(SetParameters.Request(parameters=[parameter]))
+        wait_for(future.done, name)
+        return future.result().results[0]
 
     def now(self):
         return self.node.get_clock().now().to_msg()

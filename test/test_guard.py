@@ -1,3 +1,6 @@
+import math
+import random
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -139,3 +142,35 @@ def test_no_limit_can_be_switched_off(name):
 def test_only_a_simulation_may_start_armed():
     with pytest.raises(InputError, match="start_armed"):
         GuardSettings(start_armed=True)
+
+
+def test_a_thousand_fault_sequences_never_move_a_disarmed_arm_or_break_a_limit():
+    stamps = [float, float, float, None, lambda _: 0.0, lambda t: t + 3600, lambda t: t - 3600]
+    requests = [(1, 0, 0), (-1, 1, 1e300), (0, 0, 0), (np.nan, 0, 0), (0.001, -0.02, 0)]
+    states = set()
+    for seed in range(1000):
+        rng, rig = random.Random(seed), Rig()
+        rig.guard.configure(GuardSettings(max_travel_m=0.005, fault_after_s=0.08))
+        stopped, start_m = False, rig.position_m
+        for _ in range(6):
+            if rng.random() < 0.2:
+                rig.guard.disarm("stopped")
+                stopped = True
+            elif stopped and rng.random() < 0.6 and rig.guard.arm(rig.time_s) is None:
+                stopped, start_m = False, rig.position_m
+            faults = {
+                "request": rng.choice(requests),
+                "stamps": {rng.choice(INPUTS): rng.choice(stamps)},
+                "source": rng.choice(["live"] * 19 + ["replayed"]),
+                "has_target": rng.random() < 0.9,
+            }
+            for _ in range(rng.randint(1, 12)):
+                before = rig.command
+                speed = rig.run(DT_S, **faults)
+                foreign = faults["source"] != "live" and faults["stamps"] != {"mask": None}
+                stopped |= foreign or rig.status.state is State.FAULT
+                assert speed <= (0 if stopped else 0.03 + 1e-12), seed
+                assert not speed or math.dist(rig.command, before) <= 0.3 * DT_S + 1e-12, seed
+                assert math.dist(rig.position_m, start_m) <= 0.005, seed
+                states.add(rig.status.state)
+    assert states == set(State)

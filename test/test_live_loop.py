@@ -136,3 +136,20 @@ def test_duration_ends_the_demo():
     with Program(us_dnn("demo", "--duration", 1)) as demo:
         assert demo.process.wait(60) == 0
         assert "Traceback" not in demo.output
+
+
+def test_limits_and_gains_change_while_running_but_only_to_valid_values(observer):
+    speeds = observer.watch(TwistStamped, "servo/twist", lambda m: abs(m.twist.linear.x))
+    with Program(BREATHING):
+        wait_for(lambda: speeds and speeds[-1] > 0.01)
+        assert observer.set_parameter("guard", "max_speed_m_s", 0.004).successful
+        assert observer.set_parameter("servo", "gain_per_s", 5).successful
+        for name, value, reason in [
+            ("max_speed_m_s", 0.0, "greater than 0"),
+            ("pose_timeout_s", float("nan"), "pose_timeout_s"),
+            ("source", "live", "read-only"),
+        ]:
+            assert reason in observer.set_parameter("guard", name, value).reason
+        changed = len(speeds) + 10
+        wait_for(lambda: len(speeds) > changed + 60)
+        assert max(speeds[changed:]) == pytest.approx(0.004)

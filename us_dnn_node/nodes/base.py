@@ -3,11 +3,11 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, Generic, TypeVar
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from rcl_interfaces.msg import ParameterDescriptor
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node, PublisherEventCallbacks, SubscriptionEventCallbacks
 from rclpy.qos import QoSProfile, ReliabilityPolicy
@@ -26,12 +26,16 @@ _WAKE_S = 0.25
 class BaseNode(Node, Generic[S]):  # type: ignore[misc]
     """A node whose parameters are the fields of a `Settings` class."""
 
-    def __init__(self, name: str, settings_class: type[S]) -> None:
+    def __init__(
+        self, name: str, settings_class: type[S], changeable: Collection[str] = ()
+    ) -> None:
+        """`changeable` names the parameters that can be set while the node runs."""
         try:
             super().__init__(name, automatically_declare_parameters_from_overrides=True)
         except ValueError as error:  # rclpy does not say which.
             raise InputError(f"a parameter is an empty list or has no value ({error})") from None
-        self.settings = self._read_settings(settings_class)
+        self.settings = self._read_settings(settings_class, changeable)
+        self.add_on_set_parameters_callback(self._on_parameters)
         self.counts: Counter[str] = Counter()
         """Events since the last report; each is published as a rate."""
         self.rejected = 0
@@ -95,10 +99,13 @@ class BaseNode(Node, Generic[S]):  # type: ignore[misc]
         """Return further values for `/diagnostics`. Called once a second."""
         return {}
 
+    def settings_changed(self) -> None:
+        """Act on the new `settings`."""
+
     def close(self) -> None:
         """Finish, while ROS is still up."""
 
-    def _read_settings(self, settings_class: type[S]) -> S:
+    def _read_settings(self, settings_class: type[S], changeable: Collection[str]) -> S:
         given = {
             name: parameter.value
             for name, parameter in self.get_parameters_by_prefix("").items()
@@ -109,10 +116,21 @@ class BaseNode(Node, Generic[S]):  # type: ignore[misc]
             if name in given:
                 self.undeclare_parameter(name)
             descriptor = ParameterDescriptor(
-                description=field.description, read_only=True, dynamic_typing=True
+                description=field.description, read_only=name not in changeable, dynamic_typing=True
             )
             self.declare_parameter(name, getattr(settings, name), descriptor, ignore_override=True)
         return settings
+
+    def _on_parameters(self, parameters: list[Any]) -> SetParametersResult:
+        changes = {
+            p.name: p.value for p in parameters if not p.name.startswith(_ROS_OWN_PARAMETERS)
+        }
+        try:
+            self.settings = type(self.settings)(**self.settings.model_dump() | changes)
+        except InputError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        self.settings_changed()
+        return SetParametersResult(successful=True)
 
     def _report(self) -> None:
         elapsed_s, self._reported_s = time.monotonic() - self._reported_s, time.monotonic()

@@ -15,6 +15,7 @@ from us_dnn_node.servo.guard import Guard, State, Status
 from us_dnn_node.servo.limits import GuardSettings
 from us_dnn_node.servo.watchdog import Arrival
 
+_FIXED = {"rate_hz", "source", "start_armed"}
 _STATUS_PERIOD_S = 0.1
 _LAST_ZERO_WAIT_S = 0.3
 
@@ -23,7 +24,9 @@ class GuardNode(BaseNode[GuardSettings]):
     """Commands on every tick, zero included, so that silence always means a dead guard."""
 
     def __init__(self) -> None:
-        super().__init__("guard", GuardSettings)
+        super().__init__(
+            "guard", GuardSettings, changeable=set(GuardSettings.model_fields) - _FIXED
+        )
         self._guard = Guard(self.settings)
         self._status: Status | None = None
         self._status_s = self._longest_tick_s = 0.0
@@ -91,6 +94,10 @@ class GuardNode(BaseNode[GuardSettings]):
         """Return the last second's longest gap between commands."""
         longest_s, self._longest_tick_s = self._longest_tick_s, 0.0
         return {"longest_tick_ms": 1e3 * longest_s}
+
+    def settings_changed(self) -> None:
+        """Enforce the new limits."""
+        self._guard.configure(self.settings)
 
     def close(self) -> None:
         """Make zero the last command, and wait for it to arrive."""

@@ -16,7 +16,7 @@ class ServoNode(BaseNode[ServoSettings]):
     """Learns where the cyst is from the mask alone, and answers each pose with a request."""
 
     def __init__(self) -> None:
-        super().__init__("servo", ServoSettings)
+        super().__init__("servo", ServoSettings, changeable=ServoSettings.model_fields)
         self._servo = Servo(self.settings)
         self._targets = self.offer(TargetArray, "us/targets")
         self._requests = self.offer(TwistStamped, "servo/request")
@@ -48,6 +48,10 @@ class ServoNode(BaseNode[ServoSettings]):
         ]
         self._targets.publish(TargetArray(header=mask.header, source=info.source, targets=targets))
         self.counts["masks"] += 1
+
+    def settings_changed(self) -> None:
+        """Steer by the new gains."""
+        self._servo.settings = self.settings
 
     def close(self) -> None:
         """Withdraw the request."""

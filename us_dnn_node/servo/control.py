@@ -43,9 +43,9 @@ class Servo:
 
     def __init__(self, settings: ServoSettings) -> None:
         self.poses = PoseHistory()
-        self.tracker = Tracker(settings.bandwidth_hz)
+        self.tracker = Tracker()
         self.armed = False
-        self._settings = settings
+        self.settings = settings
         self._last_pose = Pose()
         self._placed = False
 
@@ -54,16 +54,18 @@ class Servo:
         pose = self.poses.at(stamp_s)
         self._placed = pose is not None
         self._last_pose = pose or self._last_pose
-        return self.tracker.update(blobs, self._last_pose, stamp_s, locked=self.armed)
+        return self.tracker.update(
+            blobs, self._last_pose, stamp_s, self.settings.bandwidth_hz, locked=self.armed
+        )
 
     def velocity_m_s(self, now_s: float) -> Vector:
         """Return the velocity to request, in the probe frame. Only x is ever non-zero."""
         velocity, target, pose = np.zeros(3), self.tracker.selected, self.poses.at(now_s)
         if target is None or pose is None or not self._placed:
             return velocity
-        fresh = abs(now_s - target.motion.stamp_s) <= self._settings.mask_timeout_s
+        fresh = abs(now_s - target.motion.stamp_s) <= self.settings.mask_timeout_s
         if fresh and target.steady and not target.blob.spans_image:
             position_m, velocity_m_s, acceleration = target.motion.at(now_s)
-            coming_m_s = (velocity_m_s + acceleration * self._settings.lead_s) @ pose.rotation
-            velocity[0] = coming_m_s[0] + self._settings.gain_per_s * pose.to_probe(position_m)[0]
+            coming_m_s = (velocity_m_s + acceleration * self.settings.lead_s) @ pose.rotation
+            velocity[0] = coming_m_s[0] + self.settings.gain_per_s * pose.to_probe(position_m)[0]
         return velocity

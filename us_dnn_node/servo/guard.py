@@ -40,17 +40,22 @@ class Guard:
     """Turns requests into commands. Motion is ramped; a stop is zero at once."""
 
     def __init__(self, settings: GuardSettings) -> None:
-        self._settings = settings
-        self._poses = Watchdog("robot pose", settings.pose_timeout_s)
-        self._requests = Watchdog("servo request", settings.request_timeout_s)
-        self._masks = Watchdog("mask", settings.mask_timeout_s)
-        self._inputs = (self._poses, self._requests, self._masks)
+        self._inputs = [Watchdog(name) for name in ("robot pose", "servo request", "mask")]
+        self._poses, self._requests, self._masks = self._inputs
+        self.configure(settings)
         self._latched = None if settings.start_armed else Status(State.DISARMED, "not armed yet")
         self._request, self._command = np.zeros(3), np.zeros(3)
         self._pose, self._source, self._has_target = Pose(), str(settings.source), False
         self._history, self._progress = PoseHistory(), Progress()
         self._arming_pose: Pose | None = None
         self._step_s: float | None = None
+
+    def configure(self, settings: GuardSettings) -> None:
+        """Take new limits. A lower speed is reached within the acceleration limit."""
+        self._settings = settings
+        timeouts_s = settings.pose_timeout_s, settings.request_timeout_s, settings.mask_timeout_s
+        for watchdog, timeout_s in zip(self._inputs, timeouts_s, strict=True):
+            watchdog.timeout_s = timeout_s
 
     def on_pose(self, pose: Pose, arrival: Arrival) -> None:
         """Take the robot's pose."""

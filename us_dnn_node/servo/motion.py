@@ -22,18 +22,15 @@ class Motion:
     `dt * w^6` then gives a bandwidth of about `w` at a frame period `dt`.
     """
 
-    def __init__(
-        self, position_m: Vector, stamp_s: float, bandwidth_hz: float, doubt: float = 1.0
-    ) -> None:
+    def __init__(self, position_m: Vector, stamp_s: float, doubt: float) -> None:
         self.stamp_s = stamp_s
         self._state = np.array([position_m, np.zeros(3), np.zeros(3)])
         self._covariance = np.diag((_PRIOR * [doubt, 1, 1]) ** 2)
-        self._jerk = _FRAME_S * (2 * math.pi * bandwidth_hz) ** 6
 
-    def see(self, position_m: Vector, stamp_s: float, doubt: float = 1.0) -> None:
+    def see(self, position_m: Vector, stamp_s: float, bandwidth_hz: float, doubt: float) -> None:
         """Take in a sighting whose error is `doubt` times the usual."""
         t = stamp_s - self.stamp_s
-        step = _transition(t)
+        step, jerk = _transition(t), _FRAME_S * (2 * math.pi * bandwidth_hz) ** 6
         noise = [
             [t**5 / 20, t**4 / 8, t**3 / 6],
             [t**4 / 8, t**3 / 3, t**2 / 2],
@@ -41,7 +38,7 @@ class Motion:
         ]
         state, covariance = (
             step @ self._state,
-            step @ self._covariance @ step.T + self._jerk * np.array(noise),
+            step @ self._covariance @ step.T + jerk * np.array(noise),
         )
         gain = covariance[:, :1] / (covariance[0, 0] + doubt**2)
         self._state = state + gain * (position_m - state[0])

@@ -51,15 +51,20 @@ class Track:
 class Tracker:
     """Matches each mask's blobs to tracks, and selects one track."""
 
-    def __init__(self, bandwidth_hz: float) -> None:
+    def __init__(self) -> None:
         self.selected: Track | None = None
-        self._bandwidth_hz = bandwidth_hz
         self._tracks: list[Track] = []
         self._ids = count(1)
         self._stamp_s = -math.inf
 
     def update(
-        self, blobs: Sequence[Blob], pose: Pose, stamp_s: float, *, locked: bool
+        self,
+        blobs: Sequence[Blob],
+        pose: Pose,
+        stamp_s: float,
+        bandwidth_hz: float,
+        *,
+        locked: bool,
     ) -> list[Track]:
         """Return one track per blob.
 
@@ -85,14 +90,12 @@ class Tracker:
             doubt = 1.0 if blob.whole_x_m is None else _CUT_DOUBT
             track = matches.get(index)
             if track is None:
-                track = Track(
-                    next(self._ids), blob, Motion(point_m, stamp_s, self._bandwidth_hz, doubt), 0
-                )
+                track = Track(next(self._ids), blob, Motion(point_m, stamp_s, doubt), 0)
                 self._tracks.append(track)
             elif track.is_lost(stamp_s):
-                track.motion = Motion(point_m, stamp_s, self._bandwidth_hz, doubt)
+                track.motion = Motion(point_m, stamp_s, doubt)
             else:
-                track.motion.see(point_m, stamp_s, doubt)
+                track.motion.see(point_m, stamp_s, bandwidth_hz, doubt)
             track.blob = blob
             seen.append(track)
         for track in self._tracks:

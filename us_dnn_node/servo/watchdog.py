@@ -18,8 +18,8 @@ class Arrival:
 class Watchdog:
     """Ages an input on the steady clock, which a paused or stepped ROS clock cannot stop."""
 
-    def __init__(self, name: str, timeout_s: float) -> None:
-        self.name, self.timeout_s = name, timeout_s
+    def __init__(self, name: str) -> None:
+        self.name, self.timeout_s = name, 0.0
         self._stamp_s = math.nan
         self._made_s = -math.inf
         self._good_s: float | None = None
