@@ -21,15 +21,21 @@ GRID = Grid(160, 128, -19.05e-3, 0.1e-3, 0.3e-3, 0.2e-3)
 STATIC = replace(SCENARIOS["static"], duration_s=4.0)
 
 
-def drawn(scenario, place=lambda x_m, pose, time_s: x_m):
+def of_sphere(cyst, y_m, _time_s):
+    return np.sqrt(max(cyst.radius_m**2 - y_m**2, 0))
+
+
+def drawn(scenario, place=lambda x_m, pose, time_s: x_m, radius=of_sphere):
     """Return a sensor that draws each cyst with 0.1 mm of noise, at the x that `place` gives."""
     rng = np.random.default_rng(0)
 
     def sensor(pose, time_s):
         mask = np.zeros(GRID.shape, np.uint8)
         for cyst in scenario.cysts:
-            x_m, _, z_m = pose.to_probe(scenario.breathing.shift_m(time_s) + cyst.centre_m)
-            mask |= disc(GRID, place(x_m, pose, time_s) + rng.normal(0, 1e-4), z_m, cyst.radius_m)
+            x_m, y_m, z_m = pose.to_probe(scenario.shift_m(time_s) + cyst.centre_m)
+            mask |= disc(
+                GRID, place(x_m, pose, time_s) + rng.normal(0, 1e-4), z_m, radius(cyst, y_m, time_s)
+            )
         return find_blobs(mask, GRID)
 
     return sensor
@@ -84,6 +90,32 @@ def test_a_blackout_at_any_point_of_a_breath_never_changes_the_target(start_s):
     assert not trace.commands_m_s[
         (trace.times_s > start_s + 0.2) & (trace.times_s < start_s + 1)
     ].any()
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_plane_follows_a_drifting_cyst_and_says_that_it_dithers(seed):
+    trace, status = run(find_scenario("drift", seed))
+    assert abs(trace.positions_m[-1, 1]) > 8.5e-3
+    assert np.abs(trace.errors_m[:, 1]).max() < 1.5e-3
+    assert "dithering" in status.reason
+    assert not trace.commands_m_s[:, 2].any()
+
+
+def test_a_vessel_is_not_followed_along_its_length():
+    trace, status = run(find_scenario("drift"), radius=lambda cyst, *_: cyst.radius_m)
+    assert not trace.commands_m_s[:, 1].any()
+    assert "dithering" not in status.reason
+
+
+@pytest.mark.parametrize(
+    "scale",
+    [lambda time_s: 1 + 0.04 * np.sin(7.5 * time_s), lambda time_s: 1 - 0.1 * (time_s > 1)],
+    ids=["pulsing", "squeezed"],
+)
+def test_a_vessel_whose_area_changes_by_itself_only_makes_the_probe_dither(scale):
+    scenario = replace(find_scenario("drift"), duration_s=20.0)
+    trace, _ = run(scenario, radius=lambda cyst, _, time_s: cyst.radius_m * scale(time_s))
+    assert 0 < np.abs(trace.positions_m[:, 1]).max() < 1e-3
 
 
 def test_a_target_that_jumps_is_not_chased():

@@ -126,3 +126,15 @@ def test_the_images_edge_does_not_bias_a_round_cyst(x_m):
     (blob,) = find_blobs(disc(grid, x_m, 0.02, 4e-3).astype(np.uint8), grid)
     assert abs(blob.x_m) < abs(x_m) - 0.1e-3
     assert blob.centre_x_m == pytest.approx(x_m, abs=0.15e-3)
+
+
+def test_a_neighbour_that_slides_into_a_hidden_targets_place_is_not_followed(servo):
+    twin = [Blob(x_m, 0.02, 5e-5) for x_m in np.linspace(-8e-3, 4e-3, 40)]
+    watch(servo, [[NEAR, twin[0]]] * 4)
+    assert not any(watch(servo, [[blob] for blob in twin], start=4))
+
+
+def test_twins_that_shift_by_their_spacing_in_a_blackout_keep_their_ids(servo):
+    left, right = Blob(-5e-3, 0.02, 5e-5), Blob(13e-3, 0.02, 5e-5)
+    watch(servo, [[NEAR, left]] * 4 + [[]] * 30 + [[NEAR, right]] * 3)
+    assert servo.tracker.selected.blob is right

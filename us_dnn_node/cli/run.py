@@ -13,7 +13,7 @@ Duration = Annotated[
 
 def demo(
     scenario: Annotated[
-        str, typer.Option(help="static, breathing, irregular or two-cysts.")
+        str, typer.Option(help="static, breathing, irregular, drift or two-cysts.")
     ] = "static",
     duration: Duration = None,
 ) -> None:

@@ -16,7 +16,7 @@ _SIGNATURE = "us-dnn trial"
 
 def trial(
     scenario: Annotated[
-        str, typer.Option(help="static, breathing, irregular or two-cysts.")
+        str, typer.Option(help="static, breathing, irregular, drift or two-cysts.")
     ] = "breathing",
     seeds: Annotated[int, typer.Option(min=1, max=1000, help="How many runs.")] = 20,
     out: Annotated[

@@ -36,7 +36,9 @@ class DriverSettings(Settings):
     )
     path: str | None = Field(default=None, description="the frame file, if source is file")
     loop: bool = Field(default=True, description="start the file again after its last frame")
-    scenario: str = Field(default="static", description="static, breathing, irregular or two-cysts")
+    scenario: str = Field(
+        default="static", description="static, breathing, irregular, drift or two-cysts"
+    )
     probe: str = Field(
         default="L11-4v", description="the simulated probe: a shipped name, or a path"
     )

@@ -55,7 +55,7 @@ PIPELINES = {
     "sim": Pipeline(
         ("driver", "dnn", "servo", "guard", "sim_arm", "viewer"),
         {
-            "scenario": Argument("static, breathing, irregular or two-cysts.", "driver"),
+            "scenario": Argument("static, breathing, irregular, drift or two-cysts.", "driver"),
             "probe": Argument("A shipped probe's name, or a path.", "driver"),
             **_COMMON,
         },

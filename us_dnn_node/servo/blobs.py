@@ -25,6 +25,11 @@ class Blob:
     """If one side of the image cuts it, where the centre of all of it would be."""
 
     @property
+    def is_whole(self) -> bool:
+        """Whether neither side of the image cuts it."""
+        return self.whole_x_m is None and not self.spans_image
+
+    @property
     def centre_x_m(self) -> float:
         """The lateral centre, with no bias from the image's edge."""
         return self.x_m if self.whole_x_m is None else self.whole_x_m

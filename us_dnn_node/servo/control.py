@@ -1,4 +1,4 @@
-"""The servo law: slide the probe sideways until the target is under its centre."""
+"""The servo law: slide the probe until the target is under its centre."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from us_dnn_node.servo.blobs import Blob
+from us_dnn_node.servo.elevation import Elevation
 from us_dnn_node.servo.pose import Pose, PoseHistory, Vector
 from us_dnn_node.servo.tracking import Track, Tracker
 from us_dnn_node.settings import Settings
@@ -29,6 +30,9 @@ class ServoSettings(Settings):
         le=0.2,
         description="seconds from a request until the arm has that speed",
     )
+    follow_elevation: bool = Field(
+        default=True, description="keep the image plane through the centre of a cyst that shrinks"
+    )
     mask_timeout_s: float = Field(
         default=0.15, gt=0, le=1, description="age in seconds beyond which a mask no longer steers"
     )
@@ -48,18 +52,27 @@ class Servo:
         self.settings = settings
         self._last_pose = Pose()
         self._placed = False
+        self._elevation = Elevation()
 
     def see(self, blobs: Sequence[Blob], stamp_s: float) -> list[Track]:
         """Take in one mask's blobs. With no pose, as in replay, they are tracked but not chased."""
         pose = self.poses.at(stamp_s)
         self._placed = pose is not None
         self._last_pose = pose or self._last_pose
-        return self.tracker.update(
-            blobs, self._last_pose, stamp_s, self.settings.bandwidth_hz, locked=self.armed
+        before, settings = self.tracker.selected, self.settings
+        tracks = self.tracker.update(
+            blobs, self._last_pose, stamp_s, settings.bandwidth_hz, locked=self.armed
         )
+        target = self.tracker.selected
+        followed = target is before and self.armed and settings.follow_elevation
+        if followed and pose and target and target.steady and target.blob.is_whole:
+            self._elevation.see(target.blob.area_m2, pose, stamp_s)
+        else:
+            self._elevation = Elevation()
+        return tracks
 
     def velocity_m_s(self, now_s: float) -> Vector:
-        """Return the velocity to request, in the probe frame. Only x is ever non-zero."""
+        """Return the velocity to request, in the probe frame. Depth is never commanded."""
         velocity, target, pose = np.zeros(3), self.tracker.selected, self.poses.at(now_s)
         if target is None or pose is None or not self._placed:
             return velocity
@@ -68,4 +81,5 @@ class Servo:
             position_m, velocity_m_s, acceleration = target.motion.at(now_s)
             coming_m_s = (velocity_m_s + acceleration * self.settings.lead_s) @ pose.rotation
             velocity[0] = coming_m_s[0] + self.settings.gain_per_s * pose.to_probe(position_m)[0]
+            velocity[1] = self._elevation.speed_m_s(pose, now_s, self.settings.gain_per_s)
         return velocity

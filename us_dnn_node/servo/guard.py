@@ -107,7 +107,8 @@ class Guard:
         elif late := self._late_inputs(steady_s):
             status, self._command = Status(State.HOLDING, late), np.zeros(3)
         elif self._has_target:
-            status = Status(State.TRACKING, "following the selected target")
+            dither = ", and dithering in elevation to find its centre" if self._request[1] else ""
+            status = Status(State.TRACKING, f"following the selected target{dither}")
             self._command = self._settings.ramp(self._command, self._request, dt_s)
         else:
             status = Status(State.HOLDING, "no target to follow")

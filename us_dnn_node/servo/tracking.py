@@ -1,8 +1,8 @@
 """Lasting identities for blobs, and their motion, in the robot's base frame."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import count
 
 import numpy as np
@@ -16,7 +16,7 @@ _FORGET_S, _FORGET_CONFIRMED_S = 0.5, 3.0
 _LOST_S = 0.15  # Unseen for longer, a track's motion is no longer known.
 # A blob continues a track if it lies within a gate that widens while the track is unseen.
 # It stays narrow, or a neighbour could be taken for a lost target.
-_GATE_M, _TISSUE_SPEED_M_S, _WIDEST_GATE_M = 3e-3, 30e-3, 5e-3
+_GATE_M, _GATE_GROWTH_M_S, _WIDEST_GATE_M = 3e-3, 30e-3, 5e-3
 _SAME_SIZE = 2.0  # Greatest ratio of areas before and after a loss.
 _PATTERN_BLOBS, _PATTERN_M = 6, 1.5e-3
 _CUT_DOUBT = 3.0
@@ -33,6 +33,8 @@ class Track:
     """Sightings in a row; 0 while it is out of sight."""
     confirmed: bool = False
     """Whether it has ever been steady."""
+    neighbours_m: list[Vector] = field(default_factory=list)
+    """Where the other blobs lay from it, when it was last seen."""
 
     @property
     def steady(self) -> bool:
@@ -42,10 +44,6 @@ class Track:
     def is_lost(self, stamp_s: float) -> bool:
         """Return whether masks have come without it for too long to predict it."""
         return not self.streak and stamp_s - self.motion.stamp_s > _LOST_S
-
-    def expected_m(self, stamp_s: float) -> Vector:
-        """Return where to look for it: where it is heading or, once lost, where it was."""
-        return self.motion.at(self.motion.stamp_s if self.is_lost(stamp_s) else stamp_s)[0]
 
 
 class Tracker:
@@ -84,10 +82,11 @@ class Tracker:
         ]
 
         points_m = [pose.to_base(np.array([blob.centre_x_m, 0, blob.z_m])) for blob in blobs]
-        matches = self._match(blobs, points_m, stamp_s)
+        matches = self._match(points_m, stamp_s)
+        self._recognise(blobs, points_m, matches)
         seen = []
         for index, (blob, point_m) in enumerate(zip(blobs, points_m, strict=True)):
-            doubt = 1.0 if blob.whole_x_m is None else _CUT_DOUBT
+            doubt = 1.0 if blob.is_whole else _CUT_DOUBT
             track = matches.get(index)
             if track is None:
                 track = Track(next(self._ids), blob, Motion(point_m, stamp_s, doubt), 0)
@@ -97,6 +96,9 @@ class Tracker:
             else:
                 track.motion.see(point_m, stamp_s, bandwidth_hz, doubt)
             track.blob = blob
+            track.neighbours_m = [
+                p - point_m for p in points_m[:_PATTERN_BLOBS] if p is not point_m
+            ]
             seen.append(track)
         for track in self._tracks:
             track.streak = track.streak + 1 if track in seen else 0
@@ -107,51 +109,59 @@ class Tracker:
             self.selected = min(steady, key=lambda track: abs(track.blob.x_m), default=None)
         return seen
 
-    def _match(
-        self, blobs: Sequence[Blob], points_m: Sequence[Vector], stamp_s: float
-    ) -> dict[int, Track]:
-        """Pair blobs with tracks: lost ones by their pattern, then the closest pairs first."""
-        expected_m = {track: track.expected_m(stamp_s) for track in self._tracks}
-        offsets_m = {
-            (index, track): point_m - expected_m[track]
-            for index, point_m in enumerate(points_m)
+    def _match(self, points_m: Sequence[Vector], stamp_s: float) -> dict[int, Track]:
+        """Pair points with the tracks that are not lost, closest pairs first."""
+        pairs = [
+            (math.dist(point_m, expected_m), index, track)
             for track in self._tracks
-            if not track.is_lost(stamp_s) or _alike(blobs[index], track.blob)
-        }
-        pairs = sorted(offsets_m, key=lambda pair: math.hypot(*offsets_m[pair]))
-        near = []
-        for index, track in pairs:
-            reach_m = _TISSUE_SPEED_M_S * (stamp_s - track.motion.stamp_s)
-            if math.hypot(*offsets_m[index, track]) <= min(_GATE_M + reach_m, _WIDEST_GATE_M):
-                near.append((index, track))
-        in_view = [(index, track) for index, track in near if not track.is_lost(stamp_s)]
-        taken = {index for index, _ in in_view}
-        lost = [t for t in self._tracks if t.confirmed and t.is_lost(stamp_s)][:_PATTERN_BLOBS]
-        free = {
-            (index, track): offset_m
-            for (index, track), offset_m in offsets_m.items()
-            if track in lost
-            and index < _PATTERN_BLOBS
-            and index not in taken
-            and math.hypot(*offset_m) <= _TISSUE_SPEED_M_S * (stamp_s - track.motion.stamp_s)
-        }
+            if not track.is_lost(stamp_s)
+            for expected_m in [track.motion.at(stamp_s)[0]]
+            for index, point_m in enumerate(points_m)
+        ]
         matches: dict[int, Track] = {}
-        for index, track in [*in_view, *_moved_together(free), *near]:
-            if index not in matches and track not in matches.values():
+        for distance_m, index, track in sorted(pairs, key=lambda pair: pair[0]):
+            gate_m = min(
+                _GATE_M + _GATE_GROWTH_M_S * (stamp_s - track.motion.stamp_s), _WIDEST_GATE_M
+            )
+            if distance_m <= gate_m and index not in matches and track not in matches.values():
                 matches[index] = track
         return matches
 
+    def _recognise(
+        self, blobs: Sequence[Blob], points_m: Sequence[Vector], matches: dict[int, Track]
+    ) -> None:
+        """Give lost tracks the blobs that have their size, and their place or their neighbours."""
+        lost = [t for t in self._tracks if t.confirmed and t.is_lost(self._stamp_s)]
+        largest_m = points_m[:_PATTERN_BLOBS]
+        for track in sorted(lost, key=lambda track: track is not self.selected)[:_PATTERN_BLOBS]:
+            last_s = track.motion.stamp_s
+            ranked = [
+                (
+                    -sum(
+                        any(
+                            math.dist(other_m, point_m + offset_m) <= _PATTERN_M
+                            for other_m in largest_m
+                        )
+                        for offset_m in track.neighbours_m
+                    ),
+                    math.dist(point_m, track.motion.at(last_s)[0]),
+                    index,
+                )
+                for index, point_m in enumerate(points_m)
+                if _alike(blobs[index], track.blob)
+                and (index not in matches or self._may_be(matches[index], track))
+            ]
+            neighbours, distance_m, index = min(ranked, default=(0, math.inf, 0))
+            if neighbours or distance_m <= _WIDEST_GATE_M:
+                if index in matches:
+                    self._tracks.remove(matches[index])
+                matches[index] = track
+
+    def _may_be(self, seen: Track, lost: Track) -> bool:
+        """Return whether a track in view may be a lost one under a new id."""
+        younger = seen.motion.began_s > lost.motion.stamp_s and not seen.is_lost(self._stamp_s)
+        return younger and lost is self.selected
+
 
 def _alike(a: Blob, b: Blob) -> bool:
-    cut = a.whole_x_m is not None or b.whole_x_m is not None
-    return cut or 1 / _SAME_SIZE <= a.area_m2 / b.area_m2 <= _SAME_SIZE
-
-
-def _moved_together(offsets_m: Mapping[tuple[int, Track], Vector]) -> list[tuple[int, Track]]:
-    """Return the largest set of pairs that one shift of the tissue explains, if two or more."""
-    groups = (
-        [pair for pair, offset_m in offsets_m.items() if math.dist(offset_m, shift_m) <= _PATTERN_M]
-        for shift_m in sorted(offsets_m.values(), key=lambda shift_m: math.hypot(*shift_m))
-    )
-    best = max(groups, key=len, default=[])
-    return best if len(best) > 1 else []
+    return not (a.is_whole and b.is_whole) or 1 / _SAME_SIZE <= a.area_m2 / b.area_m2 <= _SAME_SIZE

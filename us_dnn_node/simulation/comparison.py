@@ -85,6 +85,7 @@ def table(scenario: Scenario, traces: Traces) -> list[list[str]]:
     elif not any(scenario.blackout_s):
         measures["Lateral error, RMS (mm)"] = lambda trace: 1e3 * rms_m(trace)
     measures |= {
+        "Greatest error in elevation (mm)": lambda trace: 1e3 * np.abs(trace.errors_m[:, 1]).max(),
         "Lateral error at the end (mm)": lambda trace: 1e3 * abs(trace.errors_m[-1, 0]),
         "Frames without the cyst (%)": lambda trace: 100 * (1 - trace.in_view),
         "Frames on another target": lambda trace: trace.strays,
@@ -108,8 +109,8 @@ def table(scenario: Scenario, traces: Traces) -> list[list[str]]:
 
 def plot(name: str, traces: Traces) -> Figure:
     """Draw the first seed's motion, and every seed's error."""
-    figure = Figure((9, 7.5), layout="constrained")
-    place, error, own = figure.subplots(3, sharex=True)
+    figure = Figure((9, 9), layout="constrained")
+    place, error, own, elevation = figure.subplots(4, sharex=True)
     first = traces["shipped"][0]
     place.plot(
         first.times_s,
@@ -123,10 +124,13 @@ def plot(name: str, traces: Traces) -> Figure:
         for axis in (error,) if number else (error, own):
             errors_mm = 1e3 * np.transpose([trial.errors_m[:, 0] for trial in trials])
             axis.plot(first.times_s, errors_mm, f"C{number}", linewidth=0.6, alpha=0.7)
+        errors_mm = 1e3 * np.transpose([trial.errors_m[:, 1] for trial in trials])
+        elevation.plot(first.times_s, errors_mm, f"C{number}", linewidth=0.6, alpha=0.7)
+    elevation.set(title="Error in elevation, every seed", ylabel="mm", xlabel="Time (s)")
     place.set(title=f"{name}: the cyst and the probe, first seed", ylabel="x (mm)")
     error.set(title="Lateral error, every seed", ylabel="mm")
-    own.set(title="The shipped loop's, magnified", ylabel="mm", xlabel="Time (s)", ylim=(-1.5, 1.5))
-    for axis in (place, error, own):
+    own.set(title="The shipped loop's, magnified", ylabel="mm", ylim=(-1.5, 1.5))
+    for axis in (place, error, own, elevation):
         axis.grid(alpha=0.3)
     figure.legend(loc="outside lower center", ncols=4)
     return figure

@@ -60,7 +60,7 @@ class SimulatedScanner:
 
     def acquire(self, pose: Pose, time_s: float) -> Frame:
         """Return the frame that the probe receives at this pose and scenario time."""
-        shift_m = self._scenario.breathing.shift_m(time_s)
+        shift_m = self._scenario.shift_m(time_s)
         origin_m = pose.to_probe(shift_m)[:, None]
         place = self._block + (origin_m / self._size_m % 1).astype(np.float32)
         points_m = self._corner_m + (place - np.floor(place)) * self._size_m

@@ -12,6 +12,7 @@ from us_dnn_node.servo.pose import Vector
 
 DEPTH_M = 0.031
 """Deep enough for every scenario's cysts."""
+_DRIFT_M_S = 1e-3
 _BREATHS = 1000  # Then they repeat.
 
 
@@ -59,15 +60,26 @@ class Scenario:
 
     cysts: tuple[Cyst, ...]
     breathing: Breathing = Breathing()
+    drift_m: float = 0.0
+    """The tissue drifts this far in elevation at 1 mm/s, and back again."""
     duration_s: float = 10.0
     delay_s: float = 0.02
     """From a frame's stamp until the servo has its mask."""
     blackout_s: tuple[float, float] = (0.0, 0.0)
     """The masks between these times are empty."""
 
+    def shift_m(self, time_s: float) -> Vector:
+        """Return how far the tissue has moved."""
+        drifted_m = (
+            abs(math.remainder(_DRIFT_M_S * time_s, 2 * self.drift_m)) if self.drift_m else 0
+        )
+        return self.breathing.shift_m(time_s) + np.array(
+            [0, math.copysign(drifted_m, self.drift_m), 0]
+        )
+
     def centre_m(self, time_s: float) -> Vector:
         """Return where the cyst to follow is."""
-        return np.asarray(self.breathing.shift_m(time_s) + self.cysts[0].centre_m)
+        return np.asarray(self.shift_m(time_s) + self.cysts[0].centre_m)
 
 
 _SWAY = Breathing((10e-3, 0, 0))
@@ -80,6 +92,7 @@ SCENARIOS = {
         duration_s=14.0,
         delay_s=0.1,
     ),
+    "drift": Scenario((Cyst((0, 0, 22e-3)),), drift_m=10e-3),
     "two-cysts": Scenario(
         (Cyst((0, 0, 22e-3), 3.5e-3), Cyst((-9e-3, 0, 20e-3), 3e-3)),
         _SWAY,
@@ -90,8 +103,12 @@ SCENARIOS = {
 
 
 def find_scenario(name: str, seed: int = 0) -> Scenario:
-    """Return the scenario of that name, with the breaths of that seed."""
+    """Return the scenario of that name, with that seed's breaths and side of drift."""
     if name not in SCENARIOS:
         raise InputError(f"scenario: {name} is unknown; {suggestion(name, SCENARIOS)}")
     scenario = SCENARIOS[name]
-    return replace(scenario, breathing=replace(scenario.breathing, seed=seed))
+    return replace(
+        scenario,
+        breathing=replace(scenario.breathing, seed=seed),
+        drift_m=scenario.drift_m * (-1) ** seed,
+    )
