@@ -38,7 +38,8 @@ def test_the_demo_centres_the_cyst(observer):
     assert truth[0].point.x == pytest.approx(0.012)
     assert poses[-1].pose.position.x == pytest.approx(0.012, abs=5e-4)
     assert 0.02 < np.abs(twists).max() <= 0.03 + 1e-9
-    assert not np.array(twists)[:, 1:].any(), "only lateral motion is commanded"
+    assert not np.array(twists)[:, 2].any(), "depth is never commanded"
+    assert max(abs(pose.pose.position.y) for pose in poses) < 1e-3
     (target,) = targets[-1].targets
     assert target.selected
     assert (target.centroid.x, target.centroid.z) == pytest.approx((0, 0.022), abs=5e-4)

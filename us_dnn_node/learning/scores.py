@@ -63,6 +63,7 @@ def score_frame(result: Result, labelled: Labelled, *, similarity: bool = True) 
                 "cnr_db": metrics.cnr_db(image[r.disc], image[r.beside_disc]),
             }
             for r in regions_of(true, grid)
+            if np.median(result.bmode[r.beside_disc]) > 0  # Else there is water, or no recording.
         ]
         row |= {name: mean(per_cyst, name) for name in per_cyst[0]} if per_cyst else {}
     return {name: value for name, value in row.items() if not math.isnan(value)}
