@@ -14,7 +14,7 @@ from us_dnn_node.servo.blobs import find_blobs
 from us_dnn_node.servo.guard import State
 from us_dnn_node.simulation.arm import Arm, ArmSettings
 from us_dnn_node.simulation.comparison import centring_s, overshoot_m, rms_m, trial_of
-from us_dnn_node.simulation.scenarios import SCENARIOS, Cyst, find_scenario
+from us_dnn_node.simulation.scenarios import SCENARIOS, Breathing, Cyst, find_scenario
 from us_dnn_node.simulation.trial import ProportionalLoop, ShippedLoop, run_trial
 
 GRID = Grid(160, 128, -19.05e-3, 0.1e-3, 0.3e-3, 0.2e-3)
@@ -116,6 +116,18 @@ def test_a_vessel_whose_area_changes_by_itself_only_makes_the_probe_dither(scale
     scenario = replace(find_scenario("drift"), duration_s=20.0)
     trace, _ = run(scenario, radius=lambda cyst, _, time_s: cyst.radius_m * scale(time_s))
     assert 0 < np.abs(trace.positions_m[:, 1]).max() < 1e-3
+
+
+@pytest.mark.parametrize("x_m", [-6e-3, 3e-3])
+def test_chasing_a_fast_breath_through_late_masks_is_no_fault(x_m):
+    class Stalling(ShippedLoop):
+        def see(self, blobs, stamp_s, now_s):
+            return None if stamp_s % 0.7 > 0.4 else super().see(blobs, stamp_s, now_s)
+
+    breathing = Breathing((10.4e-3, 0, 0), period_s=(3, 3))
+    scenario = replace(STATIC, cysts=(Cyst((x_m, 0, 0.02)),), breathing=breathing, duration_s=7.0)
+    for loop in (ShippedLoop(), Stalling()):
+        assert run_trial(scenario, drawn(scenario), loop).statuses[-1].armed
 
 
 def test_a_target_that_jumps_is_not_chased():

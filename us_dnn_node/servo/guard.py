@@ -77,7 +77,8 @@ class Guard:
         if self._masks.accept(arrival):
             self._has_target = offset_m is not None and math.isfinite(offset_m)
             followed_m = offset_m if self._has_target and self._latched is None else None
-            if problem := self._progress.problem(self._history.at(arrival.stamp_s), followed_m):
+            pose = self._history.at(arrival.stamp_s)
+            if problem := self._progress.problem(arrival.stamp_s, pose, followed_m):
                 self._fault(problem)
 
     def arm(self, steady_s: float) -> str | None:

@@ -2,46 +2,75 @@
 
 import math
 from collections import deque
+from typing import NamedTuple
 
 from us_dnn_node.servo.pose import Pose
 
 _LEAST_OFFSET_M = 1e-3  # Closer than this, a moving target is being followed well.
-_GROWTH_TRAVEL_M, _GROWTH = 1.2e-3, 0.85
-_STALL_TRAVEL_M, _LEAST_GAIN = 6e-3, 0.05
-_FRAMES_KEPT = 300
+_STILL_M_S, _LONGEST_GAP_S = 0.5e-3, 0.15
+_FRAMES_KEPT = 600
+
+
+class _Check(NamedTuple):
+    """Over this much travel, at this speed or more, the offset must shrink by this share of it."""
+
+    travel_m: float
+    speed_m_s: float
+    gain: float
+    problem: str
+
+
+_CHECKS = (
+    # A breath outruns a probe that is only starting, so this one waits for speed.
+    _Check(
+        1.2e-3,
+        20e-3,
+        -0.7,
+        "the target moves away as the probe approaches; is the probe mounted mirrored?",
+    ),
+    _Check(
+        6e-3,
+        0.0,
+        0.05,
+        "the target comes no closer; it may be an artefact, dragged along, or too fast",
+    ),
+)
 
 
 class Progress:
-    """Compares the target's lateral offset with the probe's travel towards it."""
+    """Compares the target's lateral offset with the probe's unbroken travel towards it."""
 
     def __init__(self) -> None:
-        self._sightings: deque[tuple[Pose, float]] = deque(maxlen=_FRAMES_KEPT)
+        self._sightings: deque[tuple[float, Pose, float]] = deque(maxlen=_FRAMES_KEPT)
 
-    def problem(self, pose: Pose | None, offset_m: float | None) -> str | None:
+    def problem(self, stamp_s: float, pose: Pose | None, offset_m: float | None) -> str | None:
         """Take the pose at a frame's stamp and the offset in that frame; return what is wrong."""
+        sightings = self._sightings
         if pose is None or offset_m is None or abs(offset_m) < _LEAST_OFFSET_M:
-            self._sightings.clear()
+            sightings.clear()
             return None
         side = math.copysign(1, offset_m)
-        if self._sightings and self._sightings[-1][1] * side < 0:
-            self._sightings.clear()
-        self._sightings.append((pose, offset_m))
-        for least_m, least_gain, problem in [
+        # Since each earlier sighting, the newest first: time, travel, and how much closer it is.
+        since = [
             (
-                _GROWTH_TRAVEL_M,
-                -_GROWTH,
-                "the target moves away as the probe approaches it; is the probe mounted mirrored?",
-            ),
-            (
-                _STALL_TRAVEL_M,
-                _LEAST_GAIN,
-                "the target moves with the probe; it may be an artefact, or dragged along",
-            ),
-        ]:
-            for earlier, earlier_offset_m in reversed(self._sightings):
-                travel_m = side * earlier.to_probe(pose.position)[0]
-                if travel_m >= least_m:
-                    if side * (earlier_offset_m - offset_m) < least_gain * travel_m:
-                        return problem
+                stamp_s - then_s,
+                side * earlier.to_probe(pose.position)[0],
+                side * (then_m - offset_m),
+            )
+            for then_s, earlier, then_m in reversed(sightings)
+        ]
+        if since and not (
+            0 < since[0][0] <= _LONGEST_GAP_S
+            and since[0][1] > _STILL_M_S * since[0][0]
+            and sightings[-1][2] * side > 0
+        ):
+            sightings.clear()
+            since = []
+        sightings.append((stamp_s, pose, offset_m))
+        for check in _CHECKS:
+            for time_s, travel_m, closer_m in since:
+                if travel_m >= check.travel_m:
+                    if travel_m >= check.speed_m_s * time_s and closer_m < check.gain * travel_m:
+                        return check.problem
                     break
         return None
