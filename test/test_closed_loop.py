@@ -109,8 +109,12 @@ def test_a_vessel_is_not_followed_along_its_length():
 
 @pytest.mark.parametrize(
     "scale",
-    [lambda time_s: 1 + 0.04 * np.sin(7.5 * time_s), lambda time_s: 1 - 0.1 * (time_s > 1)],
-    ids=["pulsing", "squeezed"],
+    [
+        lambda time_s: 1 + 0.04 * np.sin(7.5 * time_s),
+        lambda time_s: 1 + 0.07 * np.exp(-4 * (time_s / 0.75 % 1)),
+        lambda time_s: 1 - 0.1 * (time_s > 1),
+    ],
+    ids=["pulsing", "beating at a third of the dither", "squeezed"],
 )
 def test_a_vessel_whose_area_changes_by_itself_only_makes_the_probe_dither(scale):
     scenario = replace(find_scenario("drift"), duration_s=20.0)
@@ -128,6 +132,14 @@ def test_chasing_a_fast_breath_through_late_masks_is_no_fault(x_m):
     scenario = replace(STATIC, cysts=(Cyst((x_m, 0, 0.02)),), breathing=breathing, duration_s=7.0)
     for loop in (ShippedLoop(), Stalling()):
         assert run_trial(scenario, drawn(scenario), loop).statuses[-1].armed
+
+
+def test_a_tapering_vessel_is_followed_only_until_its_area_is_back():
+    def radius(cyst, y_m, time_s):
+        return cyst.radius_m * (1 - 0.05 * (time_s > 1)) + 0.3 * y_m
+
+    trace, _ = run(replace(STATIC, duration_s=12.0), radius=radius)
+    assert np.abs(trace.positions_m[:, 1]).max() < 2e-3
 
 
 def test_a_target_that_jumps_is_not_chased():
@@ -157,10 +169,10 @@ def test_dragged_tissue_is_centred_or_given_up(drag, delay_s):
         assert np.abs(seen_m[-60:]).max() < 0.5e-3
 
 
-@pytest.mark.parametrize("x_m", [1.5e-3, -8e-3])
-def test_an_artefact_that_is_fixed_in_the_image_is_given_up(x_m):
+@pytest.mark.parametrize(("x_m", "travel_m"), [(1.5e-3, 10e-3), (-8e-3, 10e-3), (0.4e-3, 20e-3)])
+def test_an_artefact_that_is_fixed_in_the_image_is_given_up(x_m, travel_m):
     trace, status = run(STATIC, place=lambda *_: x_m)
-    assert np.abs(trace.positions_m).max() < 10e-3
+    assert np.abs(trace.positions_m).max() < travel_m
     assert "artefact" in status.reason
 
 

@@ -138,3 +138,16 @@ def test_twins_that_shift_by_their_spacing_in_a_blackout_keep_their_ids(servo):
     left, right = Blob(-5e-3, 0.02, 5e-5), Blob(13e-3, 0.02, 5e-5)
     watch(servo, [[NEAR, left]] * 4 + [[]] * 30 + [[NEAR, right]] * 3)
     assert servo.tracker.selected.blob is right
+
+
+def test_the_next_cyst_of_a_row_is_not_taken_for_the_first(servo):
+    row = [Blob(x_m, 0.02, 5e-5) for x_m in (0, 9e-3, 18e-3)]
+    assert not any(watch(servo, [row] * 4 + [[]] * 9 + [row[1:]] * 120))
+
+
+def test_while_disarmed_the_selection_goes_to_the_cyst_under_the_probe(servo):
+    watch(servo, [[FAR]] * 4 + [[FAR, NEAR]] * 4)
+    assert servo.tracker.selected.blob is FAR
+    servo.armed = False
+    watch(servo, [[FAR, NEAR]], start=8)
+    assert servo.tracker.selected.blob is NEAR

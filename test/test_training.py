@@ -12,7 +12,7 @@ from harness import Program, us_dnn, wait_for
 from phantoms import CYST_M, centres_m, cyst_frame, probe_like
 from safetensors.numpy import load_file
 
-from us_dnn_node import Imager, InputError, open_recording
+from us_dnn_node import Frame, Imager, InputError, open_recording
 from us_dnn_node.imaging.architectures import TRAITS
 from us_dnn_node.imaging.model_file import Model
 from us_dnn_node.imaging.networks.building import trained_network
@@ -109,6 +109,9 @@ def test_a_killed_training_resumes_and_leaves_a_model_a_card_and_curves(
     with Program(command) as killed:
         wait_for(out.with_suffix(".png").exists, "the first validation")
         killed.stop(signal.SIGKILL)
+    out.write_text("mine")
+    assert "exists" in subprocess.run(command, capture_output=True, text=True).stderr
+    out.unlink()
     resumed = subprocess.run(command, check=True, capture_output=True, text=True)
     assert "step 10," not in resumed.stdout
     assert [point["step"] for point in Model.load(out).info.training["curves"]] == [10, 20, 30, 40]
@@ -212,6 +215,14 @@ def test_raw2image_takes_unlabelled_files_of_several_frames_and_their_own_target
     envelopes = batch.inputs[0][:, 0].square().unflatten(1, (-1, 48)).mean(2).flatten(1)
     alike = torch.corrcoef(envelopes)[0] > 0.98
     assert (alike == (batch.target[:, 0, 9, 0] == batch.target[0, 0, 9, 0])).all()
+
+
+def test_a_model_claims_no_frames_that_were_only_held_out(frame, tmp_path):
+    finer = Frame(frame.samples, frame.acquisition.model_copy(update={"pitch_m": 2e-4}))
+    for name, saved in zip("abc", (frame, frame, finer), strict=True):
+        save_frame(tmp_path / f"{name}.npz", saved, cysts=[])
+    with pytest.raises(InputError, match=r"c\.npz: it is held out.*pitch"):
+        TrainingData.of(tmp_path, load_recipe("fast"))
 
 
 def test_the_export_check_notices_a_different_network(frame):

@@ -83,8 +83,8 @@ class Evaluation:
                             **score_frame(ideal, labelled, similarity=False),
                         }
                     )
-        except InputError as error:
-            problems[str(error)] = None
+        except InputError as error:  # Damage may show only at the last frame, so none counts.
+            return [], [str(error)]
         return rows, list(problems)
 
 

@@ -25,15 +25,17 @@ def frame_files(places: Iterable[Path], split: str) -> list[Path]:
     paths = []
     for place in places:
         folder = place / split if (place / split).is_dir() else place
-        found = (
-            sorted(p for p in folder.glob("[!.]*") if p.suffix.lower() == ".npz")
-            if folder.is_dir()
-            else [place]
-        )
+        if folder != place and (strays := _files_in(place)):
+            raise InputError(f"{strays[0]}: lies beside {split}/, which alone is read; move it")
+        found = _files_in(folder) if folder.is_dir() else [place]
         if not found:
             raise InputError(f"{folder}: holds no .npz frame files")
         paths += found
     return list(dict.fromkeys(paths))
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() == ".npz")
 
 
 @dataclass(frozen=True, eq=False)

@@ -53,9 +53,8 @@ class _Session:
             raise InputError(f"out: {out} should end in {SUFFIX}")
         self._checkpoint = out.with_suffix(".checkpoint")
         resuming = processes.leads and self._checkpoint.exists()
-        for path in map(out.with_suffix, (SUFFIX, ".md", ".png")):
-            if processes.leads and path.exists() and not resuming:
-                raise InputError(f"out: {path} exists; delete it, or choose another name")
+        if not resuming:
+            self._refuse_existing(SUFFIX, ".md", ".png")
         if (size := self._recipe.batch_size) % processes.count:
             raise InputError(
                 f"batch_size: {size} does not divide among {processes.count} processes"
@@ -74,13 +73,16 @@ class _Session:
         if saved := processes.from_leader(self._checkpoint.read_bytes() if resuming else b""):
             with naming(f"out: {self._checkpoint}"):
                 self._trainer.resume(saved, self._identity)
+        self._total = self._recipe.step_count(len(self._data.training))
+        if self._trainer.step < self._total:  # Else they are this training's, left by a kill.
+            self._refuse_existing(SUFFIX, ".md")
         if processes.leads:
             self._save()  # An output that cannot be written shows now.
 
     def train(self) -> None:
         """Take the remaining steps. The leader also validates and saves."""
         recipe, data, trainer, processes = self._recipe, self._data, self._trainer, self._processes
-        total = recipe.step_count(len(data.training))
+        total = self._total
         if trainer.step == total:
             return
         batches = batches_of(recipe, data.limits, data.training)
@@ -131,6 +133,11 @@ class _Session:
             file.write(text.encode())
         self._checkpoint.unlink()
         return text
+
+    def _refuse_existing(self, *suffixes: str) -> None:
+        for path in map(self._out.with_suffix, suffixes):
+            if self._processes.leads and path.exists():
+                raise InputError(f"out: {path} exists; delete it, or choose another name")
 
     def _save(self) -> None:
         with atomic_write(self._checkpoint) as file:

@@ -38,12 +38,11 @@ class TrainingData:
         if not all(path.name.startswith("scene_") for path in paths):
             scenes = None  # Other frames have been added.
         frames: list[FrameId] = []
-        geometries, left_out, checksum = set(), set(), 0
+        geometries, left_out, checksum = {}, set(), 0
         for path in progress(paths, "Checking", len(paths)):
             first, *_ = in_file = labelled_frames(path)
             frames += [(path, labelled.index) for labelled in in_file]
-            geometry = first.recording.geometry
-            geometries.add(geometry)
+            geometries[path] = geometry = first.recording.geometry
             checksum = zlib.crc32(f"{path.name} {first.recording.checksum}".encode(), checksum)
             if geometry.line_count is not None and not recipe.traits.takes_lines:
                 raise InputError(
@@ -60,8 +59,8 @@ class TrainingData:
                     left_out.add(path)
 
         held_out = max(1, round(len(frames) * recipe.validation_share))
-        # Frames of one file are alike, so it stays on one side unless it is the only one.
-        starts = [n for n, (_, index) in enumerate(frames) if n and not index]
+        # Frames of one file are alike, so it stays on one side unless that holds out most of them.
+        starts = [n for n, (_, index) in enumerate(frames) if 2 * n >= len(frames) and not index]
         split = min(
             starts or [len(frames) - held_out], key=lambda n: abs(len(frames) - held_out - n)
         )
@@ -69,7 +68,15 @@ class TrainingData:
         if not training:
             raise InputError(f"{place}: too few frames to train on some and validate on others")
 
-        limits = scenes.operating_range if scenes else _span(list(geometries), recipe)
+        seen = list({geometries[path] for path, _ in training})
+        limits = scenes.operating_range if scenes else _span(seen, recipe)
+        for path in dict.fromkeys(path for path, _ in frames[split:]):
+            if mismatch := next(
+                limits.mismatches(geometries[path], limits.grid(geometries[path])), None
+            ):
+                raise InputError(
+                    f"{path}: it is held out, and no training frame is like it; {mismatch}"
+                )
         if recipe.architecture != "fast":
             _check_fixed_geometry(limits, recipe.architecture)
         count = len(paths) + len(list(place.glob("test/*.npz")))

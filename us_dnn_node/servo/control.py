@@ -65,10 +65,10 @@ class Servo:
         )
         target = self.tracker.selected
         followed = target is before and self.armed and settings.follow_elevation
-        if followed and pose and target and target.steady and target.blob.is_whole:
-            self._elevation.see(target.blob.area_m2, pose, stamp_s)
-        else:
+        if not (followed and target and target.blob.is_whole) or target.is_lost(stamp_s):
             self._elevation = Elevation()
+        elif pose and target.streak:
+            self._elevation.see(target.blob.area_m2, pose, stamp_s)
         return tracks
 
     def velocity_m_s(self, now_s: float) -> Vector:

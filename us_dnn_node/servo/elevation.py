@@ -14,6 +14,9 @@ import numpy as np
 from us_dnn_node.servo.pose import Pose, Vector
 
 _DITHER_M, _DITHER_HZ = 0.2e-3, 4.0
+_SWEEP_HZ, _SWEEP_RAD = 0.37, 2.4  # This depth leaves no power at the middle frequency.
+_RESTORED_SHARE = 0.005
+_PULSING_SHARE, _PULSING_M2 = 0.03, 1.3e-6
 _SMOOTHING_FRAMES, _PEAK_FRAMES = 5, 24
 _SHRUNK_SHARE, _SHRUNK_M2 = 0.023, 1.0e-6  # The area must lose both.
 _LEAST_WINDOW_S, _WINDOW_S = 0.19, 0.42
@@ -71,7 +74,10 @@ class Elevation:
             search.samples.popleft()
         centre_m = _centre_m(np.array(search.samples), np.array(self._areas_m2))
         offset_m = 0.0 if centre_m is None else centre_m - search.middle_m
-        search.speed_m_s = min(max(_GAIN_PER_S * offset_m, -_MAX_SPEED_M_S), _MAX_SPEED_M_S)
+        # Only area that was lost can be won back, so a tapering vessel is not followed for ever.
+        lost_m2 = max(self._peak_m2 * (1 - _RESTORED_SHARE) - smooth_m2, 0)
+        speed_m_s = _GAIN_PER_S * min(abs(offset_m), math.sqrt(lost_m2 / math.pi))
+        search.speed_m_s = math.copysign(min(speed_m_s, _MAX_SPEED_M_S), offset_m)
         if abs(search.middle_m - search.rest[1]) > _SETTLED_M:
             search.rest = stamp_s, search.middle_m
         elif stamp_s - search.rest[0] > _SETTLED_S:
@@ -81,8 +87,10 @@ class Elevation:
         """Return the speed to request along the probe's y."""
         if (search := self._search) is None:
             return 0.0
-        rate = 2 * math.pi * _DITHER_HZ
-        phase = rate * (now_s - search.began_s)
+        # At a steady frequency, a heartbeat's harmonic would pass for a slope.
+        time_s, sweep = now_s - search.began_s, 2 * math.pi * _SWEEP_HZ
+        phase = 2 * math.pi * _DITHER_HZ * time_s + _SWEEP_RAD * math.sin(sweep * time_s)
+        rate = 2 * math.pi * _DITHER_HZ + _SWEEP_RAD * sweep * math.cos(sweep * time_s)
         wanted_m = search.middle_m + search.speed_m_s * (now_s - search.stamp_s)
         error_m = wanted_m + _DITHER_M * math.sin(phase) - float(pose.position @ search.axis)
         return search.speed_m_s + _DITHER_M * rate * math.cos(phase) + gain_per_s * error_m
@@ -103,6 +111,8 @@ def _centre_m(samples: Vector, areas_m2: Vector) -> float | None:
         return None
     slope = float(dither @ flattened) / spread
     wobble = _detrended(areas_m2, np.linspace(-1, 1, len(areas_m2))).std()
+    if wobble > max(_PULSING_SHARE * areas_m2.mean(), _PULSING_M2):
+        return None
     noise = max(np.std(flattened - slope * dither, ddof=3), _WOBBLE_SHARE * wobble)
     if abs(slope) * math.sqrt(spread) <= _SURE_DEVIATIONS * noise:
         return None

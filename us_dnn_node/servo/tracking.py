@@ -20,6 +20,7 @@ _GATE_M, _GATE_GROWTH_M_S, _WIDEST_GATE_M = 3e-3, 30e-3, 5e-3
 _SAME_SIZE = 2.0  # Greatest ratio of areas before and after a loss.
 _PATTERN_BLOBS, _PATTERN_M = 6, 1.5e-3
 _CUT_DOUBT = 3.0
+_LOYALTY_M = 2e-3  # How much nearer the centre line another must be to take the selection.
 
 
 @dataclass(eq=False)
@@ -105,8 +106,12 @@ class Tracker:
             track.confirmed |= track.steady
 
         steady = [track for track in seen if track.steady]
-        if kept is None and self.selected not in steady:
-            self.selected = min(steady, key=lambda track: abs(track.blob.x_m), default=None)
+        if kept is None:
+            self.selected = min(
+                steady,
+                key=lambda t: abs(t.blob.x_m) - _LOYALTY_M * (t is self.selected),
+                default=None,
+            )
         return seen
 
     def _match(self, points_m: Sequence[Vector], stamp_s: float) -> dict[int, Track]:
@@ -152,7 +157,10 @@ class Tracker:
                 and (index not in matches or self._may_be(matches[index], track))
             ]
             neighbours, distance_m, index = min(ranked, default=(0, math.inf, 0))
-            if neighbours or distance_m <= _WIDEST_GATE_M:
+            # Part of the pattern proves nothing: in a row of cysts, a neighbour shows that too.
+            whole = -neighbours == len(track.neighbours_m)
+            near = distance_m <= _WIDEST_GATE_M
+            if (whole and neighbours) or (near and (whole or index not in matches)):
                 if index in matches:
                     self._tracks.remove(matches[index])
                 matches[index] = track
