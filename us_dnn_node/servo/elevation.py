@@ -16,7 +16,6 @@ from us_dnn_node.servo.pose import Pose, Vector
 _DITHER_M, _DITHER_HZ = 0.2e-3, 4.0
 _SWEEP_HZ, _SWEEP_RAD = 0.37, 2.4  # This depth leaves no power at the middle frequency.
 _RESTORED_SHARE = 0.005
-_PULSING_SHARE, _PULSING_M2 = 0.03, 1.3e-6
 _SMOOTHING_FRAMES, _PEAK_FRAMES = 5, 24
 _SHRUNK_SHARE, _SHRUNK_M2 = 0.023, 1.0e-6  # The area must lose both.
 _LEAST_WINDOW_S, _WINDOW_S = 0.19, 0.42
@@ -111,8 +110,6 @@ def _centre_m(samples: Vector, areas_m2: Vector) -> float | None:
         return None
     slope = float(dither @ flattened) / spread
     wobble = _detrended(areas_m2, np.linspace(-1, 1, len(areas_m2))).std()
-    if wobble > max(_PULSING_SHARE * areas_m2.mean(), _PULSING_M2):
-        return None
     noise = max(np.std(flattened - slope * dither, ddof=3), _WOBBLE_SHARE * wobble)
     if abs(slope) * math.sqrt(spread) <= _SURE_DEVIATIONS * noise:
         return None
