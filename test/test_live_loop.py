@@ -24,12 +24,18 @@ def watch_speed(observer):
     return observer.watch(TwistStamped, "servo/twist", lambda m: np.linalg.norm(read_velocity(m)))
 
 
-def test_the_demo_centres_the_cyst(observer):
+def test_the_demo_centres_the_cyst(observer, tmp_path):
+    # Armed by hand, or the cyst could be centred before the observer has discovered the nodes.
+    (waiting := tmp_path / "p.yaml").write_text(
+        "/**/guard: {ros__parameters: {start_armed: false}}"
+    )
     truth = observer.watch(PointStamped, "sim/target")
     twists = observer.watch(TwistStamped, "servo/twist", read_velocity)
     poses = observer.watch(PoseStamped, "robot/pose")
     targets = observer.watch(TargetArray, "us/targets")
-    with Program(us_dnn("demo")) as demo:
+    with Program(us_dnn("up", "sim", f"params_file:={waiting}")) as demo:
+        wait_for(lambda: truth and twists and poses and targets)
+        wait_for(lambda: observer.call("servo/arm").success)
         wait_for(lambda: len(truth) > 30 and all(abs(m.point.x) < 5e-4 for m in truth[-30:]))
         for name in ("servo", "guard"):
             libraries = " ".join(area.path for area in demo.node(name).memory_maps())

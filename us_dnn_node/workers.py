@@ -1,7 +1,9 @@
 """Processes that share a job."""
 
 import os
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from multiprocessing import get_context
 
 ONE_THREAD = dict.fromkeys(
@@ -10,7 +12,14 @@ ONE_THREAD = dict.fromkeys(
 """The variables that keep the libraries of a process from each starting a thread per core."""
 
 
-def worker_pool(count: int) -> ProcessPoolExecutor:
-    """Return fresh processes of one thread each, as together they already fill the cores."""
-    os.environ.update({**ONE_THREAD, **os.environ})
-    return ProcessPoolExecutor(count, get_context("spawn"))
+@contextmanager
+def worker_pool(count: int) -> Iterator[ProcessPoolExecutor]:
+    """Give fresh processes of one thread each, as together they already fill the cores."""
+    added = {name: value for name, value in ONE_THREAD.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        with ProcessPoolExecutor(count, get_context("spawn")) as pool:
+            yield pool
+    finally:
+        for name in added:
+            del os.environ[name]

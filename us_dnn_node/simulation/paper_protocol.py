@@ -24,6 +24,7 @@ SCENE_COUNT = math.prod(map(len, _TABLE_I))
 
 _APERTURE_M, _WIDTH_M, _TOP_M, _HEIGHT_M = 38.4e-3, 40e-3, 30e-3, 50e-3
 _SCATTERERS, _LEAST_PER_CELL = 50_000, 7
+_THIN_SHARE = 0.2
 _FULL_SCALE = 32767
 
 
@@ -56,9 +57,11 @@ def paper_scene(scenes: SceneSet, index: int) -> Scene:
     cell_m2 = resolution_m(probe, receiver.acquisition, (top_m + bottom_m) / 2).prod()
     cells = _WIDTH_M * across * (bottom_m - top_m) / cell_m2
     count = max(_SCATTERERS, round(_LEAST_PER_CELL * cells))
+    # Where the paper's number is too few, spend them all where the lens hears them best.
+    thickness_m = probe.elevation_height_m * (1 if count == _SCATTERERS else _THIN_SHARE)
     rng = np.random.default_rng([scenes.seed, index])
     u, v, w = rng.random((3, count), np.float32)
-    x, y = (u - 0.5) * _WIDTH_M * across, (v - 0.5) * probe.elevation_height_m
+    x, y = (u - 0.5) * _WIDTH_M * across, (v - 0.5) * thickness_m
     z = top_m + w * (bottom_m - top_m)
     echoing = np.hypot(x - cyst_m[0], z - cyst_m[1]) > cyst_m[2]
     scatterers = Scatterers.of(x, y, z, rng.standard_normal(count, np.float32) * echoing)
