@@ -146,7 +146,7 @@ def test_duration_ends_the_demo():
 
 
 def test_limits_and_gains_change_while_running_but_only_to_valid_values(observer):
-    speeds = observer.watch(TwistStamped, "servo/twist", lambda m: abs(m.twist.linear.x))
+    speeds = observer.watch(TwistStamped, "servo/twist", lambda m: np.linalg.norm(read_velocity(m)))
     with Program(BREATHING):
         wait_for(lambda: speeds and speeds[-1] > 0.01)
         assert observer.set_parameter("guard", "max_speed_m_s", 0.004).successful
@@ -159,4 +159,5 @@ def test_limits_and_gains_change_while_running_but_only_to_valid_values(observer
             assert reason in observer.set_parameter("guard", name, value).reason
         changed = len(speeds) + 10
         wait_for(lambda: len(speeds) > changed + 60)
-        assert max(speeds[changed:]) == pytest.approx(0.004)
+        assert max(speeds[changed:]) <= 0.004 + 1e-9
+        assert pytest.approx(0.004) in speeds
