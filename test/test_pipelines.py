@@ -12,7 +12,7 @@ from us_dnn_node.nodes.pipelines import plan
 needs_launch = pytest.mark.skipif(
     not (find_spec("launch_ros") and shutil.which("ros2")), reason="`ros2 launch` is not installed"
 )
-SLOW_GUARD = "/**/guard:\r\n  ros__parameters:\r\n    max_speed_m_s: 5e-3\r\n    rate_hz: 60\r\n"
+SLOW_GUARD = "/**/guard:\r\n  ros__parameters:\r\n    max_speed_m_s: 1e-3\r\n    rate_hz: 60\r\n"
 
 
 @needs_launch
@@ -51,7 +51,7 @@ def test_a_users_parameter_file_overrides_the_shipped_one(observer, tmp_path):
     speeds = observer.watch(TwistStamped, "servo/twist", lambda m: m.twist.linear.x)
     with Program(us_dnn("up", "sim", f"params_file:={path}")):
         wait_for(lambda: sum(speed > 0 for speed in speeds) > 30)
-    assert max(speeds) == pytest.approx(5e-3)
+    assert max(speeds) == pytest.approx(1e-3)
 
 
 def test_a_launch_argument_beats_the_parameter_file(tmp_path):
