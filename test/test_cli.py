@@ -86,6 +86,15 @@ def test_a_batch_of_formats_gives_results_and_videos(tmp_path, capsys):
     np.testing.assert_allclose(np.multiply(columns, 64 * scene.pitch), scene.xs_m, atol=0.4e-3)
 
 
+def test_an_earlier_video_is_replaced_with_its_results(frame_file, tmp_path):
+    def film(**options):
+        with pytest.raises(typer.Exit):
+            infer([frame_file], tmp_path / "out", **options)
+        return (tmp_path / "out" / frame_file.name).with_suffix(".overlay.mp4").read_bytes()
+
+    assert film(model="das", video=True) != film(model="fast") == film(model="fast", video=True)
+
+
 def test_results_go_on_in_a_further_file_when_the_grid_changes(imager, frame, tmp_path):
     short = Frame(frame.samples[:800], frame.acquisition)
     lines = list(write_results(Path("bag"), [frame, frame, short], imager, tmp_path / "bag.npz"))

@@ -24,6 +24,22 @@ def test_varied_scenes_are_repeatable_and_hold_no_one_or_several_targets(varied_
     assert {min(len(metrics.touched(mask, mask)), 2) for mask in masks} == {0, 1, 2}
 
 
+def test_a_crowded_share_adds_targets_and_leaves_the_other_scenes_alone():
+    plain, mixed = (
+        [varied_scene(SceneSet(seed=5, crowded_share=share), index) for index in range(16)]
+        for share in (0, 0.5)
+    )
+    same = [
+        np.array_equal(a.frame.samples, b.frame.samples) for a, b in zip(plain, mixed, strict=True)
+    ]
+    assert 4 <= sum(same) <= 12
+    before, after = (
+        sum(len(metrics.touched(*[scene.labels["mask"]] * 2)) for scene in scenes)
+        for scenes in (plain, mixed)
+    )
+    assert after > 1.3 * before
+
+
 def test_simulation_resumes_but_never_mixes_sets(varied_scenes):
     kept, lost = varied_scenes / "scene_000000.npz", varied_scenes / "scene_000001.npz"
     written_ns, content = kept.stat().st_mtime_ns, np.load(lost)["data"]

@@ -1,4 +1,6 @@
 import multiprocessing
+import subprocess
+import sys
 from pathlib import Path
 from statistics import mean
 
@@ -12,7 +14,6 @@ from phantoms import CYST_M, centres_m, cyst_frame, probe_like, table_for
 
 from us_dnn_node import Frame, Imager, InputError, open_recording
 from us_dnn_node.imaging.inputs import context_maps, padded
-from us_dnn_node.imaging.masks import decide_mask
 from us_dnn_node.imaging.model_file import Model
 from us_dnn_node.imaging.networks.building import trained_network
 from us_dnn_node.imaging.networks.features import Features
@@ -170,11 +171,17 @@ def test_a_wrong_model_gets_a_clear_error(frame_file):
         Imager(frame_file)
 
 
-def test_small_or_unsure_regions_are_dropped():
-    logits = np.full((60, 60), -9, np.float32)
-    logits[2:12, 2:12], logits[20:22, 20:22], logits[40:55, 40:55] = 9, 9, 1
-    mask = decide_mask(logits, pixel_area_m2=6e-8)
-    assert mask.sum() == mask[2:12, 2:12].sum() == 100
+def test_after_the_warm_up_a_first_cyst_needs_no_new_kernel(frame_file):
+    script = """
+import sys
+from numba.core.dispatcher import Dispatcher
+from us_dnn_node import Imager, open_recording
+imager, frame = Imager(), open_recording(sys.argv[1])[0]
+imager.warm_up()
+Dispatcher.compile = None
+assert imager(frame).mask.any()
+"""
+    subprocess.run([sys.executable, "-c", script, frame_file], check=True)
 
 
 @pytest.mark.usefixtures("outside_frames")

@@ -1,4 +1,4 @@
-# The recipe of the shipped `fast` model.
+# The first stage of the shipped `fast` model; `fast-longer` is the second.
 widths: [16, 24, 32, 48, 64]
 head_width: 16
 steps: 40000

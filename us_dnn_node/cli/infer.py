@@ -20,7 +20,7 @@ def infer(
     **options: Any,
 ) -> None:
     """Write each file's images and masks to DIR/<stem>.npz, and an overlay to DIR/<stem>.png."""
-    from us_dnn_node.cli.results import result_paths, video_rate_hz, write_results
+    from us_dnn_node.cli.results import VIDEO_SUFFIX, result_paths, video_rate_hz, write_results
     from us_dnn_node.imaging.imager import Imager
     from us_dnn_node.recordings.files import open_recording
     from us_dnn_node.recordings.options import ReadOptions
@@ -32,7 +32,8 @@ def infer(
     for path, target in targets.items():
         try:
             frames = open_recording(path, **options)
-            video_hz = video_rate_hz(frames.frame_rate_hz) if video else None
+            filmed = video or target.with_suffix(VIDEO_SUFFIX).exists()  # Else it would go stale.
+            video_hz = video_rate_hz(frames.frame_rate_hz) if filmed else None
             for line in write_results(path, frames, imager, target, video_hz):
                 print(line, flush=True)
         except InputError as error:

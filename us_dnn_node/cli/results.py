@@ -23,7 +23,7 @@ from us_dnn_node.imaging.result import Result
 from us_dnn_node.servo.blobs import find_blobs
 from us_dnn_node.storage import atomic_write
 
-_VIDEO_SUFFIX = ".overlay.mp4"
+VIDEO_SUFFIX = ".overlay.mp4"
 _VIDEO_RATES_HZ, _USUAL_RATE_HZ = (1, 60), 30.0
 
 
@@ -45,7 +45,7 @@ def result_paths(files: Sequence[Path], out: Path) -> dict[Path, Path]:
 
 
 def _check_replaceable(target: Path) -> None:
-    for taken in filter(Path.exists, map(target.with_suffix, (".npz", ".png", _VIDEO_SUFFIX))):
+    for taken in filter(Path.exists, map(target.with_suffix, (".npz", ".png", VIDEO_SUFFIX))):
         if not _holds_results(target):
             raise InputError(f"out: {taken} exists and is not a result; choose another folder")
 
@@ -96,7 +96,7 @@ def _save(results: Iterator[Result], target: Path, video_hz: float | None) -> in
     with ExitStack() as stack:
         image, mask = (stack.enter_context(TemporaryFile(dir=target.parent)) for _ in range(2))
         if video_hz:
-            add = stack.enter_context(video_writer(target.with_suffix(_VIDEO_SUFFIX), video_hz))
+            add = stack.enter_context(video_writer(target.with_suffix(VIDEO_SUFFIX), video_hz))
         count = 0
         for result in results:
             count += 1

@@ -33,6 +33,9 @@ def simulate(
     ] = None,
     max_angle_rad: Annotated[float, typer.Option(help="Steer some waves, up to this.")] = 0.0,
     angles: Annotated[int, typer.Option(help="Add a target image compounded from this many.")] = 1,
+    crowded_share: Annotated[
+        float, typer.Option(help="Give this share of the scenes three times the cysts and lesions.")
+    ] = 0.0,
     shard: Annotated[str, typer.Option(metavar="K/N", help="Make part K of N.")] = "1/1",
     workers: Annotated[int, typer.Option(min=1, help="Processes.")] = CORES,
 ) -> None:
@@ -56,6 +59,7 @@ def simulate(
         focus_depth_m=focus_depth_m,
         max_angle_rad=max_angle_rad,
         angles=angles,
+        crowded_share=crowded_share,
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ends the workers too.
     written = generate(out, scene_set, indices, workers)

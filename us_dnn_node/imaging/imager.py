@@ -3,8 +3,11 @@
 from functools import lru_cache, partial
 from pathlib import Path
 
+import numpy as np
+
 from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.errors import needing_torch
+from us_dnn_node.imaging.masks import decide_mask
 from us_dnn_node.imaging.methods import CLASSICAL, Method, Network, blank_frame
 from us_dnn_node.imaging.model_file import Model
 from us_dnn_node.imaging.operating_range import OperatingRange
@@ -44,7 +47,8 @@ class Imager:
     def warm_up(self) -> None:
         """Compile or load every kernel now, rather than during the first frames."""
         frame = blank_frame(self.method.operating_range or OperatingRange())
-        self.method.prepare(frame.geometry)(frame)
+        grid = self.method.prepare(frame.geometry)(frame).grid
+        decide_mask(np.full(grid.shape, np.inf, np.float32), grid)  # That frame had no region.
 
 
 def _load(name_or_path: str | Path, settings: ImagerSettings) -> Method:

@@ -14,6 +14,8 @@ SIZE_MULTIPLE = 32
 FEATURES = 8
 LIVE = 5
 """The feature that is zero where no wave arrived or nothing was recorded."""
+UNLIT_LOGIT = -20.0
+"""What the network gives for those pixels."""
 BLANK = 1e-11
 """Of the peak power. Rounding leaves less than this in a zero-filled stretch."""
 FLOOR, LEVEL_LIMIT = 1e-30, 3.0

@@ -8,25 +8,45 @@ from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.acoustics.grid import Grid
+from us_dnn_node.imaging.circles import round_off
 
 MIN_AREA_M2 = 1.5e-6
 _SURE_LOGIT = 3.0  # A probability of 0.95.
 _SURE_SHARE = 0.25
 
 
-def decide_mask(logits: NDArray[np.float32], pixel_area_m2: float) -> NDArray[np.uint8]:
+def decide_mask(logits: NDArray[np.float32], grid: Grid) -> NDArray[np.uint8]:
     """Keep the likely regions that are large enough and have a sure core.
 
     To a robot, a false target is worse than a missed one.
     """
-    mask = logits > 0
-    count, labels = cv2.connectedComponents(mask.view(np.uint8))
-    regions = np.asarray(labels[mask], np.intp)
+    likely = logits > 0
+    count, labels = cv2.connectedComponents(likely.view(np.uint8))
+    regions = np.asarray(labels[likely], np.intp)
     area = np.bincount(regions, minlength=count)
-    sure = np.bincount(regions, logits[mask] > _SURE_LOGIT, minlength=count)
-    keep = (area * pixel_area_m2 >= MIN_AREA_M2) & (sure >= _SURE_SHARE * area)
-    mask[mask] = keep[regions]
-    return mask.view(np.uint8)
+    sure = np.bincount(regions, logits[likely] > _SURE_LOGIT, minlength=count)
+    keep = (area * grid.pixel_area_m2 >= MIN_AREA_M2) & (sure >= _SURE_SHARE * area)
+    mask = np.zeros(logits.shape, np.uint8)
+    for number in np.flatnonzero(keep).tolist():
+        region = (labels == number).view(np.uint8)
+        round_off(region, logits, grid)
+        mask |= region
+    return mask
+
+
+def cleared(
+    image: NDArray[np.float32], bmode: NDArray[np.float32], mask: NDArray[np.uint8]
+) -> NDArray[np.float32]:
+    """Return `bmode` with the marked regions black, and `image` fading in on the pixels around.
+
+    A region too doubtful to mark must not be shown as a cyst either.
+    """
+    left, top, width, height = cv2.boundingRect(mask)
+    box = np.s_[max(top - 1, 0) : top + height + 1, max(left - 1, 0) : left + width + 1]
+    shown, marked = bmode.copy(), mask[box].astype(np.float32)
+    near = cv2.blur(marked, (3, 3), borderType=cv2.BORDER_CONSTANT)
+    np.copyto(shown[box], image[box] * (1 - np.maximum(marked, near)), where=near > 0)
+    return shown
 
 
 def where_recorded(mask: NDArray[np.uint8], frame: Frame, grid: Grid) -> NDArray[np.uint8]:

@@ -11,7 +11,7 @@ from us_dnn_node.acoustics.frame import Acquisition, Frame, Geometry
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.imaging import classical
 from us_dnn_node.imaging.inputs import context_maps, padded
-from us_dnn_node.imaging.masks import decide_mask, where_recorded
+from us_dnn_node.imaging.masks import cleared, decide_mask, where_recorded
 from us_dnn_node.imaging.model_file import ModelInfo
 from us_dnn_node.imaging.operating_range import OperatingRange
 from us_dnn_node.imaging.paper_inputs import PaperInputs, as_batch, delay_and_sum
@@ -102,9 +102,8 @@ class Network:
         def run(frame: Frame) -> Result:
             outputs = self.runtime.run(powers(frame), context)
             image, logits, bmode = (out[0, 0, : grid.rows, : grid.columns] for out in outputs)
-            mask = decide_mask(logits, grid.pixel_area_m2)
-            # A region too doubtful to mark must not be shown as a cyst either.
-            return Result(np.where(mask, image, bmode), mask, bmode, grid)
+            mask = decide_mask(logits, grid)
+            return Result(cleared(image, bmode, mask), mask, bmode, grid)
 
         return run
 

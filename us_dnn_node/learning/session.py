@@ -85,7 +85,10 @@ class _Session:
         total = self._total
         if trainer.step == total:
             return
-        batches = batches_of(recipe, data.limits, data.training)
+        frames = data.training
+        if recipe.architecture == "fast":  # It draws at random, so each process holds a share.
+            frames = frames[processes.rank % len(frames) :: processes.count]
+        batches = batches_of(recipe, data.limits, frames)
         steps = Steps(batches, recipe, len(data.training), processes.rank, processes.count)
         losses = trainer.run(steps, 0 if recipe.architecture == "fast" else self._request.loaders)
         if not processes.leads:

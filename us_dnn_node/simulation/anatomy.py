@@ -288,24 +288,32 @@ class Anatomy:
         return rows.clip(0, self._z_m.size - 1), columns.clip(0, self._x_m.size - 1)
 
 
-def random_anatomy(box: Box, view: Box, rng: np.random.Generator, *, living: bool) -> Anatomy:
-    """Draw living tissue, or a phantom of even speckle, with no, one or several targets."""
+def random_anatomy(
+    box: Box, view: Box, rng: np.random.Generator, *, living: bool, crowded: bool = False
+) -> Anatomy:
+    """Draw living tissue, or a phantom of even speckle, with no, one or several targets.
+
+    A `crowded` one has three times the cysts and lesions, and may be no wider than the image.
+    """
+    rounds = 3 if crowded else 1
     anatomy = Anatomy(box, view, rng)
     if living:
         anatomy.add_texture()
         anatomy.add_layers()
     if rng.random() < (0.2 if living else 0.5):
         gaps_m = rng.uniform(-0.08, 0.25, 2) * view.height_m
-        half_width_m = box.half_width_m if living else view.half_width_m + rng.uniform(0, 3e-3)
+        half_width_m = (
+            box.half_width_m if living else view.half_width_m + rng.uniform(0, 3e-3) / rounds
+        )
         anatomy.confine(
             Box(half_width_m, view.top_m + gaps_m[0], view.bottom_m - gaps_m[1]), wavy=living
         )
     irregularity = rng.uniform(0.05, 0.5) if living else 0.0
-    for _ in range(rng.choice(4, p=[0.55, 0.2, 0.15, 0.1])):
+    for _ in range(rng.choice(4, rounds, p=[0.55, 0.2, 0.15, 0.1]).sum()):
         anatomy.add_lesion(irregularity)
     if living and rng.random() < 0.4:
         anatomy.add_vessel()
-    for _ in range(rng.choice(5, p=[0.15, 0.3, 0.25, 0.15, 0.15])):
+    for _ in range(rounds * rng.choice(5, p=[0.15, 0.3, 0.25, 0.15, 0.15])):
         anatomy.add_cyst(irregularity)
     if rng.random() < (0.15 if living else 0.35):
         anatomy.add_wires()

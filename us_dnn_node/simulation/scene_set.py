@@ -39,6 +39,7 @@ class SceneSet(Settings):
     focus_depth_m: float | None = Field(default=None, ge=1e-3, le=0.3, description="in metres")
     max_angle_rad: float = Field(default=0.0, ge=0, le=0.8, description="steering in radians")
     angles: int = Field(default=1, ge=1, le=75, description="waves in the target image")
+    crowded_share: float = Field(default=0.0, ge=0, le=1, description="of the varied scenes")
 
     @model_validator(mode="after")
     def _is_consistent(self) -> "SceneSet":
@@ -46,6 +47,8 @@ class SceneSet(Settings):
             raise ValueError(f"max_depth_m: should be {MIN_SPAN_M} m or more below min_depth_m")
         if self.max_angle_rad and self.protocol == "paper":
             raise ValueError("max_angle_rad: the paper's protocol has no steering")
+        if self.crowded_share and self.protocol == "paper":
+            raise ValueError("crowded_share: the paper's protocol has one cyst a scene")
         needs_probe = self.protocol == "paper" or self.angles > 1 or self.max_angle_rad
         if self.probe is None and (
             needs_probe or (self.min_depth_m, self.max_depth_m) != (0.03, 0.08)

@@ -44,7 +44,8 @@ def varied_scene(scenes: SceneSet, index: int) -> Scene:
     view = Box(probe.aperture_m / 2, shot.min_depth_m, shot.max_depth_m)
     side_m = _BORDER_M + shot.max_depth_m * abs(math.tan(shot.angle_rad)) / 2
     box = Box(view.half_width_m + side_m, max(0, view.top_m - 2 * _BORDER_M), view.bottom_m + 2e-3)
-    anatomy = random_anatomy(box, view, rng, living=living)
+    crowded = rng.spawn(1)[0].random() < scenes.crowded_share  # The other scenes stay the same.
+    anatomy = random_anatomy(box, view, rng, living=living, crowded=crowded)
     cell_m2 = resolution_m(probe, true, (view.top_m + view.bottom_m) / 2).prod()
     cells = 2 * box.half_width_m * box.height_m / cell_m2
     count = int(min(cells * _SCATTERERS_PER_CELL * rng.uniform(0.5, 1.3), _MAX_SCATTERERS))

@@ -7,11 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from us_dnn_node.imaging.inputs import FEATURES, LIVE
+from us_dnn_node.imaging.inputs import FEATURES, LIVE, UNLIT_LOGIT
 from us_dnn_node.imaging.networks.features import Features
 from us_dnn_node.imaging.networks.unet import convolution
-
-_UNLIT_LOGIT = -20.0
 
 
 class UNet(nn.Module):
@@ -48,7 +46,7 @@ class UNet(nn.Module):
         image = bmode * torch.sigmoid(2 * (torch.tanh(trim) - logits))
         if self.training:
             return image, logits
-        return image, torch.where(features[:, LIVE : LIVE + 1] > 0, logits, _UNLIT_LOGIT)
+        return image, torch.where(features[:, LIVE : LIVE + 1] > 0, logits, UNLIT_LOGIT)
 
 
 def _unfolded(cells: Tensor) -> tuple[Tensor, ...]:

@@ -1,0 +1,11 @@
+# The second stage of the shipped `fast` model: give the first as --init, and new scenes.
+widths: [16, 24, 32, 48, 64]
+head_width: 16
+steps: 35000
+batch_size: 24
+crop: [224, 96]
+optimiser: soap
+learning_rate: 2.0e-3
+weight_decay: 0.03
+validation_share: 0.05
+seed: 1

@@ -1,0 +1,71 @@
+"""A region's outline as a circle, where the network's own doubt allows it.
+
+Speckle moves each stretch of an outline at random. A circle averages all of them.
+"""
+
+import cv2
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from us_dnn_node.acoustics.grid import Grid
+from us_dnn_node.imaging.inputs import UNLIT_LOGIT
+
+_MAX_RMS_LOGIT = 3.0
+_LEAST_OVERLAP = 0.75  # A lone arc fits a circle that may lie anywhere but on the region.
+_MARGIN_PIXELS = 4
+
+
+def round_off(region: NDArray[np.uint8], logits: NDArray[np.float32], grid: Grid) -> None:
+    """Make a region a disc, in place, if the logits along its best circle are near zero.
+
+    The circle is x^2 + z^2 = a x + b z + c, by least squares. A point's residual is 2 r times
+    its distance from the circle, and that distance times the logits' slope is the logit there.
+    """
+    left, top, width, height = cv2.boundingRect(region)
+    box = np.s_[
+        max(top - _MARGIN_PIXELS, 0) : top + height + _MARGIN_PIXELS,
+        max(left - _MARGIN_PIXELS, 0) : left + width + _MARGIN_PIXELS,
+    ]
+    region, logits = region[box], logits[box].copy()
+    aspect = grid.spacing_z_m / grid.spacing_x_m
+    moments, length = _outline_moments(region.copy(), logits, aspect)
+    solved, fit = cv2.solve(moments[:3, :3], moments[:3, 3:])
+    a, b, c = fit.ravel().tolist()
+    radius_squared = c + (a * a + b * b) / 4
+    squares = moments[3, 3] - moments[3, :3] @ fit.ravel()
+    if not solved or not squares < 4 * radius_squared * length * _MAX_RMS_LOGIT**2:
+        return
+    x, z = np.arange(region.shape[1]) - a / 2, np.arange(len(region))[:, None] * aspect - b / 2
+    disc = (x * x < radius_squared - z * z) & (logits > UNLIT_LOGIT)
+    if np.count_nonzero(disc & region) > _LEAST_OVERLAP * np.count_nonzero(disc | region):
+        region[:] = disc
+
+
+@njit(cache=True, nogil=True)
+def _outline_moments(
+    region: NDArray[np.uint8], logits: NDArray[np.float32], aspect: float
+) -> tuple[NDArray[np.float64], float]:
+    """Return the moments of (x, z, 1, x^2 + z^2) where the logits cross zero, and that length.
+
+    Lengths are in columns. A crossing counts by its length and the square of its slope, so a
+    sharp stretch leads a blurred one. The edges of the image and of the wave are no outline.
+    """
+    moments, length = np.zeros((4, 4)), 0.0
+    rows, columns = region.shape
+    for down, right, step, across in ((1, 0, aspect, 1.0), (0, 1, 1.0, aspect)):
+        for row in range(rows - down):
+            for column in range(columns - right):
+                if region[row, column] == region[row + down, column + right]:
+                    continue
+                here, there = logits[row, column], logits[row + down, column + right]
+                if min(here, there) > UNLIT_LOGIT:
+                    share = here / (here - there)
+                    x, z = column + right * share, (row + down * share) * aspect
+                    terms = x, z, 1.0, x * x + z * z
+                    weight = across * ((here - there) / step) ** 2
+                    for i in range(4):
+                        for j in range(4):
+                            moments[i, j] += weight * terms[i] * terms[j]
+                    length += across
+    return moments, length
