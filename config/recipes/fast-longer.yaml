@@ -1,7 +1,7 @@
 # The second stage of the shipped `fast` model: give the first as --init, and new scenes.
 widths: [16, 24, 32, 48, 64]
 head_width: 16
-steps: 35000
+steps: 32000
 batch_size: 24
 crop: [224, 96]
 optimiser: soap
