@@ -175,7 +175,7 @@ def test_two_hosts_train_one_model_through_torchrun(paper_scenes, tmp_path):
     )
 
 
-def test_fine_tuning_on_a_users_frames_keeps_the_skill_and_records_their_range(tmp_path):
+def test_a_brief_fine_tuning_on_a_users_frames_finds_their_cyst_and_records_their_range(tmp_path):
     frame = cyst_frame(probe=probe_like(pitch_m=0.38e-3))
     with pytest.raises(InputError, match=r"pitch.*us-dnn train"):
         Imager()(frame)
@@ -183,7 +183,7 @@ def test_fine_tuning_on_a_users_frames_keeps_the_skill_and_records_their_range(t
         save_frame(tmp_path / f"frames/{name}.npz", frame, cysts=[CYST_M])
     request = Request(
         tmp_path / "frames",
-        changes={"steps": 2, "batch_size": 2},
+        changes={"steps": 20, "batch_size": 2},
         init="fast",
     )
     card = train_model(request, out := tmp_path / "mine.safetensors", Processes())
