@@ -16,20 +16,26 @@ _LEAST_OVERLAP = 0.75  # A lone arc fits a circle that may lie anywhere but on t
 _MARGIN_PIXELS = 4
 
 
+def box_around(mask: NDArray[np.uint8], margin: int) -> tuple[slice, slice]:
+    """Return the rows and columns that hold a mask's marks, and `margin` more on each side."""
+    left, top, width, height = cv2.boundingRect(mask)
+    return (
+        slice(max(top - margin, 0), top + height + margin),
+        slice(max(left - margin, 0), left + width + margin),
+    )
+
+
 def round_off(region: NDArray[np.uint8], logits: NDArray[np.float32], grid: Grid) -> None:
     """Make a region a disc, in place, if the logits along its best circle are near zero.
 
     The circle is x^2 + z^2 = a x + b z + c, by least squares. A point's residual is 2 r times
     its distance from the circle, and that distance times the logits' slope is the logit there.
     """
-    left, top, width, height = cv2.boundingRect(region)
-    box = np.s_[
-        max(top - _MARGIN_PIXELS, 0) : top + height + _MARGIN_PIXELS,
-        max(left - _MARGIN_PIXELS, 0) : left + width + _MARGIN_PIXELS,
-    ]
-    region, logits = region[box], logits[box].copy()
+    box = box_around(region, _MARGIN_PIXELS)
+    region, logits = region[box], logits[box]
     aspect = grid.spacing_z_m / grid.spacing_x_m
-    moments, length = _outline_moments(region.copy(), logits, aspect)
+    # Copies are always contiguous, so one compiled kernel serves every box.
+    moments, length = _outline_moments(region.copy(), logits.copy(), aspect)
     solved, fit = cv2.solve(moments[:3, :3], moments[:3, 3:])
     a, b, c = fit.ravel().tolist()
     radius_squared = c + (a * a + b * b) / 4

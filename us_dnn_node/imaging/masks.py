@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.acoustics.grid import Grid
-from us_dnn_node.imaging.circles import round_off
+from us_dnn_node.imaging.circles import box_around, round_off
 
 MIN_AREA_M2 = 1.5e-6
 _SURE_LOGIT = 3.0  # A probability of 0.95.
@@ -41,8 +41,7 @@ def cleared(
 
     A region too doubtful to mark must not be shown as a cyst either.
     """
-    left, top, width, height = cv2.boundingRect(mask)
-    box = np.s_[max(top - 1, 0) : top + height + 1, max(left - 1, 0) : left + width + 1]
+    box = box_around(mask, 1)
     shown, marked = bmode.copy(), mask[box].astype(np.float32)
     near = cv2.blur(marked, (3, 3), borderType=cv2.BORDER_CONSTANT)
     np.copyto(shown[box], image[box] * (1 - np.maximum(marked, near)), where=near > 0)
