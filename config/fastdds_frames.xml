@@ -12,6 +12,7 @@
       <transport_descriptor>
         <transport_id>udp</transport_id>
         <type>UDPv4</type>
+        <receiveBufferSize>1048576</receiveBufferSize>
       </transport_descriptor>
     </transport_descriptors>
     <participant profile_name="us_dnn_node" is_default_profile="true">

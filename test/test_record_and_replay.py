@@ -1,17 +1,21 @@
 """The recorder and the driver's playback, between real processes."""
 
 import hashlib
+import json
 import resource
 import time
 from itertools import pairwise
 
 import numpy as np
 import psutil
+import pytest
+from builtin_interfaces.msg import Time
 from geometry_msgs.msg import PoseStamped
 from harness import Program, us_dnn, wait_for
-from rclpy.qos import qos_profile_sensor_data
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image
+from std_msgs.msg import Header, String
 from us_dnn_msgs.msg import ChannelFrame, ImageInfo, PlaybackStatus
 from us_dnn_msgs.srv import Seek
 
@@ -31,6 +35,11 @@ def recorded(path, name):
 
 def counters(path):
     return [message.counter for message in recorded(path, FRAMES)]
+
+
+def driver_command(settings):
+    options = [word for pair in settings.items() for word in ("-p", "{}:={}".format(*pair))]
+    return us_dnn("node", "driver", "--ros-args", *options)
 
 
 def test_a_recorded_run_is_whole_and_replays_to_the_same_masks(observer, imager, tmp_path):
@@ -99,8 +108,7 @@ def test_replay_steps_seeks_and_loops_on_the_recorded_clock(observer, frame, tmp
 
     settings = {"source": "file", "path": bag.path, "offset_s": 0.1, "rate": 2}
     settings |= dict.fromkeys(["paused", "lossless", "clock"], "true")
-    options = [word for pair in settings.items() for word in ("-p", "{}:={}".format(*pair))]
-    with Program(us_dnn("node", "driver", "--ros-args", *options)) as driver:
+    with Program(driver_command(settings)) as driver:
         assert observer.call("replay/step").success
         time.sleep(0.6)  # Lossless play waits for the dnn node.
         driver.process.suspend()  # Until that node has found the observer too.
@@ -127,6 +135,54 @@ def test_replay_steps_seeks_and_loops_on_the_recorded_clock(observer, frame, tmp
     assert passes[0][0] != passes[0][1]
     assert observer.arrivals_s["us/mask"][19] - observer.arrivals_s["us/mask"][8] > 0.3
     assert {after for before, after in pairwise(clock_s) if after < before} == {100, 100.125}
+
+
+def test_a_lossless_replay_waits_until_dnn_has_found_the_recorder(observer, frame, tmp_path):
+    with BagWriter(tmp_path / "run") as bag:
+        for index in range(12):
+            bag.write_frame(100 + index / 16, frame, source=ChannelFrame.SOURCE_LIVE)
+    statuses = observer.watch(PlaybackStatus, "replay/status")
+    settings = {"source": "file", "path": bag.path, "listeners": 2}
+    settings |= dict.fromkeys(["lossless", "exit_at_end"], "true")
+    with (
+        Program(us_dnn("record", copy := tmp_path / "copy")) as recording,
+        Program(driver_command(settings)) as driver,
+    ):
+        wait_for(lambda: statuses and observer.node.count_publishers("recorder/written"))
+        time.sleep(1)
+        (recorder := recording.node("recorder")).suspend()
+        with Program(us_dnn("node", "dnn")):
+            try:
+                wait_for(lambda: observer.node.count_subscribers(FRAMES) == 2)
+                time.sleep(1.5)
+            finally:
+                recorder.resume()
+            assert driver.process.wait(60) == 0
+    assert counters(copy) == list(range(12))
+    assert len(recorded(copy, "us/mask")) == 12
+
+
+@pytest.mark.parametrize("gives_mask", [True, False])
+def test_a_frame_counts_as_written_only_with_all_its_outputs(observer, frame, tmp_path, gives_mask):
+    written = observer.watch(Time, "recorder/written", seconds)
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    header = Header(stamp=Time(sec=7))
+    messages = {
+        FRAMES: ChannelFrame(header=header, **frame_to_fields(frame)),
+        "us/image_info": ImageInfo(header=header),
+        "us/image": Image(header=header),
+    } | ({"us/mask": Image(header=header)} if gives_mask else {})
+    with Program(us_dnn("record", tmp_path / "run")) as recording:
+        model = observer.publisher(String, "us/model", latched)
+        model.publish(String(data="fast"))
+        wait_for(lambda: "us/model: expected JSON" in recording.output)
+        assert not written, "the recorder has not heard a dnn node yet"
+        model.publish(String(data=json.dumps({"gives_mask": gives_mask})))
+        for topic, message in messages.items():
+            publisher = observer.publisher(type(message), topic)
+            assert set(wait_for(lambda: written)) == {0}
+            publisher.publish(message)
+        wait_for(lambda: written[-1] == 7)
 
 
 def stream(observer, frame, qos=10):

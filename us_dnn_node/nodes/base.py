@@ -11,12 +11,14 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node, PublisherEventCallbacks, SubscriptionEventCallbacks
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from us_dnn_node.errors import InputError
 from us_dnn_node.settings import Settings
 
 S = TypeVar("S", bound=Settings)
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 _ROS_OWN_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 _DISTINCT_ERRORS_LOGGED = 20
@@ -67,6 +69,7 @@ class BaseNode(Node, Generic[S]):  # type: ignore[misc]
         *,
         depth: int = 1,
         reliable: bool = False,
+        latched: bool = False,
     ) -> None:
         """Subscribe to the newest messages. One that raises `InputError` is counted and skipped."""
 
@@ -77,7 +80,7 @@ class BaseNode(Node, Generic[S]):  # type: ignore[misc]
                 self.reject(f"{topic}: {error}")
 
         policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
-        qos = QoSProfile(depth=depth, reliability=policy)
+        qos = LATCHED if latched else QoSProfile(depth=depth, reliability=policy)
         events = SubscriptionEventCallbacks(use_default_callbacks=reliable)
         self.create_subscription(kind, topic, guarded, qos, event_callbacks=events)
 

@@ -10,7 +10,6 @@ import cv2
 import numpy as np
 from pydantic import Field
 from rcl_interfaces.msg import SetParametersResult
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header, String
 from us_dnn_msgs.msg import ChannelFrame, ImageInfo
@@ -21,7 +20,7 @@ from us_dnn_node.imaging.imager import Imager
 from us_dnn_node.imaging.methods import CLASSICAL
 from us_dnn_node.imaging.model_file import SUFFIX
 from us_dnn_node.imaging.settings import ImagerSettings
-from us_dnn_node.nodes.base import BaseNode
+from us_dnn_node.nodes.base import LATCHED, BaseNode
 from us_dnn_node.nodes.conversions import image_message, info_message, seconds
 from us_dnn_node.recordings.drops import DropCounter
 from us_dnn_node.recordings.messages import SOURCES, frame_from_fields
@@ -50,8 +49,8 @@ class DnnNode(BaseNode[DnnSettings]):
         self._info = self.offer(ImageInfo, "us/image_info")
         self._repeats, self._samples = self.offer(Header, "us/repeats"), b""
         self._refusals = self.offer(Header, "us/refusals")
-        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        self._model = self.create_publisher(String, "us/model", latched)
+        # Endpoints are discovered in order, so whoever hears this last one knows the others.
+        self._model = self.create_publisher(String, "us/model", LATCHED)
         self._geometry: Geometry | None = None
         self._loaded: tuple[Imager, String] | None = self._load(self.settings)
         self.settings_changed()
@@ -77,7 +76,8 @@ class DnnNode(BaseNode[DnnSettings]):
         if settings.model not in CLASSICAL:
             path = find(settings.model, kind="model", folder="models", suffix=SUFFIX)
             digest = hashlib.sha256(path.read_bytes()).hexdigest()
-        return imager, String(data=json.dumps({"model": settings.model, "sha256": digest}))
+        note = {"model": settings.model, "sha256": digest, "gives_mask": imager.method.gives_mask}
+        return imager, String(data=json.dumps(note))
 
     def _try_model(self, parameters: list[Any]) -> SetParametersResult:
         self._loaded = None

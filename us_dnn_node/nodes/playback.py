@@ -10,7 +10,7 @@ import numpy as np
 from builtin_interfaces.msg import Time
 from pydantic import Field
 from rosgraph_msgs.msg import Clock
-from std_msgs.msg import Header
+from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
 from us_dnn_msgs.msg import ChannelFrame, ImageInfo, PlaybackStatus
 from us_dnn_msgs.srv import Seek
@@ -72,9 +72,11 @@ class Playback:
         self._loops = settings.loop and not settings.exit_at_end
         self._paused, self._steps, self._time_s = settings.paused, 0, settings.offset_s
         self._heard_s = self._start_s = self._sent_s = math.inf
+        self._began_s = time.monotonic()
         self._due_s = self._clock_s = self._next_clock_s = 0.0
         self._awaited: tuple[Frame, Time] | None = None
         self._unwritten = deque[Time]()
+        self._hears_dnn = self._follows_recorder = False
 
         self._status = node.offer(PlaybackStatus, "replay/status")
         self._serve(Trigger, "pause", lambda _: self._set_paused(True))
@@ -82,9 +84,13 @@ class Playback:
         self._serve(Trigger, "step", lambda _: self._step())
         self._serve(Seek, "seek", lambda request: self._seek(request.time_s))
         if settings.lossless:
-            node.listen(ImageInfo, "us/image_info", self._imaged, reliable=True)
+            node.listen(
+                ImageInfo, "us/image_info", lambda info: self._done(info.header), reliable=True
+            )
             node.listen(Header, "us/refusals", self._refused, reliable=True)
             node.listen(Time, "recorder/written", self._written, reliable=True)
+            # Subscribed last, so a message here shows that dnn has discovered all of the above.
+            node.listen(String, "us/model", self._on_model, latched=True)
         if settings.clock:
             self._clock = node.offer(Clock, "/clock")
             node.every(_CLOCK_S, self._run_clock)
@@ -129,20 +135,28 @@ class Playback:
             self._awaited = None
             self._tick()
 
-    def _imaged(self, info: ImageInfo) -> None:
-        if self._awaited and info.header.stamp == self._awaited[1] and self._sees_recorder():
-            self._unwritten.append(info.header.stamp)
-        self._done(info.header)
+    def _on_model(self, _note: String) -> None:
+        self._hears_dnn = True
 
     def _refused(self, header: Header) -> None:
         self._node.reject("the dnn node refused a frame")
+        if self._unwritten and self._unwritten[-1] == header.stamp:
+            self._unwritten.pop()
         self._done(header)
 
     def _written(self, stamp: Time) -> None:
+        self._follows_recorder = self._follows_recorder or self._takes_frames("recorder/written")
         if stamp in self._unwritten:
             while self._unwritten.popleft() != stamp:
                 pass
             self._tick()
+
+    def _takes_frames(self, topic: str) -> bool:
+        """Say whether a node that publishes `topic` subscribes to the frames."""
+        node = self._node
+        senders = node.get_publishers_info_by_topic(node.resolve_topic_name(topic))
+        takers = node.get_subscriptions_info_by_topic(node.resolve_topic_name("us/channel_frames"))
+        return bool({end.node_name for end in senders} & {end.node_name for end in takers})
 
     def _sees_recorder(self) -> bool:
         return bool(self._node.count_publishers(self._node.resolve_topic_name("recorder/written")))
@@ -154,8 +168,8 @@ class Playback:
     def _tick(self) -> None:
         now_s = time.monotonic()
         if now_s < self._start_s:
-            if self._start_s == math.inf and self._is_heard():
-                self._start_s = now_s + _MATCHING_S
+            heard = self._is_heard()
+            self._start_s = min(self._start_s, now_s + _MATCHING_S) if heard else math.inf
         elif self._awaited:
             if now_s - self._sent_s > _RESEND_S:
                 self._node.get_logger().warning("Waiting for the dnn node.", once=True)
@@ -164,6 +178,7 @@ class Playback:
         elif self._recorder_lags:
             if not self._sees_recorder():
                 self._unwritten.clear()
+                self._follows_recorder = False
         elif self._ended:
             if self._settings.exit_at_end and now_s - self._sent_s > _LINGER_S:
                 raise SystemExit(int(self._node.rejected > 0))
@@ -176,16 +191,18 @@ class Playback:
         self._timer.timer_period_ns = round(wait_s * 1e9)
         self._timer.reset()
 
+    def _absent_node(self) -> str | None:
+        """Name a node that would miss the first frame or its outputs."""
+        if not (self._hears_dnn and self._takes_frames("us/image_info")):
+            return "dnn"
+        return "recorder" if self._sees_recorder() and not self._follows_recorder else None
+
     def _is_heard(self) -> bool:
-        node, listeners = self._node, self._outlet.listeners
-        if self._settings.lossless:
-            imagers = node.get_publishers_info_by_topic(node.resolve_topic_name("us/image_info"))
-            frames = node.get_subscriptions_info_by_topic(
-                node.resolve_topic_name("us/channel_frames")
-            )
-            if not {end.node_name for end in imagers} & {end.node_name for end in frames}:
-                return False
-        if listeners:  # A recorder that has failed will never come.
+        if self._settings.lossless and (absent := self._absent_node()):
+            if time.monotonic() - self._began_s > _PATIENCE_S:
+                self._node.get_logger().warning(f"Waiting for the {absent} node.", once=True)
+            return False
+        if listeners := self._outlet.listeners:  # A recorder that has failed will never come.
             self._heard_s = min(self._heard_s, time.monotonic())
         waited_s = time.monotonic() - self._heard_s
         return bool(listeners >= self._settings.listeners) or waited_s > _PATIENCE_S
@@ -211,6 +228,9 @@ class Playback:
             self._send(self._recording[index], stamp)
         except InputError as error:
             self._node.reject(str(error))
+        else:
+            if self._follows_recorder:
+                self._unwritten.append(stamp)
         if self._ended:
             self._node.get_logger().info("The recording has ended.")
 

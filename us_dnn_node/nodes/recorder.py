@@ -1,5 +1,6 @@
 """The `recorder` node: frames, outputs, robot state and parameters to a bag."""
 
+import json
 import shutil
 import subprocess
 import tempfile
@@ -15,6 +16,7 @@ from pydantic import Field
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.node import Node, SubscriptionEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from std_msgs.msg import String
 
 from us_dnn_node.errors import InputError, naming
 from us_dnn_node.nodes.base import BaseNode
@@ -29,7 +31,7 @@ from us_dnn_node.settings import Settings
 
 _TOPICS = [name for name in KINDS if name != "parameter_events"]
 _FROM_OUTSIDE = ("robot/pose", "robot/wrench", "servo/jog", "servo/heartbeat", "servo/hold")
-_OF_A_FRAME = (FRAMES, "us/image_info", "us/image")  # A mask, if any, is sent before its image.
+_OF_A_FRAME = (FRAMES, "us/image_info", "us/image", "us/mask")
 _FRAMES_QUEUED, _OTHERS_QUEUED = 150, 2500  # Five seconds of a stalled disk.
 _DRAIN_S, _FLUSH_S = 0.02, 0.25
 _LINGER_S = 0.4  # The other nodes' last messages follow the signal.
@@ -65,9 +67,12 @@ class RecorderNode(BaseNode[RecorderSettings]):
         self._group, self._batch = _Unscheduled(), list[tuple[int, str, bytes]]()
         self._arrivals_ns: dict[str, int] = {}
         self._written = self.offer(Time, "recorder/written")
-        self._stamps: dict[str, tuple[int, int]] = {}
+        self._stamps = dict.fromkeys(_OF_A_FRAME, (0, 0))
+        self._expected: list[str] = []
         # A robot's driver is never asked to repeat anything.
         self._inputs = {name: self._subscribe(name, name not in _FROM_OUTSIDE) for name in _TOPICS}
+        # Subscribed last, so a message here shows that dnn has discovered all of the above.
+        self.listen(String, "us/model", self._on_model, latched=True)
         ParameterLog(self, self._on_parameter_event)
         self.every(_DRAIN_S, self._drain)
         self.every(_FLUSH_S, self._flush)
@@ -113,6 +118,13 @@ class RecorderNode(BaseNode[RecorderSettings]):
                         f"no frames on {frames.topic_name}, but on {name}; set the namespace"
                     )
 
+    def _on_model(self, note: String) -> None:
+        try:
+            gives_mask = json.loads(note.data)["gives_mask"]
+        except (ValueError, KeyError, TypeError):
+            raise InputError("expected JSON with the key gives_mask") from None
+        self._expected = [name for name in _OF_A_FRAME if gives_mask or name != "us/mask"]
+
     def _on_parameter_event(self, event: Any) -> None:
         # rclpy's own serialiser leaves stray bytes after this type, which other readers refuse.
         data = encode(self._topics["parameter_events"], event)
@@ -137,8 +149,8 @@ class RecorderNode(BaseNode[RecorderSettings]):
                     self._drops.note(serialised_counter(data))
                 if name in _OF_A_FRAME:
                     self._stamps[name] = serialised_stamp(data)
-        if self._stamps and self._written.get_subscription_count():
-            seconds, nanoseconds = min(self._stamps.values())
+        if self._expected and self._written.get_subscription_count():
+            seconds, nanoseconds = min(self._stamps[name] for name in self._expected)
             self._written.publish(Time(sec=seconds, nanosec=nanoseconds))
 
     def _arrival_ns(self, name: str, reported_ns: int) -> int:
