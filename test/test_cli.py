@@ -12,7 +12,6 @@ from harness import us_dnn
 from us_dnn_node import Frame, InputError, open_recording
 from us_dnn_node.cli.infer import infer
 from us_dnn_node.cli.info import info
-from us_dnn_node.cli.results import write_results
 from us_dnn_node.recordings.bag_writer import BagWriter
 
 
@@ -95,12 +94,23 @@ def test_an_earlier_video_is_replaced_with_its_results(frame_file, tmp_path):
     assert film(model="das", video=True) != film(model="fast") == film(model="fast", video=True)
 
 
-def test_results_go_on_in_a_further_file_when_the_grid_changes(imager, frame, tmp_path):
-    short = Frame(frame.samples[:800], frame.acquisition)
-    lines = list(write_results(Path("bag"), [frame, frame, short], imager, tmp_path / "bag.npz"))
-    assert len(np.load(tmp_path / "bag.npz")["mask"]) == 2
-    assert (np.load(tmp_path / "bag.from-frame-2.npz")["mask"] == imager(short).mask).all()
-    assert "bag.from-frame-2.npz" in lines[1]
+def test_results_go_on_in_a_further_file_when_the_grid_changes(imager, frame, tmp_path, capsys):
+    short, out = Frame(frame.samples[:800], frame.acquisition), tmp_path / "out"
+    with BagWriter(tmp_path / "bag") as bag:
+        for index, each in enumerate([frame, frame, short]):
+            bag.write_frame(100 + index, each)
+    with pytest.raises(typer.Exit):
+        infer([bag.path], out, video=True)
+    assert len(np.load(out / "bag.npz")["mask"]) == 2
+    assert (np.load(out / "bag.from-frame-2.npz")["mask"] == imager(short).mask).all()
+    assert "bag.from-frame-2.npz" in capsys.readouterr().out.splitlines()[1]
+
+    (out / "bag.from-frame-7.npz").write_bytes(b"mine")
+    with pytest.raises(typer.Exit):
+        infer([bag.path], out, max_depth_m=0.015)  # Now all frames share a grid.
+    assert len(np.load(out / "bag.npz")["mask"]) == 3
+    names = {"bag.npz", "bag.png", "bag.overlay.mp4", "bag.from-frame-7.npz"}
+    assert {path.name for path in out.iterdir()} == names
 
 
 def test_a_result_of_an_earlier_release_is_replaced_by_one_of_the_same_form(frame_file, tmp_path):

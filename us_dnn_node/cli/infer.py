@@ -20,21 +20,24 @@ def infer(
     **options: Any,
 ) -> None:
     """Write each file's images and masks to DIR/<stem>.npz, and an overlay to DIR/<stem>.png."""
-    from us_dnn_node.cli.results import VIDEO_SUFFIX, result_paths, video_rate_hz, write_results
+    from us_dnn_node.cli import results
     from us_dnn_node.imaging.imager import Imager
     from us_dnn_node.recordings.files import open_recording
     from us_dnn_node.recordings.options import ReadOptions
 
     ReadOptions(**options)  # A wrong option gets one message, not one for each file.
-    targets = result_paths(list(dict.fromkeys(files)), out)
+    targets = results.result_paths(list(dict.fromkeys(files)), out)
+    parts = results.earlier_parts(out, targets.values())
     imager = Imager(model, device=device, max_depth_m=max_depth_m)
     failed = False
     for path, target in targets.items():
         try:
             frames = open_recording(path, **options)
-            filmed = video or target.with_suffix(VIDEO_SUFFIX).exists()  # Else it would go stale.
-            video_hz = video_rate_hz(frames.frame_rate_hz) if filmed else None
-            for line in write_results(path, frames, imager, target, video_hz):
+            videos = (each.with_suffix(results.VIDEO_SUFFIX) for each in [target, *parts[target]])
+            filmed = video or any(map(Path.exists, videos))  # Else they would go stale.
+            video_hz = results.video_rate_hz(frames.frame_rate_hz) if filmed else None
+            lines = results.write_results(path, frames, imager, target, video_hz, parts[target])
+            for line in lines:
                 print(line, flush=True)
         except InputError as error:
             typer.echo(f"error: {error}", err=True)

@@ -4,9 +4,9 @@ import os
 import shutil
 import zipfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
-from itertools import chain, groupby
+from itertools import chain, groupby, product
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -24,6 +24,7 @@ from us_dnn_node.servo.blobs import find_blobs
 from us_dnn_node.storage import atomic_write
 
 VIDEO_SUFFIX = ".overlay.mp4"
+_SUFFIXES, _FURTHER = (".npz", ".png", VIDEO_SUFFIX), ".from-frame-"
 _VIDEO_RATES_HZ, _USUAL_RATE_HZ = (1, 60), 30.0
 
 
@@ -44,8 +45,19 @@ def result_paths(files: Sequence[Path], out: Path) -> dict[Path, Path]:
     return {path: target for target, path in owners.items()}
 
 
+def earlier_parts(out: Path, targets: Collection[Path]) -> dict[Path, list[Path]]:
+    """Find the further result files that an earlier run wrote after each target."""
+    parts: dict[Path, list[Path]] = {target: [] for target in targets}
+    for path in out.glob(f"*{_FURTHER}*.npz"):
+        name, _, start = path.stem.rpartition(_FURTHER)
+        target = out / f"{name}.npz"
+        if start.isdecimal() and target in parts and path not in parts and _holds_results(path):
+            parts[target].append(path)
+    return parts
+
+
 def _check_replaceable(target: Path) -> None:
-    for taken in filter(Path.exists, map(target.with_suffix, (".npz", ".png", VIDEO_SUFFIX))):
+    for taken in filter(Path.exists, map(target.with_suffix, _SUFFIXES)):
         if not _holds_results(target):
             raise InputError(f"out: {taken} exists and is not a result; choose another folder")
 
@@ -58,15 +70,21 @@ def _holds_results(path: Path) -> bool:
 
 
 def write_results(
-    path: Path, frames: Sequence[Frame], imager: Imager, target: Path, video_hz: float | None = None
+    path: Path,
+    frames: Sequence[Frame],
+    imager: Imager,
+    target: Path,
+    video_hz: float | None,
+    earlier: Collection[Path],
 ) -> Iterator[str]:
     """Image the frames, save the results, and yield a line about the first.
 
-    Where a bag's settings change the image's grid, a further set of files begins.
+    Where a bag's settings change the image's grid, a further set of files begins. Once all
+    are saved, the `earlier` sets that none has replaced are removed.
     """
-    start = 0
+    start, stale = 0, set(earlier)
     for _, results in groupby(_results(path, frames, imager), lambda result: result.grid):
-        part = target.with_suffix(f".from-frame-{start}.npz") if start else target
+        part = target.with_suffix(f"{_FURTHER}{start}.npz") if start else target
         _check_replaceable(part)
         first = next(results)
         count = _save(chain([first], results), part, video_hz)  # noqa: B031
@@ -76,6 +94,9 @@ def write_results(
         which = f"first of {count} frames: " if count > 1 else ""
         yield f"{path}: {change}{which}{_findings(first)}"
         start += count
+        stale.discard(part)
+    for part, suffix in product(stale, _SUFFIXES):
+        part.with_suffix(suffix).unlink(missing_ok=True)
 
 
 def _results(path: Path, frames: Sequence[Frame], imager: Imager) -> Iterator[Result]:
