@@ -137,6 +137,7 @@ class Playback:
 
     def _on_model(self, _note: String) -> None:
         self._hears_dnn = True
+        self._unwritten.clear()  # The recorder may now expect masks that these frames never had.
 
     def _refused(self, header: Header) -> None:
         self._node.reject("the dnn node refused a frame")
