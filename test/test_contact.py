@@ -133,6 +133,17 @@ def test_retract_lifts_a_stopped_probe_without_images_or_wrenches_and_leaves_it_
     assert (rig.status.state, rig.status.reason) == (State.DISARMED, "retracted")
 
 
+def test_after_a_full_retraction_the_second_approach_reaches_the_skin(rig):
+    assert rig.guard.retract(rig.time_s) is None
+    rig.run(2, STILL)
+    for reason, pressing_n in [("no contact", 0), ("", 3)]:
+        assert rig.arm() is None
+        rig.run(5, STILL)
+        assert (rig.status.state is State.FAULT) == bool(reason)
+        assert reason in rig.status.reason
+        assert rig.pressing_n == pytest.approx(pressing_n, abs=0.15)
+
+
 def test_manual_control_lowers_the_probe_only_when_jogged_and_never_past_the_set_point():
     rig = Rig(skin_m=0.003, armed=False)
     assert rig.guard.zero_force(rig.time_s) is rig.arm(manual=True) is None
