@@ -12,6 +12,8 @@ import pytest
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import PoseStamped
 from harness import Program, us_dnn, wait_for
+from rcl_interfaces.msg import ParameterEvent
+from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image
@@ -183,6 +185,24 @@ def test_a_frame_counts_as_written_only_with_all_its_outputs(observer, frame, tm
             assert set(wait_for(lambda: written)) == {0}
             publisher.publish(message)
         wait_for(lambda: written[-1] == 7)
+
+
+def test_parameter_changes_just_before_the_end_are_recorded(observer, tmp_path):
+    def change(gain):
+        changed = [Parameter("gain_per_s", value=gain).to_parameter_msg()]
+        events.publish(ParameterEvent(node="/servo", changed_parameters=changed))
+
+    def gains():
+        return [values["gain_per_s"] for *_, values in Bag(path).parameters()]
+
+    with Program(us_dnn("record", path := tmp_path / "run")) as recording:
+        events = observer.publisher(ParameterEvent, "/parameter_events")
+        wait_for(lambda: change(0) or gains())
+        recording.node("recorder").suspend()
+        for gain in range(1, 6):
+            change(gain)
+        assert recording.stop() == 0
+    assert gains()[-5:] == [1, 2, 3, 4, 5]
 
 
 def stream(observer, frame, qos=10):

@@ -4,7 +4,7 @@ import math
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, Generic, TypeVar
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -24,6 +24,15 @@ _ROS_OWN_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_ov
 _DISTINCT_ERRORS_LOGGED = 20
 _PUBLISHER_DEPTH = 10
 _WAKE_S = 0.25
+
+
+def take_waiting(subscription: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """Yield a queue's messages, each with the middleware's notes, without the executor."""
+    with (handle := subscription.handle):
+        for _ in range(subscription.qos_profile.depth):
+            if not (taken := handle.take_message(subscription.msg_type, subscription.raw)):
+                return
+            yield taken
 
 
 class BaseNode(Node, Generic[S]):  # type: ignore[misc]
@@ -70,7 +79,7 @@ class BaseNode(Node, Generic[S]):  # type: ignore[misc]
         depth: int = 1,
         reliable: bool = False,
         latched: bool = False,
-    ) -> None:
+    ) -> Any:
         """Subscribe to the newest messages. One that raises `InputError` is counted and skipped."""
 
         def guarded(message: Any) -> None:
@@ -82,7 +91,7 @@ class BaseNode(Node, Generic[S]):  # type: ignore[misc]
         policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
         qos = LATCHED if latched else QoSProfile(depth=depth, reliability=policy)
         events = SubscriptionEventCallbacks(use_default_callbacks=reliable)
-        self.create_subscription(kind, topic, guarded, qos, event_callbacks=events)
+        return self.create_subscription(kind, topic, guarded, qos, event_callbacks=events)
 
     def reject(self, problem: str) -> None:
         """Count a bad input, and log the first of its kind."""

@@ -6,7 +6,7 @@ from typing import Any
 from rcl_interfaces.msg import Parameter, ParameterEvent
 from rcl_interfaces.srv import GetParameters, ListParameters
 
-from us_dnn_node.nodes.base import BaseNode
+from us_dnn_node.nodes.base import BaseNode, take_waiting
 from us_dnn_node.nodes.pipelines import NODES
 
 _POLL_S = 0.5
@@ -29,10 +29,15 @@ class ParameterLog:
         }
         self._ready: set[str] = set()
         self._asked: dict[str, Any] = {}
-        node.listen(
+        self._events = node.listen(
             ParameterEvent, "/parameter_events", self._on_event, depth=_EVENTS_QUEUED, reliable=True
         )
         node.every(_POLL_S, self._poll)
+
+    def finish(self) -> None:
+        """Call back with the changes that the stopped executor has left waiting."""
+        for event, _ in take_waiting(self._events):
+            self._on_event(event)
 
     def _on_event(self, event: ParameterEvent) -> None:
         if event.node in self._clients and event.changed_parameters:

@@ -19,7 +19,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from std_msgs.msg import String
 
 from us_dnn_node.errors import InputError, naming
-from us_dnn_node.nodes.base import BaseNode
+from us_dnn_node.nodes.base import BaseNode, take_waiting
 from us_dnn_node.nodes.parameter_log import ParameterLog
 from us_dnn_node.nodes.pipelines import recorder_arguments
 from us_dnn_node.nodes.supervisor import start_node
@@ -73,7 +73,7 @@ class RecorderNode(BaseNode[RecorderSettings]):
         self._inputs = {name: self._subscribe(name, name not in _FROM_OUTSIDE) for name in _TOPICS}
         # Subscribed last, so a message here shows that dnn has discovered all of the above.
         self.listen(String, "us/model", self._on_model, latched=True)
-        ParameterLog(self, self._on_parameter_event)
+        self._parameter_log = ParameterLog(self, self._on_parameter_event)
         self.every(_DRAIN_S, self._drain)
         self.every(_FLUSH_S, self._flush)
         self.every(_FLUSH_S, self._follow_frames)
@@ -133,12 +133,8 @@ class RecorderNode(BaseNode[RecorderSettings]):
     def _drain(self) -> None:
         batch, self._batch = self._batch, []
         for name, subscription in self._inputs.items():
-            with subscription.handle:
-                for _ in range(subscription.qos_profile.depth):
-                    if not (taken := subscription.handle.take_message(subscription.msg_type, True)):
-                        break
-                    data, info = taken
-                    batch.append((self._arrival_ns(name, info["received_timestamp"]), name, data))
+            for data, info in take_waiting(subscription):
+                batch.append((self._arrival_ns(name, info["received_timestamp"]), name, data))
         with self._writing():
             for time_ns, name, data in sorted(batch, key=lambda message: message[0]):
                 if len(data) > MAX_MESSAGE_BYTES:
@@ -188,6 +184,7 @@ class RecorderNode(BaseNode[RecorderSettings]):
             return
         self._drain()
         time.sleep(_LINGER_S)
+        self._parameter_log.finish()
         self._drain()
         with self._writing():
             self._bag.close()
