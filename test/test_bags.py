@@ -186,6 +186,21 @@ def test_repair_copies_what_is_whole_and_leaves_the_bag_alone(whole, tmp_path, c
     assert [path.read_bytes() for path in folder.iterdir()] == [content]
 
 
+def test_an_interrupted_repair_leaves_no_bag_and_can_be_run_again(whole, tmp_path, monkeypatch):
+    def interrupted(bag, entries=Bag.entries):
+        yield next(entries(bag))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Bag, "entries", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        commands.repair(whole, out := tmp_path / "copy")
+    monkeypatch.undo()
+    assert not any(out.iterdir())
+    commands.repair(whole, out)
+    assert numbers(out) == list(range(COUNT))
+    assert {path.name for path in out.iterdir()} == {"copy_0.mcap", "metadata.yaml"}
+
+
 def test_a_bag_is_never_overwritten(whole):
     before = whole.read_bytes()
     for path in (whole, whole.parent):

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import yaml
@@ -146,7 +147,19 @@ class BagWriter:
 
 
 def repair(bag: Bag, path: str | Path) -> tuple[int, list[str]]:
-    """Copy what can be read to a new bag. Return how many messages that was, and each problem."""
+    """Copy what can be read to a new bag. Return how many messages that was, and each problem.
+
+    The files appear only when they are complete: part of a copy would pass for the whole.
+    """
+    (path := check_new_folder(path)).mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path, prefix=".partial") as folder:
+        outcome = _copy(bag, partial := Path(folder, path.name))
+        for file in partial.iterdir():
+            file.rename(path / file.name)
+    return outcome
+
+
+def _copy(bag: Bag, path: Path) -> tuple[int, list[str]]:
     problems: dict[str, None] = {}
     with BagWriter(path) as writer:
         try:
