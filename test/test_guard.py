@@ -67,6 +67,20 @@ def test_a_stale_input_stops_motion_and_then_latches(name, timeout_s, stamp):
     assert rig.run(DT_S) == pytest.approx(0.3 * DT_S)
 
 
+def test_a_late_wrench_during_a_fault_is_no_new_fault():
+    rig = Rig(skin_m=0)
+    rig.run(1.5, (0, 0, 0))
+    tracking = rig.status
+    rig.run(1, stamps={"mask": None})
+    fault = rig.status
+    rig.run(rig.settings.wrench_timeout_s + 2 * DT_S, stamps={"wrench": None})
+    assert rig.status != fault
+    assert rig.status.continues(fault)
+    assert not fault.continues(tracking)
+    rig.run(1, stamps={"wrench": None})
+    assert not rig.status.continues(fault)
+
+
 def test_a_short_gap_does_not_latch():
     rig = Rig()
     rig.run(0.3, stamps={"mask": None})

@@ -156,7 +156,7 @@ class GuardNode(BaseNode[GuardSettings]):
                     armed=status.armed,
                 )
             )
-            if status.state is State.FAULT and status != self._status:
+            if status.state is State.FAULT and not status.continues(self._status):
                 self.get_logger().warning(f"Fault: {status.reason}. Arm again to go on.")
             self._status, self._status_s = status, now_s
         if inputs.sensor.is_zeroed and inputs.wrenches.is_fresh(now_s):

@@ -29,6 +29,14 @@ class Status:
     armed: bool = True
     """Whether anything can move without anyone arming again."""
 
+    def continues(self, earlier: "Status | None") -> bool:
+        """Say whether state and cause are as before. What follows a semicolon comes and goes."""
+        return earlier is not None and self._essence == earlier._essence
+
+    @property
+    def _essence(self) -> tuple[State, str, bool]:
+        return self.state, self.reason.partition(";")[0], self.armed
+
     @property
     def may_follow(self) -> bool:
         """Whether the probe may be following a target, whose selection must then not change."""
