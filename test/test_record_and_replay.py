@@ -202,6 +202,7 @@ def test_parameter_changes_just_before_the_end_are_recorded(observer, tmp_path):
         for gain in range(1, 6):
             change(gain)
         assert recording.stop() == 0
+        assert "No frame came on /us/channel_frames" in recording.output
     assert gains()[-5:] == [1, 2, 3, 4, 5]
 
 

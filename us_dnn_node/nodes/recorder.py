@@ -194,6 +194,11 @@ class RecorderNode(BaseNode[RecorderSettings]):
                 path = path.rename(tempfile.mkdtemp("", f"{path.name}_no_frames_", path.parent))
         counts = f"{self._drops.received} frames ({self._drops.dropped} lost)"
         self.get_logger().info(f"Recorded {counts} to {path}")
+        if not (self._drops.received or self.settings.set_aside):
+            self.get_logger().warning(
+                f"No frame came on {self._inputs[FRAMES].topic_name}. For a pipeline in another "
+                "namespace, give `us-dnn record` --namespace or --robot."
+            )
 
 
 def start_recorder(beside: Node, path: str | Path) -> "subprocess.Popen[bytes]":
