@@ -191,6 +191,11 @@ def test_a_brief_fine_tuning_on_a_users_frames_finds_their_cyst_and_records_thei
     np.testing.assert_allclose(centres_m(Imager(out)(frame)), [CYST_M[:2]], atol=0.4e-3)
     with pytest.raises(InputError, match=r"pitch: 0\.0003 is outside"):
         Imager(out)(cyst_frame())
+    assert "us-dnn train frames " in card
+    fc = frame.acquisition.center_freq_hz
+    nominal = frame.acquisition.model_copy(update={"center_freq_hz": 1.2 * fc})
+    with pytest.raises(InputError, match=re.escape(f"mean frequency, {fc:.3g}, as fc")):
+        Imager(out)(Frame(frame.samples, nominal))
 
 
 def test_raw2image_takes_unlabelled_files_of_several_frames_and_their_own_targets(

@@ -39,6 +39,12 @@ class ModelInfo(Architecture):
                 "for focused lines, use subaperture, das-unet or das-threshold"
             )
         if mismatches := list(self.operating_range.mismatches(geometry, grid)):
+            if self.operating_range.window_m and all(m.startswith("fc:") for m in mismatches):
+                mismatches.append(
+                    "if the frame is from the model's own probe and pulse, give their echoes' mean "
+                    f"frequency, {np.mean(self.operating_range.center_freq_hz):.3g}, as fc "
+                    "(--center-freq-hz)"
+                )
             raise InputError("; ".join([*mismatches, self._advice(geometry)]))
 
     def _advice(self, geometry: Geometry) -> str:

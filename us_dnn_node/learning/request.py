@@ -46,7 +46,8 @@ class Request:
 
     def command(self, out: Path) -> str:
         """Return the command line, without this machine's folders."""
-        words = ["us-dnn", "train", "scenes", "--out", out.name]
+        data = "scenes" if read_scene_set(self.data) else "frames"
+        words = ["us-dnn", "train", data, "--out", out.name]
         for option, value in [("--recipe", self.recipe), ("--init", self.init)]:
             words += [option, Path(value).name] if value else []
         for name, value in self.changes.items():
