@@ -107,7 +107,7 @@ def table(scenario: Scenario, traces: Traces) -> list[list[str]]:
         rows.append(
             [
                 label,
-                *(f"{v[len(v) // 2]:.3g} ({v[-1]:.3g})".replace("inf", "never") for v in spreads),
+                *(f"{np.median(v):.3g} ({v[-1]:.3g})".replace("inf", "never") for v in spreads),
             ]
         )
     ends = ([trace.statuses[-1] for trace in own] for own in traces.values())
