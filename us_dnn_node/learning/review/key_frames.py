@@ -6,6 +6,7 @@ from itertools import islice, pairwise
 
 import numpy as np
 
+from us_dnn_node.errors import naming
 from us_dnn_node.imaging.imager import Imager
 from us_dnn_node.learning import figures
 from us_dnn_node.learning.figures import Panel
@@ -69,16 +70,20 @@ def _recorded(reader: Reader, group: FrameGroup, title: str) -> Panel | None:
     marks = mask[0] > 0 if mask else None
     if image:
         return Panel(title, image[0] / 255, image[1], marks)
-    plain = _rerun(reader, group, title, Imager("das"))
+    plain = _rerun(reader, group, "das", Imager("das"), title)
     if not mask:
         return plain
     behind = plain.picture if plain and plain.grid == mask[1] else np.zeros(mask[1].shape)
     return Panel(title, behind, mask[1], marks)
 
 
-def _rerun(reader: Reader, group: FrameGroup, title: str, imager: Imager) -> Panel | None:
+def _rerun(
+    reader: Reader, group: FrameGroup, name: str, imager: Imager, title: str = ""
+) -> Panel | None:
     if FRAMES in group:
         with reader.tolerating():
-            result = imager(frame_from_fields(group.message(FRAMES)))
-            return Panel(title, result.image, result.grid, result.mask)
+            frame = frame_from_fields(group.message(FRAMES))
+            with naming(name):
+                result = imager(frame)
+            return Panel(title or name, result.image, result.grid, result.mask)
     return None
