@@ -1,6 +1,7 @@
 """Print each cyst's position from the mask topic, decoded by cv_bridge.
 
-Start `us-dnn demo`, then run `python examples/mask_listener.py`.
+Without a stock ROS, `pip install cv-bridge` first. Start `us-dnn demo`, then run
+`python examples/mask_listener.py`.
 """
 
 from contextlib import suppress
