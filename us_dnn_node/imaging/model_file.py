@@ -39,11 +39,11 @@ class ModelInfo(Architecture):
                 "for focused lines, use subaperture, das-unet or das-threshold"
             )
         if mismatches := list(self.operating_range.mismatches(geometry, grid)):
-            if self.operating_range.window_m and all(m.startswith("fc:") for m in mismatches):
+            only_hz = self.operating_range.only_freq_hz
+            if only_hz and all(mismatch.startswith("fc:") for mismatch in mismatches):
                 mismatches.append(
                     "if the frame is from the model's own probe and pulse, give their echoes' mean "
-                    f"frequency, {np.mean(self.operating_range.center_freq_hz):.3g}, as fc "
-                    "(--center-freq-hz)"
+                    f"frequency, {only_hz:.3g}, as fc (--center-freq-hz)"
                 )
             raise InputError("; ".join([*mismatches, self._advice(geometry)]))
 

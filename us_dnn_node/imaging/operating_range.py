@@ -42,6 +42,13 @@ class OperatingRange(Settings):
         }
         return cls(**limits, max_depth_m=window_m[1], window_m=window_m)
 
+    @property
+    def only_freq_hz(self) -> float | None:
+        """The centre frequency, if the model has seen just one."""
+        least, most = self.center_freq_hz
+        is_one = (most - least) / (most + least) < _MARGINS["center_freq_hz"] + _ROUNDING
+        return (least + most) / 2 if is_one else None
+
     def grid(self, geometry: Geometry, max_depth_m: float | None = None) -> Grid:
         """Return the pixels that the model works on."""
         if self.window_m is None:
