@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 import yaml
@@ -22,6 +23,14 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def staging_folder(inside: Path) -> Iterator[Path]:
+    """Make a hidden folder for unfinished files. What has not been moved out is removed."""
+    inside.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=inside, prefix=".partial-") as name:
+        yield Path(name)
 
 
 def user_path(path: str | Path) -> Path:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from us_dnn_node.errors import InputError
 from us_dnn_node.imaging.result import Result
+from us_dnn_node.storage import staging_folder
 
 _PICTURE_PIXEL_M = 0.08e-3
 _VIDEO_PIXEL_M = 0.12e-3
@@ -38,8 +38,8 @@ def overlay(result: Result, pixel_m: float = _PICTURE_PIXEL_M) -> NDArray[np.uin
 @contextmanager
 def video_writer(path: Path, rate_hz: float) -> Iterator[Callable[[Result], None]]:
     """Yield a function that adds a result to an MP4, which takes its name once it is complete."""
-    with TemporaryDirectory(dir=path.parent, prefix=".partial") as folder:
-        partial, writer, count = Path(folder, "video.mp4").absolute(), cv2.VideoWriter(), 0
+    with staging_folder(path.parent) as staging:
+        partial, writer, count = (staging / "video.mp4").absolute(), cv2.VideoWriter(), 0
 
         def add(result: Result) -> None:
             nonlocal count

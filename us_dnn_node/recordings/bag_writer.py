@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import yaml
@@ -22,7 +21,7 @@ from us_dnn_node.recordings.bag_folder import check_new_folder
 from us_dnn_node.recordings.bag_types import FRAMES, Topic, encode, our_topic
 from us_dnn_node.recordings.bags import Bag
 from us_dnn_node.recordings.messages import frame_to_fields
-from us_dnn_node.storage import atomic_write
+from us_dnn_node.storage import atomic_write, staging_folder
 
 _SIMULATED = 2
 # Humble's layout, which later releases read too. They changed how QoS is written, so none is:
@@ -151,9 +150,9 @@ def repair(bag: Bag, path: str | Path) -> tuple[int, list[str]]:
 
     The files appear only when they are complete: part of a copy would pass for the whole.
     """
-    (path := check_new_folder(path)).mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path, prefix=".partial") as folder:
-        outcome = _copy(bag, partial := Path(folder, path.name))
+    path = check_new_folder(path)
+    with staging_folder(path) as staging:
+        outcome = _copy(bag, partial := staging / path.name)
         for file in partial.iterdir():
             file.rename(path / file.name)
     return outcome

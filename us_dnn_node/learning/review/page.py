@@ -1,6 +1,5 @@
 """A bag's report: one HTML page that needs no other file, and CSV files beside it."""
 
-import tempfile
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -22,6 +21,7 @@ from us_dnn_node.learning.tables import Table, write_csv
 from us_dnn_node.recordings.bag_types import FRAMES
 from us_dnn_node.recordings.bags import Bag
 from us_dnn_node.recordings.messages import SOURCES
+from us_dnn_node.storage import staging_folder
 
 _EVENTS_SHOWN = 200
 
@@ -43,9 +43,8 @@ def write_report(bag: Bag, out: Path, imagers: Mapping[str, Imager]) -> Review:
         raise InputError(f"model: {bag.path} holds no raw frames; record the topic {FRAMES}")
     for imager in imagers.values():
         imager.warm_up()
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as name:
-        staging, robot, frames = Path(name), RobotLog(reader), measure_frames(reader, imagers)
+    with staging_folder(out) as staging:
+        robot, frames = RobotLog(reader), measure_frames(reader, imagers)
         if not (frames or robot.topics):
             reason = next(iter(reader.problems), f"{bag.path}: holds none of this package's topics")
             raise InputError(reason)
