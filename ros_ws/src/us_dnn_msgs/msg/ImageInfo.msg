@@ -10,3 +10,7 @@ float64 origin_x_m       # Centre of the top left pixel.
 float64 origin_z_m
 float64 spacing_x_m      # From column to column.
 float64 spacing_z_m      # From row to row.
+
+string model             # The method that made the images and the mask.
+bool frozen              # The frame's samples repeat those of an earlier frame.
+bool unfit_to_steer      # The method marks too much in real tissue, so the probe will not follow its masks.
