@@ -4,10 +4,13 @@
   ros__parameters:
     source: file
     loop: true
+    # The launcher turns each of these off if you give your own model or max_depth_m.
+    recorded_model: true
+    recorded_depth: true
 
 /**/dnn:
   ros__parameters:
-    model: fast
+    model: fast  # For a recording that names no model.
     require_mask: true
 
 /**/viewer:

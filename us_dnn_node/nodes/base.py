@@ -4,7 +4,7 @@ import math
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -39,11 +39,23 @@ class BaseNode(Node, Generic[S]):  # type: ignore[misc]
     """A node whose parameters are the fields of a `Settings` class."""
 
     def __init__(
-        self, name: str, settings_class: type[S], changeable: Collection[str] = ()
+        self,
+        name: str,
+        settings_class: type[S],
+        changeable: Collection[str] = (),
+        ros_arguments: Sequence[str] | None = None,
     ) -> None:
-        """`changeable` names the parameters that can be set while the node runs."""
+        """`changeable` names the parameters that can be set while the node runs.
+
+        A second node in one process takes `ros_arguments` in place of the process's own.
+        """
         try:
-            super().__init__(name, automatically_declare_parameters_from_overrides=True)
+            super().__init__(
+                name,
+                cli_args=["--ros-args", *(ros_arguments or [])],
+                use_global_arguments=ros_arguments is None,
+                automatically_declare_parameters_from_overrides=True,
+            )
         except ValueError as error:  # rclpy does not say which.
             raise InputError(f"a parameter is an empty list or has no value ({error})") from None
         self.settings = self._read_settings(settings_class, changeable)

@@ -43,6 +43,12 @@ class PlaybackSettings(ReadOptions):
     lossless: bool = Field(default=False, description="wait until dnn has imaged each frame")
     clock: bool = Field(default=False, description="keep the recorded stamps, and publish /clock")
     exit_at_end: bool = Field(default=False, description="play once, then end the node")
+    recorded_model: bool = Field(
+        default=False, description="have dnn use the model that was live at each frame of a bag"
+    )
+    recorded_depth: bool = Field(
+        default=False, description="have dnn use the max_depth_m that was live in a bag"
+    )
     listeners: int = Field(
         default=1, ge=0, description="subscribers to wait for; after the first, for 10 s"
     )
