@@ -31,7 +31,8 @@ def main(count, rate_hz, path=None):
     began_s = time.monotonic()
     for counter in range(count):
         time.sleep(max(began_s + counter / rate_hz - time.monotonic(), 0))
-        message.data[0] = counter % 256  # Or it would count as a frozen scanner's.
+        # Without a change, it would count as a frozen scanner's frame.
+        message.data[-4], message.data[-2] = divmod(counter % 65536, 256)
         message.counter, message.header.stamp = counter, node.get_clock().now().to_msg()
         publisher.publish(message)
     time.sleep(1)

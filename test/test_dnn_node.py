@@ -11,7 +11,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from harness import Program, us_dnn, wait_for
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from sensor_msgs.msg import Image
-from std_msgs.msg import String
+from std_msgs.msg import Header, String
 from us_dnn_msgs.msg import ChannelFrame, ImageInfo
 
 from us_dnn_node import Imager, open_recording
@@ -113,6 +113,7 @@ def test_a_servo_pipeline_refuses_a_model_without_a_mask():
 
 def test_the_model_changes_while_running_but_only_to_one_that_suits(observer, dnn, frame, tmp_path):
     masks, notes = observer.watch(Image, "us/mask"), []
+    infos = observer.watch(ImageInfo, "us/image_info")
     latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     observer.node.create_subscription(String, "us/model", notes.append, latched)
     frames = observer.publisher(ChannelFrame, "us/channel_frames")
@@ -129,9 +130,28 @@ def test_the_model_changes_while_running_but_only_to_one_that_suits(observer, dn
         (str(broken), "cut short"),
         ("unfocused", "train"),
     ]:
-        assert reason in observer.set_parameter("dnn", "model", model).reason
+        refusal = observer.set_parameter("dnn", "model", model).reason
+        assert reason in refusal
+        assert refusal.endswith(" Still using fast.")
     assert next_mask() == before
     assert observer.set_parameter("dnn", "model", "das-threshold").successful
     assert (np.asarray(next_mask()) == 255 * Imager("das-threshold")(frame).mask.ravel()).all()
     assert [json.loads(note.data)["model"] for note in notes] == ["fast", "das-threshold"]
+    wait_for(lambda: len(infos) == 3)
+    assert [info.model for info in infos] == ["fast", "fast", "das-threshold"]
     assert "Traceback" not in dnn.output
+
+
+@pytest.mark.usefixtures("dnn")
+def test_frames_of_a_loop_are_marked_frozen_and_still_imaged(observer):
+    masks, infos = observer.watch(Image, "us/mask"), observer.watch(ImageInfo, "us/image_info")
+    repeats = observer.watch(Header, "us/repeats")
+    frames = observer.publisher(ChannelFrame, "us/channel_frames")
+    message = flood.noise_message(samples=400)
+    for counter, content in enumerate([0, 1, 2, 0, 1, 2, 3]):
+        message.counter, message.header.stamp = counter, observer.now()
+        message.data[0], message.data[-2] = counter, content  # A time tag, and a sample.
+        frames.publish(message)
+        wait_for(lambda sent=counter + 1: len(masks) == len(infos) == sent)
+    assert [info.counter for info in infos if info.frozen] == [3, 4, 5]
+    assert wait_for(lambda: repeats) == [info.header for info in infos if info.frozen]

@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import time
@@ -115,3 +116,10 @@ def test_the_others_go_on_when_the_recorder_ends(monkeypatch, capsys):
     assert supervisor.supervise({"recorder": [], "guard": []}, 0.3) == 1
     assert time.monotonic() - began_s >= 0.3
     assert "recorder node has ended; the others go on" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("key", ["path", "record", "model", "params_file"])
+def test_a_path_that_ros_cannot_carry_is_named(key, tmp_path):
+    values = {"path": "scan.npz", key: str(tmp_path / os.fsdecode(b"caf\xe9"))}
+    with pytest.raises(InputError, match=rf"{key}: .*caf\\xe9 is not UTF-8"):
+        plan("replay", values)

@@ -10,6 +10,14 @@ from us_dnn_node.nodes.pipelines import NODES, PIPELINES, plan
 Duration = Annotated[
     float | None, typer.Option(min=0, metavar="SECONDS", help="Stop after this long.")
 ]
+Network = Annotated[
+    str | None,
+    typer.Option(
+        metavar="local|open",
+        help="With open, other machines can reach this ROS node, and it can reach them.",
+        show_default="local",
+    ),
+]
 LaunchArguments = Annotated[
     list[str] | None, typer.Argument(metavar="[NAME:=VALUE]...", help="Launch arguments.")
 ]
@@ -39,14 +47,15 @@ def up(
         if not separator:
             raise InputError(f"{argument}: a launch argument is written NAME:=VALUE")
         values[name] = value
-    raise typer.Exit(supervise(plan(pipeline, values), duration))
+    raise typer.Exit(supervise(plan(pipeline, values), duration, values.get("network")))
 
 
 def node(
     name: Annotated[str, typer.Argument(help=f"One of {', '.join(NODES)}.")],
     ros_args: Annotated[list[str] | None, typer.Argument(metavar="[--ros-args ...]")] = None,
+    network: Network = None,
 ) -> None:
     """Run one node, as `ros2 run us_dnn_node NAME` would."""
     from us_dnn_node.nodes.process import run_node
 
-    run_node(name, ros_args or [])
+    run_node(name, ros_args or [], network)

@@ -24,6 +24,7 @@ from us_dnn_node.nodes.base import LATCHED, BaseNode
 from us_dnn_node.nodes.conversions import image_message, info_message, seconds
 from us_dnn_node.recordings.drops import DropCounter
 from us_dnn_node.recordings.messages import SOURCES, frame_from_fields
+from us_dnn_node.recordings.repeats import RepeatDetector, fingerprint
 from us_dnn_node.resources import find
 
 
@@ -47,7 +48,7 @@ class DnnNode(BaseNode[DnnSettings]):
             name: self.offer(Image, f"us/{name}") for name in ("image", "mask", "bmode")
         }
         self._info = self.offer(ImageInfo, "us/image_info")
-        self._repeats, self._samples = self.offer(Header, "us/repeats"), b""
+        self._repeats = self.offer(Header, "us/repeats")
         self._refusals = self.offer(Header, "us/refusals")
         # Endpoints are discovered in order, so whoever hears this last one knows the others.
         self._model = self.create_publisher(String, "us/model", LATCHED)
@@ -57,6 +58,7 @@ class DnnNode(BaseNode[DnnSettings]):
         self.add_on_set_parameters_callback(self._try_model)  # Runs before the base's.
         self.give_way()
         self._drops = DropCounter()
+        self._history = RepeatDetector()
         self._timings_s: list[tuple[float, float]] = []
         self.listen(
             ChannelFrame, "us/channel_frames", self._on_frame, reliable=self.settings.reliable
@@ -85,7 +87,9 @@ class DnnNode(BaseNode[DnnSettings]):
             try:
                 self._loaded = self._load(DnnSettings(**dict(self.settings) | {"model": value}))
             except (InputError, OSError) as error:
-                return SetParametersResult(successful=False, reason=str(error))
+                sentence = str(error) if str(error).endswith((".", "?")) else f"{error}."
+                reason = f"{sentence} Still using {self.settings.model}."
+                return SetParametersResult(successful=False, reason=reason)
         return SetParametersResult(successful=True)
 
     def settings_changed(self) -> None:
@@ -106,13 +110,20 @@ class DnnNode(BaseNode[DnnSettings]):
         self._drops.note(message.counter)
         if message.source not in SOURCES:
             raise InputError(f"source: {message.source} is not one of {SOURCES}")
-        samples, self._samples = self._samples, message.data.tobytes()
-        if samples == self._samples:  # Noise alone makes any two acquisitions differ.
+        frozen = self._history.is_old(
+            fingerprint(memoryview(message.data), message.sample_count),
+            message.counter,
+            replayed=message.source == ChannelFrame.SOURCE_REPLAYED,
+        )
+        if frozen:
             self._repeats.publish(message.header)
         frame = frame_from_fields(message)
         self._geometry = frame.geometry
         result = self._imager(frame)
-        self._info.publish(info_message(result.grid, message))
+        info = info_message(result.grid, message)
+        info.model, info.frozen = self.settings.model, frozen
+        info.unfit_to_steer = not getattr(self._imager.method, "fit_to_steer", True)
+        self._info.publish(info)
         if result.mask is not None:
             self._images["mask"].publish(image_message(result.mask * np.uint8(255), message.header))
         for name, image in [("image", result.image), ("bmode", result.bmode)]:

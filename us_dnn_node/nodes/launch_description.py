@@ -4,6 +4,7 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 
 from launch import LaunchContext, LaunchDescription
+from us_dnn_node.nodes.network import checked_network, warn_of_unused_settings
 from us_dnn_node.nodes.pipelines import DISPENSABLE, PIPELINES, launched_environment, plan
 
 
@@ -13,12 +14,14 @@ def describe(name: str) -> LaunchDescription:
 
     def start(context: LaunchContext) -> list[Node]:
         values = {key: context.launch_configurations[key] for key in arguments}
+        network = checked_network(values["network"])
+        warn_of_unused_settings(network)
         return [
             Node(
                 package="us_dnn_node",
                 executable=node,
                 ros_arguments=ros_arguments,
-                additional_env=launched_environment(node),
+                additional_env=launched_environment(node, network),
                 output="screen",
                 on_exit=None if node == DISPENSABLE else Shutdown(),
             )

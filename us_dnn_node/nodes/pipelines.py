@@ -3,12 +3,12 @@
 import json
 import os
 import re
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from us_dnn_node.errors import InputError, naming, suggestion
+from us_dnn_node.nodes.network import CHOICE, OPEN, transport_profile
 from us_dnn_node.recordings.bag_folder import check_new_folder
 from us_dnn_node.recordings.option_table import READ_OPTIONS
 from us_dnn_node.resources import find, share_directory
@@ -59,6 +59,7 @@ _COMMON = {
     "port": Argument("The viewer's port.", ("viewer",)),
     "record": Argument("A new folder to record a bag to."),
     "namespace": Argument("Moves every node, topic and service."),
+    "network": Argument("local stays on this machine; open lets the network in."),
     "params_file": Argument("A ROS parameter file that overrides the shipped one."),
 }
 _SCENARIO = Argument("The simulated phantom, and how it moves.", ("driver", "sim_arm"))
@@ -122,13 +123,16 @@ def plan(name: str, values: Mapping[str, str]) -> dict[str, list[str]]:
     if robot:
         shared += _robot_remappings(robot)
     if params_file := values.get("params_file"):
+        with naming("params_file"):
+            check_utf8(str(user_path(params_file).resolve()))
         shared += ["--params-file", str(_checked_params_file(params_file))]
     shared += _moved_to(values.get("namespace") or pipeline.namespace)
     nodes = {node: list(shared) for node in names}
     for key, argument in pipeline.arguments.items():
         if value := values.get(key):
             for node in nodes.keys() & argument.nodes:
-                nodes[node] += _parameter(key, value)
+                with naming(key):
+                    nodes[node] += _parameter(key, value)
         elif argument.required:
             raise InputError(f"{key}: missing; add {key}:=...")
     if values.get("source") == "topic":
@@ -155,8 +159,18 @@ def recorder_arguments(
     return arguments + _moved_to(namespace or (PIPELINES["robot"].namespace if robot else ""))
 
 
+def check_utf8(text: str) -> None:
+    """Refuse an argument that ROS cannot carry, such as a path with a Latin-1 letter."""
+    readable = os.fsencode(text).decode(errors="backslashreplace")
+    if readable != text:
+        raise InputError(
+            f"{readable} is not UTF-8, which ROS needs; rename it, or copy it to a plain name"
+        )
+
+
 def _parameter(name: str, value: str) -> list[str]:
     """Quoted, so that ROS passes on the text that was typed."""
+    check_utf8(value)
     return ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
 
 
@@ -200,13 +214,8 @@ def _checked_params_file(name: str) -> Path:
 
 def environment(node: str) -> dict[str, str]:
     """Return the variables that a node needs, less those that the user has set."""
-    # Fast DDS was named Fast RTPS up to Jazzy. Kilted warns if the old variable is set.
-    prefixes = [sys.prefix, *os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)]
-    dds = "FASTRTPS" if any(Path(p, "share/fastrtps").is_dir() for p in prefixes) else "FASTDDS"
-    profile = "fastdds_frames.xml" if node == "dnn" else "fastdds.xml"
     defaults = {
-        "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
-        f"{dds}_DEFAULT_PROFILES_FILE": str(share_directory() / "config" / profile),
+        **transport_profile(node, OPEN),  # A local node replaces this as it starts.
         # One pool thread per core in each of six processes would starve the control tick.
         **ONE_THREAD,
         "RCUTILS_CONSOLE_OUTPUT_FORMAT": "[{severity}] [{name}]: {message}",
@@ -214,6 +223,6 @@ def environment(node: str) -> dict[str, str]:
     return {name: value for name, value in defaults.items() if name not in os.environ}
 
 
-def launched_environment(node: str) -> dict[str, str]:
+def launched_environment(node: str, network: str) -> dict[str, str]:
     """Return the variables for a node that must not outlive this process."""
-    return environment(node) | {LAUNCHER_PID: str(os.getpid())}
+    return environment(node) | {LAUNCHER_PID: str(os.getpid()), CHOICE: network}

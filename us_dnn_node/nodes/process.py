@@ -8,7 +8,14 @@ from importlib import import_module
 from pathlib import Path
 
 from us_dnn_node.errors import InputError, naming, suggestion
-from us_dnn_node.nodes.pipelines import LAUNCHER_PID, NODES, environment
+from us_dnn_node.nodes.network import (
+    CHOICE,
+    LOCAL,
+    checked_network,
+    stay_on_this_machine,
+    warn_of_unused_settings,
+)
+from us_dnn_node.nodes.pipelines import LAUNCHER_PID, NODES, check_utf8, environment
 from us_dnn_node.workers import reuse_large_blocks
 
 
@@ -34,8 +41,22 @@ def _orphan_check() -> Callable[[], bool]:
     return lambda: gone_already or os.getppid() != parent
 
 
-def run_node(name: str, ros_args: Sequence[str]) -> None:
-    """Spin a node until a signal. ROS outlives the signal, so the node can send a last zero."""
+def _set_environment(name: str, network: str | None) -> None:
+    if LAUNCHER_PID in os.environ:
+        network = checked_network(network or os.environ.get(CHOICE))
+    else:
+        network = checked_network(network)
+        warn_of_unused_settings(network)
+    os.environ.update(environment(name) | {CHOICE: network})
+    if network == LOCAL:
+        stay_on_this_machine(name)
+
+
+def run_node(name: str, ros_args: Sequence[str], network: str | None = None) -> None:
+    """Spin a node until a signal. ROS outlives the signal, so the node can send a last zero.
+
+    Without `network`, the node follows its launcher's choice.
+    """
     if name not in NODES:
         raise InputError(f"node: {name} is unknown; {suggestion(name, NODES)}")
     stops, orphaned = stop_requests(), _orphan_check()
@@ -43,8 +64,10 @@ def run_node(name: str, ros_args: Sequence[str]) -> None:
         raise InputError(
             f"{ros_args[0]}: ROS reads parameters and remappings only after --ros-args"
         )
+    for argument in ros_args:
+        check_utf8(argument)
     reuse_large_blocks()
-    os.environ.update(environment(name))  # Read by the libraries below as they load.
+    _set_environment(name, network)  # The libraries below read it as they load.
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions

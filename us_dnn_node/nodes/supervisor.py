@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 
+from us_dnn_node.nodes.network import CHOICE, LOCAL, checked_network, warn_of_unused_settings
 from us_dnn_node.nodes.pipelines import DISPENSABLE, launched_environment
 from us_dnn_node.nodes.process import stop_requests
 
@@ -15,16 +16,20 @@ _GRACE_S = 8.0  # A node may be in the middle of compiling its kernels.
 
 
 def start_node(name: str, ros_arguments: Sequence[str]) -> "subprocess.Popen[bytes]":
-    """Start a node that does not outlive this process."""
+    """Start a node that does not outlive this process, and that has this process's network."""
     return subprocess.Popen(
         [sys.executable, "-m", "us_dnn_node", "node", name, "--ros-args", *ros_arguments],
-        env=os.environ | launched_environment(name),
+        env=os.environ | launched_environment(name, os.environ.get(CHOICE, LOCAL)),
         preexec_fn=os.setpgrp,  # Ctrl-C reaches only this process.
     )
 
 
-def supervise(nodes: Mapping[str, Sequence[str]], duration_s: float | None) -> int:
+def supervise(
+    nodes: Mapping[str, Sequence[str]], duration_s: float | None, network: str | None = None
+) -> int:
     """Run the nodes until a signal, the duration or the end of one; return the exit status."""
+    os.environ[CHOICE] = checked_network(network)
+    warn_of_unused_settings(os.environ[CHOICE])
     stops = stop_requests(signal.SIGTSTP)  # After Ctrl-Z, the arm would move on unwatched.
     end_s = math.inf if duration_s is None else time.monotonic() + duration_s
     children: dict[str, subprocess.Popen[bytes]] = {}

@@ -1,0 +1,55 @@
+"""Nodes stay on their machine unless the user opens them."""
+
+from pathlib import Path
+
+import pytest
+from diagnostic_msgs.msg import DiagnosticArray
+from harness import Program, us_dnn, wait_for
+
+from us_dnn_node import InputError
+from us_dnn_node.nodes.network import checked_network
+
+CONFIG = Path(__file__).parents[1] / "config"
+WIDE_OPEN = {
+    "ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET",
+    "ROS_STATIC_PEERS": "localhost",
+    "FASTDDS_DEFAULT_PROFILES_FILE": str(CONFIG / "fastdds.xml"),
+}
+
+
+def addresses(process):
+    return {socket.laddr.ip for socket in process.net_connections("udp")}
+
+
+def wait_until_heard(observer, node):
+    observer.watch(DiagnosticArray, "/diagnostics")
+    wait_for(lambda: observer.diagnostics(node), f"{node}'s diagnostics")
+
+
+def test_a_single_node_listens_only_on_loopback(observer, tmp_path, monkeypatch):
+    (tmp_path / "DEFAULT_FASTDDS_PROFILES.xml").write_bytes((CONFIG / "fastdds.xml").read_bytes())
+    monkeypatch.chdir(tmp_path)
+    with Program(us_dnn("node", "guard"), WIDE_OPEN | {"US_DNN_NETWORK": "open"}) as guard:
+        wait_until_heard(observer, "guard")
+        assert addresses(guard.process) == {"127.0.0.1"}
+        assert "do not use ROS_STATIC_PEERS" in guard.output
+
+
+def test_only_the_launch_argument_opens_a_pipeline(observer, frame_file):
+    command = us_dnn("up", "replay", f"path:={frame_file}", "port:=0")
+    with Program(command, WIDE_OPEN | {"US_DNN_NETWORK": "open"}) as pipeline:
+        for node in ("driver", "dnn", "servo", "guard", "viewer"):
+            wait_until_heard(observer, node)
+            assert addresses(pipeline.node(node)) == {"127.0.0.1"}
+    with Program([*command, "network:=open"]) as pipeline:  # The tests' own range is LOCALHOST.
+        wait_for(lambda: len(pipeline.process.children()) == 5)
+        wait_for(lambda: "0.0.0.0" in addresses(pipeline.process.children()[0]))
+
+
+def test_a_middleware_that_cannot_be_confined_needs_an_open_network(monkeypatch):
+    monkeypatch.setenv("RMW_IMPLEMENTATION", "rmw_cyclonedds_cpp")
+    with pytest.raises(InputError, match=r"rmw_cyclonedds_cpp.*network:=open"):
+        checked_network("")
+    assert checked_network("open") == "open"
+    with pytest.raises(InputError, match="choose local or open"):
+        checked_network("true")
