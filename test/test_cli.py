@@ -28,6 +28,7 @@ def test_infer_writes_what_the_imager_returns(imager, frame, frame_file, tmp_pat
     saved, result = np.load(tmp_path / "out/two.frames.npz"), imager(frame)
     assert saved["image"].shape == saved["mask"].shape == (2, *result.grid.shape)
     assert (saved["image"][0] == result.image).all()
+    assert (saved["bmode"][0] == result.bmode).all()
     assert (saved["mask"][0] == result.mask).all()
     assert saved["x_m"][saved["mask"][1].nonzero()[1]].mean() == pytest.approx(-6e-3, abs=3e-4)
     assert (saved["z_m"] == result.grid.z_m).all()
@@ -121,9 +122,8 @@ def test_a_result_of_an_earlier_release_is_replaced_by_one_of_the_same_form(fram
         infer([frame_file], tmp_path / "out")
     old, new = np.load(earlier), np.load(target)
     assert new["mask"].any()
-    assert {k: (v.dtype, v.ndim) for k, v in new.items()} == {
-        k: (v.dtype, v.ndim) for k, v in old.items()
-    }
+    for name, array in old.items():
+        assert (new[name].dtype, new[name].ndim) == (array.dtype, array.ndim)
 
 
 def test_info_shows_the_settings_and_replaces_only_its_own_picture(tmp_path, capsys):

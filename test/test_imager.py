@@ -144,11 +144,12 @@ def test_the_torch_path_equals_the_cpu_path(frame, device):
 @pytest.mark.parametrize(
     ("shape", "changes", "message"),
     [
-        ((900, 32), {}, "number of elements.*64 to 256"),
-        ((900, 128), {"pitch_m": 5e-4}, "^pitch"),
-        ((900, 128), {"center_freq_hz": 1e6}, "^fc"),
-        ((900, 128), {"sound_speed_m_s": 1000}, "^c:"),
-        ((900, 128), {"angle_rad": 0.4}, "^angle"),
+        ((900, 32), {}, "a probe of 64 to 256 elements; these frames have 32"),
+        ((900, 128), {"pitch_m": 5e-4}, "a pitch of 0.15 to 0.35 mm; these frames have 0.5 mm"),
+        ((900, 128), {"pitch_m": 3.52e-4}, "0.15 to 0.35 mm; these frames have 0.352 mm"),
+        ((900, 128), {"center_freq_hz": 1e6}, "a 2 to 15 MHz probe; these frames are 1 MHz"),
+        ((900, 128), {"sound_speed_m_s": 1000}, "1400 to 1700 m/s; these frames have 1000 m/s"),
+        ((900, 128), {"angle_rad": 0.4}, "angle of -16 to 16°; these frames have 23°"),
         ((4000, 128), {}, "max_depth_m"),
     ],
 )

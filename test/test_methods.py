@@ -2,6 +2,7 @@
 
 import shlex
 import subprocess
+from pathlib import Path
 from statistics import mean
 
 import numpy as np
@@ -114,6 +115,13 @@ def test_blank_samples_are_never_marked(model, scene, blank):
     assert np.isfinite(result.image).all()
 
 
+def test_only_fast_networks_are_fit_to_steer(imager):
+    own = Imager(Path(__file__).with_name("fixtures") / "models/fast-1.safetensors")
+    assert imager.method.fit_to_steer
+    assert own.method.fit_to_steer
+    assert not any(Imager(model).method.fit_to_steer for model in [*MASKING, "das", "raw2image"])
+
+
 def test_the_threshold_follows_the_paper():
     image = np.ones((100, 100), np.float32)
     image[20:40, 20:40], image[60:67, 60:67], image[60:80, 10:30], image[90:] = 0.6, 0, 0.7, 0
@@ -173,11 +181,14 @@ def test_a_model_images_its_own_depths_of_a_longer_frame(scene):
 
 @pytest.mark.parametrize("model", ["unfocused", "subaperture", "das-unet", "raw2image"])
 def test_another_probes_frame_gets_each_mismatch_and_commands_that_parse(model, frame):
-    with pytest.raises(InputError, match=r"fc: .* covers 0\.000 to 0\.040 m") as refusal:
+    with pytest.raises(InputError) as refusal:
         Imager(model)(frame)
+    assert str(refusal.value) == f"{model} needs a 3.8 to 4.5 MHz probe; these frames are 5.1 MHz."
+    advice = refusal.value.advice
+    assert "all depths from 30 to 80 mm; these frames cover 0 to 40 mm" in advice
     simulating, training = (
         get_command(app).commands[name].make_context(name, arguments).params
-        for _, name, *arguments in map(shlex.split, str(refusal.value).split("`")[1].split("&&"))
+        for _, name, *arguments in map(shlex.split, advice.split("`")[1].split("&&"))
     )
     assert (simulating["min_depth_m"], simulating["max_depth_m"], training["init"]) == (
         0,

@@ -6,7 +6,16 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """A frame, file or setting is unusable. The message names the field."""
+    """A frame, file or setting is unusable. The message names the field.
+
+    `advice` is further help, which is too long for the console or for each file of a batch.
+    """
+
+    def __init__(self, message: object, advice: str = "") -> None:
+        super().__init__(message)
+        self.advice = advice
+        if advice:
+            self.__notes__ = [advice]  # Python prints these under a traceback.
 
 
 @contextmanager
@@ -15,7 +24,14 @@ def naming(source: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{source}: {error}") from None
+        raise InputError(f"{source}: {error}", error.advice) from None
+
+
+def explain(error: InputError | OSError) -> str:
+    """Return an error as one line, without the number that Python puts before the system's."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:

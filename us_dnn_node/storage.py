@@ -1,8 +1,11 @@
 """Reading settings files, and writing files so that a crash never leaves half of one."""
 
+import fcntl
 import os
+import shutil
+import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
@@ -11,26 +14,58 @@ import yaml
 
 from us_dnn_node.errors import InputError
 
+_UNFINISHED = f".partial-{os.getuid()}-{socket.gethostname()}"
+"""Holds a folder's unfinished files. Hosts that share a disk do not see each other's locks."""
+
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Open a file that takes the name `path` only once it is complete."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
+    with staging_folder(path.parent) as staging:
+        with (staging / path.name).open("wb") as file:
             yield file
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        (staging / path.name).replace(path)
 
 
 @contextmanager
 def staging_folder(inside: Path) -> Iterator[Path]:
-    """Make a hidden folder for unfinished files. What has not been moved out is removed."""
+    """Make a hidden folder for unfinished files. What has not been moved out is removed.
+
+    Every writer holds a shared lock on `inside`, which the kernel releases if it is killed.
+    That is how the next one tells leftovers from the files of a writer that is still at work.
+    """
     inside.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=inside, prefix=".partial-") as name:
-        yield Path(name)
+    remove_leftovers(inside)
+    try:
+        with opened_folder(inside) as descriptor:
+            fcntl.flock(descriptor, fcntl.LOCK_SH)
+            try:
+                (inside / _UNFINISHED).mkdir(exist_ok=True)
+            except OSError as error:
+                raise OSError(error.errno, error.strerror, str(inside)) from None
+            with TemporaryDirectory(dir=inside / _UNFINISHED) as name:
+                yield Path(name)
+    finally:
+        remove_leftovers(inside)
+
+
+def remove_leftovers(folder: Path) -> None:
+    """Remove the unfinished files that killed runs left, unless a run is writing in the folder."""
+    if not os.path.lexists(folder / _UNFINISHED):
+        return
+    with opened_folder(folder) as descriptor, suppress(BlockingIOError):
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        shutil.rmtree(folder / _UNFINISHED, ignore_errors=True)
+
+
+@contextmanager
+def opened_folder(folder: Path) -> Iterator[int]:
+    """Yield a file descriptor of a folder."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def user_path(path: str | Path) -> Path:

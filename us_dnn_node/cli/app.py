@@ -1,5 +1,6 @@
 """The `us-dnn` command. Each subcommand imports its libraries only when it runs."""
 
+import io
 import sys
 
 import typer
@@ -16,7 +17,7 @@ from us_dnn_node.cli import (
     train,
     trial,
 )
-from us_dnn_node.errors import InputError
+from us_dnn_node.errors import InputError, explain
 
 app = typer.Typer(
     help="Ultrasound-guided robotic servoing: raw channel frames to image, mask and probe motion.",
@@ -43,7 +44,10 @@ app.command()(trial.trial)
 
 def main() -> None:
     """Run the command; bad input gives one line and exit status 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A file's name need not be valid text.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="us-dnn")
     except (InputError, OSError) as error:
-        sys.exit(f"error: {error}")
+        advice = error.advice if isinstance(error, InputError) else ""
+        sys.exit(f"error: {explain(error)}\n{advice}".rstrip())

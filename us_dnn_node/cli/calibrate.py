@@ -41,11 +41,12 @@ def calibrate(
     ] = None,
 ) -> None:
     """Find the probe's place on the flange and the image delay, or import another tool's matrix."""
+    from us_dnn_node.outputs import check_new
     from us_dnn_node.servo.mount_file import import_matrix, save_mount
     from us_dnn_node.storage import user_path
 
-    if (out := user_path(out)).exists():
-        raise InputError(f"out: {out} exists already; choose another name")
+    out = user_path(out)
+    check_new(out)
     if bag and not matrix and (unit, depth_axis, image_delay_s) == (None, None, None):
         found = _from_bag(bag, model, pose_topic)
         mount, notes = found.fit.mount, [f"From the bag {bag.name}.", *_checks(found)]

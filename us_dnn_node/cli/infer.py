@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from us_dnn_node.cli.read_options import with_read_options
-from us_dnn_node.errors import InputError
+from us_dnn_node.errors import InputError, explain
 
 
 @with_read_options
@@ -26,20 +26,29 @@ def infer(
     from us_dnn_node.recordings.options import ReadOptions
 
     ReadOptions(**options)  # A wrong option gets one message, not one for each file.
-    targets = results.result_paths(list(dict.fromkeys(files)), out)
-    parts = results.earlier_parts(out, targets.values())
+    sets = results.result_sets(list(dict.fromkeys(files)), out)
+    further = results.further_sets(out, sets.values())
     imager = Imager(model, device=device, max_depth_m=max_depth_m)
+    out.mkdir(parents=True, exist_ok=True)
     failed = False
-    for path, target in targets.items():
+    advice = ""
+    for path, first_set in sets.items():
+        earlier = further.get(first_set.short_name, [])
+        # An earlier video is made again, or it would no longer match the results beside it.
+        filmed = video or any(each.video.exists() for each in [first_set, *earlier])
         try:
-            frames = open_recording(path, **options)
-            videos = (each.with_suffix(results.VIDEO_SUFFIX) for each in [target, *parts[target]])
-            filmed = video or any(map(Path.exists, videos))  # Else they would go stale.
-            video_hz = results.video_rate_hz(frames.frame_rate_hz) if filmed else None
-            lines = results.write_results(path, frames, imager, target, video_hz, parts[target])
-            for line in lines:
+            recording = open_recording(path, **options)
+            video_hz = results.video_rate_hz(recording.frame_rate_hz) if filmed else None
+            frames = enumerate(recording)
+            for line in results.write_results(path, frames, imager, first_set, video_hz, earlier):
                 print(line, flush=True)
         except InputError as error:
             typer.echo(f"error: {error}", err=True)
+            advice = advice or error.advice
             failed = True
+        except OSError as error:
+            typer.echo(f"error: {path}: no results: {explain(error)}", err=True)
+            failed = True
+    if advice:
+        typer.echo(advice, err=True)
     raise typer.Exit(int(failed))

@@ -17,7 +17,6 @@ def info(
 ) -> None:
     """Print a recording's settings, and save plain delay-and-sum as DIR/<stem>.info.png."""
     from us_dnn_node.cli.printing import print_table
-    from us_dnn_node.cli.results import stem
     from us_dnn_node.cli.summary import save_picture, settings_rows
     from us_dnn_node.errors import naming
     from us_dnn_node.recordings.files import open_recording
@@ -26,7 +25,6 @@ def info(
     frames = open_recording(file, **options)
     shown = frames[chosen("frame", frame, len(frames))]
     print_table(settings_rows(frames, shown))
-    picture = out / f"{stem(file)}.info.png"
     with naming(file):
-        save_picture(shown, f"{file.name}, frame {frame}", picture)
+        picture = save_picture(shown, file, frame, out)
     print(f"Saved {picture}")

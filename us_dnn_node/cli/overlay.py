@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from us_dnn_node.errors import InputError
 from us_dnn_node.imaging.result import Result
-from us_dnn_node.storage import staging_folder
+from us_dnn_node.storage import opened_folder
 
 _PICTURE_PIXEL_M = 0.08e-3
 _VIDEO_PIXEL_M = 0.12e-3
@@ -37,16 +37,19 @@ def overlay(result: Result, pixel_m: float = _PICTURE_PIXEL_M) -> NDArray[np.uin
 
 @contextmanager
 def video_writer(path: Path, rate_hz: float) -> Iterator[Callable[[Result], None]]:
-    """Yield a function that adds a result to an MP4, which takes its name once it is complete."""
-    with staging_folder(path.parent) as staging:
-        partial, writer, count = (staging / "video.mp4").absolute(), cv2.VideoWriter(), 0
+    """Yield a function that adds a result to an MP4. Its folder must be a staging folder."""
+    with opened_folder(path.parent) as descriptor:
+        # OpenCV crashes on a path that is not UTF-8, so it gets another way to the folder.
+        alias = Path(f"/proc/self/fd/{descriptor}/unfinished.mp4")
+        writer = cv2.VideoWriter()
+        count = 0
 
         def add(result: Result) -> None:
             nonlocal count
             picture = overlay(result, _VIDEO_PIXEL_M)
             if not count:
                 codec, size = cv2.VideoWriter.fourcc(*"mp4v"), picture.shape[1::-1]
-                writer.open(str(partial), cv2.CAP_FFMPEG, codec, rate_hz, size)
+                writer.open(str(alias), cv2.CAP_FFMPEG, codec, rate_hz, size)
             writer.write(picture)
             count += 1
 
@@ -55,6 +58,6 @@ def video_writer(path: Path, rate_hz: float) -> Iterator[Callable[[Result], None
         finally:
             writer.release()
         # The writer reports no errors.
-        if cv2.VideoCapture(str(partial), cv2.CAP_FFMPEG).get(cv2.CAP_PROP_FRAME_COUNT) != count:
-            raise InputError(f"video: {path} could not be written; is the disk full?")
-        partial.replace(path)
+        if cv2.VideoCapture(str(alias), cv2.CAP_FFMPEG).get(cv2.CAP_PROP_FRAME_COUNT) != count:
+            raise InputError(f"video: {path.name} could not be written; is the disk full?")
+        alias.rename(path)

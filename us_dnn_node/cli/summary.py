@@ -1,19 +1,25 @@
 """What `us-dnn info` shows of a recording."""
 
+import hashlib
+import itertools
 import math
+import os
+import textwrap
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.acoustics.grid import recorded_depths_m
-from us_dnn_node.errors import InputError
+from us_dnn_node.cli.results import stem
 from us_dnn_node.imaging.bmode import DYNAMIC_RANGE_DB
 from us_dnn_node.imaging.imager import Imager
+from us_dnn_node.outputs import check_replaceable, fitting_name, replacing
 from us_dnn_node.recordings.recording import Recording
-from us_dnn_node.storage import atomic_write
+from us_dnn_node.seals import read_seal
 
-_SIGNATURE = "us-dnn info"
+_COMMAND = "info"
+_TITLE_LETTERS = 60  # What fits on a line above the picture.
 _SETTINGS = {  # Each field's label, unit and scale.
     "sampling_freq_hz": ("sampling frequency", " MHz", 1e-6),
     "center_freq_hz": ("centre frequency", " MHz", 1e-6),
@@ -47,10 +53,14 @@ def settings_rows(frames: Recording, frame: Frame) -> list[list[str]]:
     return rows
 
 
-def save_picture(frame: Frame, title: str, path: Path) -> None:
-    """Save plain delay-and-sum with axes in mm. Only an earlier such picture is replaced."""
-    if path.exists() and _SIGNATURE.encode() not in path.read_bytes()[:256]:
-        raise InputError(f"out: {path} exists and is not from `us-dnn info`; choose another folder")
+def save_picture(frame: Frame, file: Path, index: int, out: Path) -> Path:
+    """Save plain delay-and-sum of a file's frame with axes in mm, and return the picture's path."""
+    # A checksum tells the files apart, and gives away no folder's name when a picture is shared.
+    way_to_file = os.path.relpath(file.resolve(), out.resolve())
+    source = hashlib.sha256(os.fsencode(way_to_file)).hexdigest()
+    path = _picture_path(file, source, out)
+    check_replaceable(_COMMAND, [path])
+    title = f"{file.name}, frame {index}"
     result = Imager("das")(frame)
     figure = Figure(figsize=(7, 7), layout="compressed")
     axes = figure.subplots()
@@ -62,9 +72,22 @@ def save_picture(frame: Frame, title: str, path: Path) -> None:
         extent=result.grid.extent_mm,
     )
     axes.set(xlabel="x (mm)", ylabel="depth (mm)")
-    axes.set_title(title.encode(errors="replace").decode(), parse_math=False)
+    axes.set_title(
+        textwrap.fill(title.encode(errors="replace").decode(), _TITLE_LETTERS), parse_math=False
+    )
     figure.colorbar(image, label="dB")
-    with atomic_write(path) as file:
-        figure.savefig(
-            file, format="png", dpi=120, bbox_inches="tight", metadata={"Software": _SIGNATURE}
-        )
+    with replacing(_COMMAND, out, source) as staging:
+        figure.savefig(staging / path.name, dpi=120, bbox_inches="tight")
+    return path
+
+
+def _picture_path(file: Path, source: str, out: Path) -> Path:
+    """Return the first name that does not hold the picture of another file."""
+    name = stem(file)
+    numbered = (f"{name}-{number}" for number in itertools.count(2))
+    names = itertools.chain([name, file.name or name], numbered)
+    while True:
+        path = out / fitting_name(next(names), ".info.png")
+        seal = read_seal(path) if path.is_file() else None
+        if seal is None or seal.source == source:
+            return path

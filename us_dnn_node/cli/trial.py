@@ -11,7 +11,7 @@ import typer
 from us_dnn_node.errors import InputError, suggestion
 from us_dnn_node.workers import CORES
 
-_SIGNATURE = "us-dnn trial"
+_COMMAND = "trial"
 
 
 def trial(
@@ -33,9 +33,9 @@ def trial(
     """Run a scenario without ROS, through simulated echoes and the model, and plot the result."""
     from us_dnn_node.cli.printing import print_table
     from us_dnn_node.learning.progress import progress
+    from us_dnn_node.outputs import check_replaceable, replacing
     from us_dnn_node.simulation import calibration_trial, comparison
     from us_dnn_node.simulation.scenarios import SCENARIOS, find_scenario
-    from us_dnn_node.storage import atomic_write
     from us_dnn_node.workers import worker_pool
 
     if scenario not in (names := [*SCENARIOS, calibration_trial.NAME]):
@@ -43,8 +43,7 @@ def trial(
     out = out or Path(f"trial-{scenario}.png")
     if out.suffix.lower() != ".png":
         raise InputError(f"out: {out} should end in .png")
-    if out.exists() and _SIGNATURE.encode() not in out.read_bytes():
-        raise InputError(f"out: {out} is not an earlier trial's plot; choose another name")
+    check_replaceable(_COMMAND, [out])
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ends the workers too.
     with worker_pool(CORES) as pool:
         if scenario == calibration_trial.NAME:
@@ -59,6 +58,6 @@ def trial(
             rows = comparison.table(find_scenario(scenario), traces)
             figure = comparison.plot(scenario, traces)
     print_table(rows)
-    with atomic_write(out) as file:
-        figure.savefig(file, format="png", metadata={"Software": _SIGNATURE})
+    with replacing(_COMMAND, out.parent) as staging:
+        figure.savefig(staging / out.name, format="png")
     print(f"Plot: {out}")

@@ -55,9 +55,10 @@ def _load(name_or_path: str | Path, settings: ImagerSettings) -> Method:
     if name_or_path in CLASSICAL:
         return CLASSICAL[str(name_or_path)]
     model = Model.load(name_or_path, other_names=CLASSICAL)
+    name = Path(name_or_path).stem
     if settings.device == "cpu":
-        return Network(model.info, onnx_runtime(model, settings.threads))
+        return Network(model.info, onnx_runtime(model, settings.threads), name)
     with needing_torch("device: cuda"):
         from us_dnn_node.imaging.networks.building import trained_network
         from us_dnn_node.imaging.networks.torch_runtime import torch_runtime
-    return Network(model.info, torch_runtime(trained_network(model), settings.device))
+    return Network(model.info, torch_runtime(trained_network(model), settings.device), name)

@@ -17,6 +17,7 @@ from us_dnn_node.imaging.operating_range import OperatingRange
 from us_dnn_node.imaging.paper_inputs import PaperInputs, as_batch, delay_and_sum
 from us_dnn_node.imaging.result import Result
 from us_dnn_node.imaging.runtimes import Runtime
+from us_dnn_node.imaging.suitability import check_suits
 
 Pass = Callable[[Frame], Result]
 
@@ -27,6 +28,14 @@ class Method(Protocol):
     @property
     def gives_mask(self) -> bool:
         """Whether its results have a mask."""
+
+    @property
+    def fit_to_steer(self) -> bool:
+        """Whether a robot may follow its masks.
+
+        Only `fast` networks have learnt what is no target. The papers' networks and the thresholds
+        mark much of any cluttered tissue.
+        """
 
     @property
     def operating_range(self) -> OperatingRange | None:
@@ -42,6 +51,7 @@ class Classical:
 
     smooths: bool
     gives_mask: bool
+    fit_to_steer: bool = False
     operating_range: None = None
 
     def prepare(self, geometry: Geometry, max_depth_m: float | None = None) -> Pass:
@@ -74,11 +84,18 @@ class Network:
 
     info: ModelInfo
     runtime: Runtime
+    name: str = "the model"
+    """What messages call it."""
 
     @property
     def gives_mask(self) -> bool:
         """Whether its results have a mask."""
         return "logits" in self.info.traits.outputs
+
+    @property
+    def fit_to_steer(self) -> bool:
+        """Whether a robot may follow its masks."""
+        return self.info.architecture == "fast"
 
     @property
     def operating_range(self) -> OperatingRange:
@@ -88,7 +105,7 @@ class Network:
     def prepare(self, geometry: Geometry, max_depth_m: float | None = None) -> Pass:
         """Set up for frames of one geometry."""
         grid = self.operating_range.grid(geometry, max_depth_m)
-        self.info.check(geometry, grid)
+        check_suits(self.name, self.info, geometry, grid)
         run = (self._fast if self.info.architecture == "fast" else self._paper)(geometry, grid)
         if self.operating_range.window_m is None:
             return run

@@ -12,11 +12,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from us_dnn_node import resources
-from us_dnn_node.acoustics.frame import Geometry
-from us_dnn_node.acoustics.grid import Grid, recorded_depths_m
 from us_dnn_node.errors import InputError, naming
 from us_dnn_node.imaging.architectures import Architecture
-from us_dnn_node.imaging.operating_range import DEEPEST_WINDOW_M, LEVEL_RAD, OperatingRange
+from us_dnn_node.imaging.operating_range import OperatingRange
 from us_dnn_node.storage import atomic_write
 
 SUFFIX = ".safetensors"
@@ -30,43 +28,6 @@ class ModelInfo(Architecture):
     """In 1, the graph of a `fast` model makes its own features."""
     operating_range: OperatingRange
     training: dict[str, Any]
-
-    def check(self, geometry: Geometry, grid: Grid) -> None:
-        """Refuse a frame that the model was not trained for, as its mask could not be trusted."""
-        if geometry.line_count is not None and not self.traits.takes_lines:
-            raise InputError(
-                f"focus_depth: {self.architecture} takes plane waves only; "
-                "for focused lines, use subaperture, das-unet or das-threshold"
-            )
-        if mismatches := list(self.operating_range.mismatches(geometry, grid)):
-            only_hz = self.operating_range.only_freq_hz
-            if only_hz and all(mismatch.startswith("fc:") for mismatch in mismatches):
-                mismatches.append(
-                    "if the frame is from the model's own probe and pulse, give their echoes' mean "
-                    f"frequency, {only_hz:.3g}, as fc (--center-freq-hz)"
-                )
-            raise InputError("; ".join([*mismatches, self._advice(geometry)]))
-
-    def _advice(self, geometry: Geometry) -> str:
-        settings, model = geometry.acquisition, self.architecture
-        slowest, fastest = OperatingRange().sound_speed_m_s
-        if not slowest <= settings.sound_speed_m_s <= fastest:  # The simulated scenes' range.
-            return (
-                "to train a model on labelled frames like it, run "
-                f"`us-dnn train FRAMES --out mine.safetensors --init {model}`"
-            )
-        own = self.operating_range.sound_speed_m_s
-        top_m, bottom_m = recorded_depths_m(geometry)
-        options = f"--min-depth-m {top_m:.4f} --max-depth-m {min(bottom_m, DEEPEST_WINDOW_M):.4f}"
-        if abs(settings.angle_rad) > LEVEL_RAD:
-            model, options = "fast", f"{options} --max-angle-rad {abs(settings.angle_rad):.4f}"
-        elif model != "fast" and own[0] <= settings.sound_speed_m_s <= own[1]:
-            options += " --protocol paper"  # Varied tissue is beyond a brief training of these.
-        return (
-            "to train a model for it, describe its probe in probe.yaml and run "
-            f"`us-dnn simulate --out scenes --scenes 3000 --probe probe.yaml {options} && "
-            f"us-dnn train scenes --out mine.safetensors --init {model}`"
-        )
 
 
 @dataclass(frozen=True, eq=False)

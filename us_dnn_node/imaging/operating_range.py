@@ -1,17 +1,15 @@
 """The frames that a model was trained for."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from us_dnn_node.acoustics.frame import Geometry
-from us_dnn_node.acoustics.grid import MAX_ROW_SPACING_M, Grid, recorded_depths_m
+from us_dnn_node.acoustics.grid import MAX_ROW_SPACING_M, Grid
 from us_dnn_node.settings import Settings
 
-_ROUNDING = 1e-3  # Lets through a limit that was stored as float32 or typed to four digits.
-_WINDOW_SLACK_M = 1e-3
+ROUNDING = 1e-3  # Lets through a limit that was stored as float32 or typed to four digits.
 _ROWS_PER_WAVELENGTH = 1.5  # Fewer would alias a short pulse's IQ, and RF at six samples a row.
 _MARGINS = {"pitch_m": 0.02, "center_freq_hz": 0.08}
 DEEPEST_WINDOW_M = 0.2
@@ -46,7 +44,7 @@ class OperatingRange(Settings):
     def only_freq_hz(self) -> float | None:
         """The centre frequency, if the model has seen just one."""
         least, most = self.center_freq_hz
-        is_one = (most - least) / (most + least) < _MARGINS["center_freq_hz"] + _ROUNDING
+        is_one = (most - least) / (most + least) < _MARGINS["center_freq_hz"] + ROUNDING
         return (least + most) / 2 if is_one else None
 
     def grid(self, geometry: Geometry, max_depth_m: float | None = None) -> Grid:
@@ -56,30 +54,3 @@ class OperatingRange(Settings):
         wavelength_m = np.mean(self.sound_speed_m_s) / np.mean(self.center_freq_hz)
         spacing_m = min(MAX_ROW_SPACING_M, float(wavelength_m) / _ROWS_PER_WAVELENGTH)
         return Grid.between(geometry, *self.window_m, spacing_m)
-
-    def mismatches(self, geometry: Geometry, grid: Grid) -> Iterator[str]:
-        """Yield each way in which a frame is outside the range."""
-        settings = geometry.acquisition
-        for name, value, (least, most), slack in [
-            ("data (number of elements)", geometry.element_count, self.element_count, 0),
-            ("pitch", settings.pitch_m, self.pitch_m, 0),
-            ("fc", settings.center_freq_hz, self.center_freq_hz, 0),
-            ("c", settings.sound_speed_m_s, self.sound_speed_m_s, 0),
-            ("angle", settings.angle_rad, self.angle_rad, LEVEL_RAD),
-        ]:
-            slack += _ROUNDING * abs(value)
-            if not least - slack <= value <= most + slack:
-                span = f"{least:g}" if least == most else f"{least:g} to {most:g}"
-                yield f"{name}: {value:g} is outside the model's range, {span}"
-        if self.window_m is not None:
-            (top_m, bottom_m), (first_m, last_m) = self.window_m, recorded_depths_m(geometry)
-            if max(first_m - top_m, bottom_m - last_m) > _WINDOW_SLACK_M:
-                yield (
-                    f"data, fs, t0: the frame covers {first_m:.3f} to {last_m:.3f} m, "
-                    f"and the model needs {top_m:g} to {bottom_m:g} m"
-                )
-        elif grid.z_m[-1] > self.max_depth_m * (1 + _ROUNDING):
-            yield (
-                f"data, fs, t0: the frame reaches {grid.z_m[-1]:.3f} m, and the model "
-                f"{self.max_depth_m:g} m; set max_depth_m (--max-depth-m) to image its upper part"
-            )

@@ -10,7 +10,7 @@ from us_dnn_node.recordings.npz import save_frame
 from us_dnn_node.simulation.paper_protocol import SCENE_COUNT, is_test_scene, paper_scene
 from us_dnn_node.simulation.scene_set import SceneSet
 from us_dnn_node.simulation.scenes import varied_scene
-from us_dnn_node.storage import atomic_write
+from us_dnn_node.storage import atomic_write, remove_leftovers
 from us_dnn_node.workers import worker_pool
 
 _MANIFEST = "simulation.json"
@@ -42,6 +42,8 @@ def generate(folder: Path, scenes: SceneSet, indices: range, workers: int) -> It
     elif present != scenes:
         other = next(name for name, value in present if value != getattr(scenes, name))
         raise InputError(f"out: {folder} holds scenes of another {other}")
+    for place in (folder, folder / "train", folder / "test"):
+        remove_leftovers(place)
     with worker_pool(workers) as pool:
         yield from pool.map(partial(_write, folder, scenes), indices, chunksize=4)
 

@@ -3,6 +3,7 @@
 import math
 import time
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +23,11 @@ from us_dnn_node.learning.request import Request
 from us_dnn_node.learning.training import Trainer
 from us_dnn_node.learning.training_data import TrainingData
 from us_dnn_node.learning.validation import Validation, batches_of, score
+from us_dnn_node.outputs import check_new, check_replaceable, replacing
 from us_dnn_node.recordings.npz import NpzRecording
 from us_dnn_node.storage import atomic_write
 
+_COMMAND = "train"
 _CHECKPOINT_S = 60.0
 _PRINTED = ("loss", "validation_loss", "dice", "ms_ssim")
 _VALIDATIONS, _LEAST_STEPS_BETWEEN = 12, 10
@@ -53,8 +56,11 @@ class _Session:
             raise InputError(f"out: {out} should end in {SUFFIX}")
         self._checkpoint = out.with_suffix(".checkpoint")
         resuming = processes.leads and self._checkpoint.exists()
+        self._curves = out.with_suffix(".png")
         if not resuming:
-            self._refuse_existing(SUFFIX, ".md", ".png")
+            self._refuse_existing(SUFFIX, ".md")
+        if processes.leads:
+            check_replaceable(_COMMAND, [self._curves])
         if (size := self._recipe.batch_size) % processes.count:
             raise InputError(
                 f"batch_size: {size} does not divide among {processes.count} processes"
@@ -133,19 +139,20 @@ class _Session:
         export(network, info, NpzRecording(path)[index]).save(out)
         text = card(out.stem, info, score(Imager(out), data.validation))
         with atomic_write(out.with_suffix(".md")) as file:
-            file.write(text.encode())
+            file.write(text.encode(errors="replace"))
         self._checkpoint.unlink()
         return text
 
     def _refuse_existing(self, *suffixes: str) -> None:
-        for path in map(self._out.with_suffix, suffixes):
-            if self._processes.leads and path.exists():
-                raise InputError(f"out: {path} exists; delete it, or choose another name")
+        if self._processes.leads:
+            for suffix in suffixes:
+                check_new(self._out.with_suffix(suffix))
 
     def _save(self) -> None:
+        if self._trainer.curves:
+            # Curves that a person has changed meanwhile are left alone, and the training goes on.
+            with suppress(InputError), replacing(_COMMAND, self._curves.parent) as staging:
+                (staging / self._curves.name).write_bytes(training_curves(self._trainer.curves))
         with atomic_write(self._checkpoint) as file:
             file.write(self._trainer.checkpoint(self._identity))
-        if self._trainer.curves:
-            with atomic_write(self._out.with_suffix(".png")) as file:
-                file.write(training_curves(self._trainer.curves))
         self._saved_s = time.monotonic()

@@ -21,6 +21,7 @@ from us_dnn_node.learning.losses import loss_of
 from us_dnn_node.learning.processes import Processes
 from us_dnn_node.learning.recipe import Recipe
 from us_dnn_node.learning.soap import Soap
+from us_dnn_node.workers import end_with_parent
 
 _WARM_UP_SHARE, _DECAY_SHARE = 0.02, 0.7
 _NOTES = "notes/"
@@ -72,6 +73,7 @@ class Trainer:
             batch_size=None,
             sampler=range(self.step, len(steps)),
             num_workers=loaders,
+            worker_init_fn=end_with_parent,
             multiprocessing_context="spawn" if loaders else None,
         )
         for batch in batches:

@@ -11,6 +11,7 @@ from us_dnn_node.acoustics.frame import Geometry
 from us_dnn_node.acoustics.grid import recorded_depths_m
 from us_dnn_node.errors import InputError
 from us_dnn_node.imaging.operating_range import LEVEL_RAD, OperatingRange
+from us_dnn_node.imaging.suitability import mismatches
 from us_dnn_node.learning.generation import read_scene_set
 from us_dnn_node.learning.labels import FrameId, frame_files, labelled_frames
 from us_dnn_node.learning.progress import progress
@@ -71,11 +72,11 @@ class TrainingData:
         seen = list({geometries[path] for path, _ in training})
         limits = scenes.operating_range if scenes else _span(seen, recipe)
         for path in dict.fromkeys(path for path, _ in frames[split:]):
-            if mismatch := next(
-                limits.mismatches(geometries[path], limits.grid(geometries[path])), None
-            ):
+            geometry = geometries[path]
+            for mismatch in mismatches(limits, geometry, limits.grid(geometry)):
                 raise InputError(
-                    f"{path}: it is held out, and no training frame is like it; {mismatch}"
+                    f"{path}: it is held out, and no training frame is like it. "
+                    f"{mismatch.sentence('The model')}"
                 )
         if recipe.architecture != "fast":
             _check_fixed_geometry(limits, recipe.architecture)
