@@ -56,7 +56,7 @@ def replacing(command: str, folder: Path, source: str = "") -> Iterator[Path]:
         tables = [file for file in files if not can_hold_seal(file)]
         for file in sealed:
             add_seal(file, command, source, tables)
-        targets = [folder / file.name for file in files]
+        targets = [folder / file.name for file in [*sealed, *tables]]
         # In this order, a run that is killed half-way leaves no table that its page does not list.
         for path in check_replaceable(command, targets):
             if not can_hold_seal(path):
