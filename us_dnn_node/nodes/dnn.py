@@ -27,6 +27,8 @@ from us_dnn_node.recordings.messages import SOURCES, frame_from_fields
 from us_dnn_node.recordings.repeats import RepeatDetector, fingerprint
 from us_dnn_node.resources import find
 
+_CHANGEABLE = ("model", "max_depth_m")
+
 
 class DnnSettings(ImagerSettings):
     """The `dnn` node's parameters."""
@@ -43,7 +45,7 @@ class DnnNode(BaseNode[DnnSettings]):
     """Keeps only the newest waiting frame, so that it never falls behind."""
 
     def __init__(self) -> None:
-        super().__init__("dnn", DnnSettings, changeable=["model"])
+        super().__init__("dnn", DnnSettings, changeable=_CHANGEABLE)
         self._images = {
             name: self.offer(Image, f"us/{name}") for name in ("image", "mask", "bmode")
         }
@@ -83,9 +85,9 @@ class DnnNode(BaseNode[DnnSettings]):
 
     def _try_model(self, parameters: list[Any]) -> SetParametersResult:
         self._loaded = None
-        for value in (each.value for each in parameters if each.name == "model"):
+        if changes := {each.name: each.value for each in parameters if each.name in _CHANGEABLE}:
             try:
-                self._loaded = self._load(DnnSettings(**dict(self.settings) | {"model": value}))
+                self._loaded = self._load(DnnSettings(**dict(self.settings) | changes))
             except (InputError, OSError) as error:
                 sentence = str(error) if str(error).endswith((".", "?")) else f"{error}."
                 reason = f"{sentence} Still using {self.settings.model}."

@@ -135,6 +135,8 @@ def plan(name: str, values: Mapping[str, str]) -> dict[str, list[str]]:
                     nodes[node] += _parameter(key, value)
         elif argument.required:
             raise InputError(f"{key}: missing; add {key}:=...")
+    if name == "replay":
+        nodes["driver"] += _not_as_recorded(values)
     if values.get("source") == "topic":
         del nodes["driver"]
     if (values.get("clock") or "").lower() in _TRUE:
@@ -157,6 +159,19 @@ def recorder_arguments(
     if robot:
         arguments += _robot_remappings(robot)
     return arguments + _moved_to(namespace or (PIPELINES["robot"].namespace if robot else ""))
+
+
+def _not_as_recorded(values: Mapping[str, str]) -> list[str]:
+    """Keep a replay's driver from overruling the dnn node's parameters that the user has given."""
+    given = {name for name, value in values.items() if value}
+    if params_file := values.get("params_file"):
+        section = read_yaml(user_path(params_file)).get("/**/dnn", {})
+        given |= set(section.get("ros__parameters") or ())
+    arguments = []
+    for name, switch in [("model", "recorded_model"), ("max_depth_m", "recorded_depth")]:
+        if name in given:
+            arguments += ["-p", f"{switch}:=false"]
+    return arguments
 
 
 def check_utf8(text: str) -> None:
