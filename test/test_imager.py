@@ -1,6 +1,8 @@
 import multiprocessing
+import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 
@@ -13,6 +15,7 @@ from outside import dice_by_radius, picmus_errors_m
 from phantoms import CYST_M, centres_m, cyst_frame, probe_like, table_for
 
 from us_dnn_node import Frame, Imager, InputError, open_recording
+from us_dnn_node.imaging.architectures import TRAITS
 from us_dnn_node.imaging.inputs import context_maps, padded
 from us_dnn_node.imaging.model_file import Model
 from us_dnn_node.imaging.networks.building import trained_network
@@ -121,10 +124,29 @@ def test_threads_change_no_result_and_survive_a_fork(frame):
     assert child.exitcode == 0
 
 
-def test_a_model_of_the_first_format_still_runs_and_trains(frame):
-    model = Model.load(Path(__file__).with_name("fixtures") / "models/fast-1.safetensors")
-    assert model.info.format_version == 1
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_model_of_an_earlier_format_still_runs_and_trains(frame, version):
+    model = Model.load(Path(__file__).with_name("fixtures") / f"models/fast-{version}.safetensors")
+    assert model.info.format_version == version
     check_equal(model, trained_network(model), frame)
+
+
+@pytest.mark.parametrize("name", TRAITS)
+def test_the_shipped_models_have_a_checksum(name):
+    assert Model.load(name).info.format_version == 3
+
+
+def test_a_flipped_bit_anywhere_in_a_model_is_noticed(tmp_path):
+    small = Model.load(Path(__file__).with_name("fixtures") / "models/fast-2.safetensors")
+    model = replace(small, info=small.info.model_copy(update={"format_version": 3}))
+    model.save(path := tmp_path / os.fsdecode(b"caf\xe9.safetensors"))
+    assert Model.load(path).graph == model.graph
+    content = path.read_bytes()
+    version = content.index(b":3,") + 1
+    for at in [version, content.index(b"sha256"), *range(0, len(content), 97)]:
+        path.write_bytes(content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :])
+        with pytest.raises(InputError, match="damaged"):
+            Model.load(path)
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])

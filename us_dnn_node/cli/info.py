@@ -17,7 +17,7 @@ def info(
 ) -> None:
     """Print a recording's settings, and save plain delay-and-sum as DIR/<stem>.info.png."""
     from us_dnn_node.cli.printing import print_table
-    from us_dnn_node.cli.summary import save_picture, settings_rows
+    from us_dnn_node.cli.summary import flaws_of, save_picture, settings_rows
     from us_dnn_node.errors import naming
     from us_dnn_node.recordings.files import open_recording
     from us_dnn_node.recordings.recording import chosen
@@ -25,6 +25,8 @@ def info(
     frames = open_recording(file, **options)
     shown = frames[chosen("frame", frame, len(frames))]
     print_table(settings_rows(frames, shown))
+    for flaw in flaws_of(shown):
+        print(f"Frame {frame}: {flaw}")
     with naming(file):
         picture = save_picture(shown, file, frame, out)
     print(f"Saved {picture}")

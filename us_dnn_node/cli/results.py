@@ -93,7 +93,8 @@ def write_results(
     """
     start = 0
     stale = {each.name: each for each in earlier}
-    for _, results in groupby(_results(path, frames, imager), lambda result: result.grid):
+    noted: list[tuple[int, tuple[str, ...]]] = []
+    for _, results in groupby(_results(path, frames, imager, noted), lambda result: result.grid):
         files = first_set.further(start) if start else first_set
         check_replaceable(_COMMAND, files.paths)
         first = next(results)
@@ -106,14 +107,28 @@ def write_results(
         yield f"{path}: {line}"
         start += count
         stale.pop(files.name, None)
+    if noted and start > 1:
+        index, notes = noted[0]
+        yield (
+            f"{path}: {len(noted)} of {start} frames have a flaw; "
+            f"the first is frame {index}: {'; '.join(notes)}"
+        )
     for files in stale.values():
         remove_earlier(_COMMAND, files.paths)
 
 
-def _results(path: Path, frames: Iterable[tuple[int, Frame]], imager: Imager) -> Iterator[Result]:
+def _results(
+    path: Path,
+    frames: Iterable[tuple[int, Frame]],
+    imager: Imager,
+    noted: list[tuple[int, tuple[str, ...]]],
+) -> Iterator[Result]:
+    """Yield each frame's result, and add the number and notes of any that has some to `noted`."""
     for index, frame in frames:
         with naming(f"{path}: frame {index}" if index else path):
             result = imager(frame)
+        if result.notes:
+            noted.append((index, result.notes))
         yield result
 
 
@@ -142,8 +157,13 @@ def _save(results: Iterator[Result], files: ResultSet, video_hz: float | None) -
 
 def _findings(result: Result) -> str:
     if result.mask is None:
-        return "an image; this model gives no mask"
-    blobs, z_mm = find_blobs(result.mask, result.grid), 1e3 * result.grid.z_m
-    if not blobs:
-        return f"no cyst between {z_mm[0]:.0f} and {z_mm[-1]:.0f} mm"
-    return "cyst at " + "; ".join(f"x {b.x_m * 1e3:.1f} z {b.z_m * 1e3:.1f} mm" for b in blobs)
+        found = "an image; this model gives no mask"
+    elif blobs := find_blobs(result.mask, result.grid):
+        places = (f"x {blob.x_m * 1e3:.1f} z {blob.z_m * 1e3:.1f} mm" for blob in blobs)
+        found = f"cyst at {'; '.join(places)}"
+    elif result.notes:
+        found = "nothing marked"
+    else:
+        z_mm = 1e3 * result.grid.z_m
+        found = f"no cyst between {z_mm[0]:.0f} and {z_mm[-1]:.0f} mm"
+    return "; ".join([found, *result.notes])

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from us_dnn_node.acoustics.flaws import no_echoes_note, silent_channels_note, without_wild_samples
 from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.acoustics.grid import recorded_depths_m
 from us_dnn_node.cli.results import stem
@@ -51,6 +52,12 @@ def settings_rows(frames: Recording, frame: Frame) -> list[list[str]]:
             value = getattr(frame.acquisition, name) * scale
             rows.append([label, f"{value:.6g}{unit}", frames.origins.get(name, "file")])
     return rows
+
+
+def flaws_of(frame: Frame) -> list[str]:
+    """Return what is wrong with a frame's samples."""
+    frame, wild = without_wild_samples(frame)
+    return [note for note in (wild, silent_channels_note(frame) or no_echoes_note(frame)) if note]
 
 
 def save_picture(frame: Frame, file: Path, index: int, out: Path) -> Path:

@@ -1,10 +1,12 @@
 """From a frame to an image and a mask."""
 
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 
+from us_dnn_node.acoustics.flaws import no_echoes_note, silent_channels_note, without_wild_samples
 from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.errors import needing_torch
 from us_dnn_node.imaging.masks import decide_mask
@@ -42,7 +44,18 @@ class Imager:
 
     def __call__(self, frame: Frame) -> Result:
         """Image a frame. Raises `InputError` if the model was not trained for its kind."""
-        return self.prepared(frame.geometry)(frame)
+        image = self.prepared(frame.geometry)
+        frame, wild = without_wild_samples(frame)
+        result = image(frame)
+        cause = silent_channels_note(frame)
+        # A `fast` network marks nothing in noise, so a frame with its mark needs no more checks.
+        is_tissue = self.method.fit_to_steer and result.mask is not None and result.mask.any()
+        if result.mask is not None and not is_tissue and cause is None:
+            cause = no_echoes_note(frame)
+            if cause is not None:
+                result = replace(result, mask=np.zeros_like(result.mask))
+        notes = tuple(note for note in (wild, cause) if note)
+        return replace(result, notes=notes) if notes else result
 
     def warm_up(self) -> None:
         """Compile or load every kernel now, rather than during the first frames."""

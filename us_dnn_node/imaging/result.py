@@ -20,6 +20,8 @@ class Result:
     bmode: NDArray[np.float32]
     """Plain delay-and-sum, scaled like `image`."""
     grid: Grid
+    notes: tuple[str, ...] = ()
+    """What is wrong with the frame, such as why its mask is empty. An ordinary frame has none."""
 
     def above(self, depth_m: float | None) -> "Result":
         """Leave out the deeper rows."""

@@ -1,0 +1,113 @@
+"""Frames whose flaws must not pass for "no cyst"."""
+
+import numpy as np
+import pytest
+import typer
+from phantoms import CYST_M, centres_m, cyst_frame, probe_like, simulate
+from scipy import signal
+
+from us_dnn_node import Frame, Imager
+from us_dnn_node.acoustics.demodulation import decimator
+from us_dnn_node.cli.infer import infer
+from us_dnn_node.cli.info import info
+from us_dnn_node.simulation.echoes import Scatterers
+
+CHANNELS = np.arange(128)
+
+
+def with_samples(frame, samples):
+    return Frame(samples, frame.acquisition)
+
+
+def in_the_air(frame, *, rings=False):
+    settings, rng = frame.acquisition, np.random.default_rng(0)
+    samples = rng.normal(size=frame.samples.shape)
+    if rings:
+        band = signal.butter(3, [3e6, 7e6], "band", fs=settings.sampling_freq_hz, output="sos")
+        times_s = np.arange(len(samples)) / settings.sampling_freq_hz
+        ringing = np.exp(-times_s / 4e-6) * np.sin(2 * np.pi * settings.center_freq_hz * times_s)
+        samples = signal.sosfilt(band, samples, axis=0)
+        samples += 300 * ringing[:, None] * rng.normal(1, 0.1, 128)
+    return with_samples(frame, samples)
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "where"),
+    [
+        (np.float32, 3e38, np.s_[200, 30]),
+        (np.float32, -1e7, np.s_[0, 0]),
+        (np.float64, 1e300, np.s_[50::97, 5::31]),
+        (np.int32, -(2**31), np.s_[200:202, 30]),
+        (np.float32, 1e12, np.s_[100]),
+        (np.float32, 1e12, np.s_[:, 17]),
+        (np.complex64, 1e20j, np.s_[200, 30]),
+    ],
+    ids=["largest", "first", "scattered", "pair", "row", "channel", "IQ"],
+)
+def test_wild_samples_cost_only_their_own_pixels_and_are_named(imager, frame, kind, value, where):
+    if kind is np.complex64:
+        frame = decimator(frame.geometry)(frame)
+    samples = frame.samples.astype(kind)
+    samples[where] = value
+    result = imager(with_samples(frame, samples))
+    np.testing.assert_allclose(centres_m(result), [CYST_M[:2]], atol=0.3e-3)
+    assert np.abs(result.bmode - imager(frame).bmode).mean() < 0.02
+    assert "wild value" in result.notes[0]
+    assert (samples[where] == kind(value)).all(), "the caller's frame was changed"
+
+
+def test_a_block_of_wild_samples_is_named(imager, frame):
+    samples = frame.samples.astype(np.float32)
+    samples[200:208] *= 1e9
+    assert "near sample 20" in imager(with_samples(frame, samples)).notes[0]
+
+
+@pytest.mark.parametrize("noise", [0, 20])
+@pytest.mark.parametrize(
+    ("live", "words"),
+    [
+        (CHANNELS % 2 == 0, "64 of 128 channels hold no signal (every second one)"),
+        (CHANNELS % 4 == 0, "96 of 128 channels hold no signal (1, 2, 3, 5, ...)"),
+        (CHANNELS % 8 != 0, "16 of 128 channels hold no signal (0, 8, 16, 24, ...)"),
+        (CHANNELS < 64, "64 of 128 channels hold no signal (64 to 127)"),
+    ],
+)
+def test_silent_channels_are_named(imager, frame, live, words, noise):
+    floor = 2048 + noise * np.random.default_rng(0).normal(size=frame.samples.shape)
+    (note,) = imager(with_samples(frame, frame.samples * live + floor)).notes
+    assert words in note
+
+
+@pytest.mark.parametrize("rings", [False, True])
+@pytest.mark.parametrize("model", ["fast", "das-threshold"])
+def test_a_frame_from_the_air_gives_an_empty_mask_and_says_why(frame, model, rings):
+    result = Imager(model)(in_the_air(frame, rings=rings))
+    assert not result.mask.any()
+    assert "in the air" in result.notes[0]
+
+
+def test_sound_frames_have_no_notes(imager, frame):
+    shallow = in_the_air(frame).samples
+    shallow[:250] += frame.samples[:250]
+    for each in [
+        frame,
+        with_samples(frame, frame.samples * (CHANNELS != 80)),
+        with_samples(frame, shallow),
+        cyst_frame([], probe_like("L8-17"), max_depth_m=0.02),
+        simulate(Scatterers.of(0, 0, 0.02)),
+    ]:
+        assert imager(each).notes == ()
+
+
+def test_infer_and_info_name_the_cause(frame, frame_file, tmp_path, capsys):
+    air = in_the_air(frame).samples
+    stack = np.stack([air, frame.samples, air])
+    np.savez(path := tmp_path / "lifted.npz", **dict(np.load(frame_file)) | {"data": stack})
+    with pytest.raises(typer.Exit):
+        infer([path], tmp_path / "out")
+    first, summary = capsys.readouterr().out.splitlines()
+    assert "in the air" in first
+    assert "no cyst" not in first
+    assert "2 of 3 frames have a flaw" in summary
+    info(path, tmp_path, frame=2)
+    assert "in the air" in capsys.readouterr().out
