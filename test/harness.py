@@ -42,6 +42,10 @@ def is_alive(process):
         return False
 
 
+def udp_addresses(process):
+    return {socket.laddr.ip for socket in process.net_connections("udp")}
+
+
 def us_dnn(*arguments):
     return [sys.executable, "-m", "us_dnn_node", *map(str, arguments)]
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
-from harness import Program, us_dnn, wait_for
+from harness import Program, udp_addresses, us_dnn, wait_for
 
 from us_dnn_node import InputError
 from us_dnn_node.nodes.network import checked_network
@@ -17,10 +17,6 @@ WIDE_OPEN = {
 }
 
 
-def addresses(process):
-    return {socket.laddr.ip for socket in process.net_connections("udp")}
-
-
 def wait_until_heard(observer, node):
     observer.watch(DiagnosticArray, "/diagnostics")
     wait_for(lambda: observer.diagnostics(node), f"{node}'s diagnostics")
@@ -31,7 +27,7 @@ def test_a_single_node_listens_only_on_loopback(observer, tmp_path, monkeypatch)
     monkeypatch.chdir(tmp_path)
     with Program(us_dnn("node", "guard"), WIDE_OPEN | {"US_DNN_NETWORK": "open"}) as guard:
         wait_until_heard(observer, "guard")
-        assert addresses(guard.process) == {"127.0.0.1"}
+        assert udp_addresses(guard.process) == {"127.0.0.1"}
         assert "do not use ROS_STATIC_PEERS" in guard.output
 
 
@@ -40,10 +36,10 @@ def test_only_the_launch_argument_opens_a_pipeline(observer, frame_file):
     with Program(command, WIDE_OPEN | {"US_DNN_NETWORK": "open"}) as pipeline:
         for node in ("driver", "dnn", "servo", "guard", "viewer"):
             wait_until_heard(observer, node)
-            assert addresses(pipeline.node(node)) == {"127.0.0.1"}
+            assert udp_addresses(pipeline.node(node)) == {"127.0.0.1"}
     with Program([*command, "network:=open"]) as pipeline:  # The tests' own range is LOCALHOST.
         wait_for(lambda: len(pipeline.process.children()) == 5)
-        wait_for(lambda: "0.0.0.0" in addresses(pipeline.process.children()[0]))
+        wait_for(lambda: "0.0.0.0" in udp_addresses(pipeline.process.children()[0]))
 
 
 def test_a_middleware_that_cannot_be_confined_needs_an_open_network(monkeypatch):

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import pytest
 from geometry_msgs.msg import PointStamped, TwistStamped
-from harness import Program, is_alive, us_dnn, wait_for
+from harness import Program, is_alive, udp_addresses, us_dnn, wait_for
 from us_dnn_msgs.msg import TargetArray
 
 from us_dnn_node import InputError
@@ -46,16 +46,19 @@ def test_no_node_outlives_a_terminated_ros2_launch(observer):
 def test_ros2_launch_replays_a_file(observer, frame_file):
     targets = observer.watch(TargetArray, "a/us/targets")
     arguments = ["replay.launch.py", f"path:={frame_file}", "namespace:=a"]
-    with Program(["ros2", "launch", "us_dnn_node", *arguments]):
+    with Program(["ros2", "launch", "us_dnn_node", *arguments, "network:=open"]) as launch:
         wait_for(lambda: targets)
+        assert "0.0.0.0" in udp_addresses(launch.node("dnn"))
     assert targets[0].targets[0].centroid.x == pytest.approx(6e-3, abs=3e-4)
 
 
 @needs_launch
 def test_ros2_launch_starts_a_robot_disarmed(observer):
-    with Program(["ros2", "launch", "us_dnn_node", "robot.launch.py", "robot:=simulated"]):
+    command = ["ros2", "launch", "us_dnn_node", "robot.launch.py", "robot:=simulated"]
+    with Program(command, {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}) as launch:
         wait_for(lambda: observer.call("us_robot/servo/zero_force").success)
         assert "heartbeat" in observer.call("us_robot/servo/arm").message
+        assert udp_addresses(launch.node("guard")) == {"127.0.0.1"}
 
 
 def test_a_users_parameter_file_overrides_the_shipped_one(observer, tmp_path):
@@ -101,7 +104,9 @@ def test_every_pipeline_records_when_asked_but_never_over_a_bag(name, tmp_path):
 
 def test_replay_takes_every_playback_setting_as_an_argument():
     assert PlaybackSettings.model_fields.keys() - PIPELINES["replay"].arguments.keys() == {
-        "listeners"
+        "listeners",
+        "recorded_model",
+        "recorded_depth",
     }
 
 
