@@ -101,6 +101,8 @@ def test_the_command_calibrates_from_a_bag_of_echoes(tmp_path, capsys):
     with BagWriter(tmp_path / "sweep") as bag:
         for stamp_s, pose in sweep.shots(4):
             bag.write_frame(EPOCH_S + stamp_s, scanner.acquire(pose, 0))
+        bag.write_pose("robot/pose", EPOCH_S - 2, [np.nan] * 3, [np.nan] * 4)
+        bag.write_pose("robot/pose", EPOCH_S - 1, [0.0] * 3, [0.0] * 4)
         for stamp_s, pose in list(sweep.poses())[::3]:
             bag.write_pose("robot/pose", EPOCH_S + stamp_s, pose.position_m, pose.quaternion_xyzw)
     with pytest.raises(InputError, match="holds no /tcp/pose"):

@@ -20,6 +20,16 @@ FIXTURE = Path(__file__).parent / "fixtures/calibration-1.yaml"
 VALUES = yaml.safe_load(FIXTURE.read_text())
 MATRIX = np.array(VALUES["probe_to_flange"])
 IN_MM = MATRIX * np.where(np.arange(16).reshape(4, 4) % 4 == 3, [[1e3], [1e3], [1e3], [1]], 1)
+POSITION = MATRIX[:3, 3].tolist()
+QUATERNION = Rotation.from_matrix(MATRIX[:3, :3]).as_quat().tolist()
+XYZ = dict(zip("xyz", POSITION, strict=True))
+XYZW = dict(zip("xyzw", QUATERNION, strict=True))
+TF2_WAITING = "[INFO] [1775723423.939] [tf2_echo]: Waiting for transform tool0 ->  probe\n"
+TF2_ECHO = f"""At time 0.0
+- Translation: {POSITION}
+- Rotation: in Quaternion {QUATERNION}
+- Rotation: in RPY (radian) [0.1, -0.000, 1.5]
+"""
 
 
 def rows(matrix=MATRIX, between=" ", end="\n", style="g"):
@@ -35,7 +45,7 @@ def test_format_1_is_read_and_written_but_never_overwritten(tmp_path):
     save_mount(path := tmp_path / "new/mount.yaml", load_mount(FIXTURE), ["a\nnote: 1"])
     assert_is_the_fixture(mount := load_mount(path))
     assert mount.image_delay_s == 0.042
-    with pytest.raises(FileExistsError):
+    with pytest.raises(InputError, match="exists already"):
         save_mount(path, mount)
 
 
@@ -60,8 +70,17 @@ def test_every_rotation_becomes_its_quaternion(angles):
         b"%YAML:1.0\n---\nT: !!opencv-matrix\n  rows: 4\n  cols: 4\n  dt: d\n  data: "
         + str(MATRIX.ravel().tolist()).encode(),
         f'<Transform From="Probe" To="Flange" Matrix="{rows()}" Error="0.4" />'.encode(),
+        f"Mount 2\n{rows(MATRIX[:3])}".encode(),
+        rows(MATRIX[:3], between=";").replace(".", ",").encode(),
+        json.dumps({"name": "mount 2", "rms_mm": 0.4, "matrix": MATRIX.tolist()}).encode(),
+        (TF2_WAITING + 2 * TF2_ECHO).encode(),
+        (2 * f"{TF2_ECHO}- Matrix:\n{rows()}\n").encode(),
+        yaml.safe_dump({"position": XYZ, "orientation": XYZW}).encode(),
+        yaml.safe_dump(XYZ | {f"q{axis}": value for axis, value in XYZW.items()}).encode(),
+        f"translation: {POSITION}\nquaternion_wxyz: {np.roll(QUATERNION, 1)}".encode(),
+        f"rotation:\n{rows(MATRIX[:3, :3])}\ntranslation: {POSITION}".encode(),
     ],
-    ids=range(11),
+    ids=range(20),
 )
 def test_a_bare_matrix_is_read_as_tools_write_it(tmp_path, data):
     (path := tmp_path / "matrix").write_bytes(data)
@@ -80,7 +99,7 @@ def test_a_bare_matrix_is_read_as_tools_write_it(tmp_path, data):
         ({"probe_to_flange": np.linalg.inv(MATRIX)}, "inverse"),
         ({"probe_to_flange": MATRIX * [-1, 1, 1, 1]}, "left-handed"),
         ({"probe_to_flange": MATRIX * [0.2, 0.2, 0.2, 1]}, "not a rotation"),
-        ({"probe_to_flange": MATRIX[:3]}, "four rows"),
+        ({"probe_to_flange": MATRIX[:2]}, "found 8 numbers"),
         ({"probe_to_flange": MATRIX * np.nan}, "finite"),
     ],
 )
@@ -99,13 +118,24 @@ def test_a_wrong_calibration_is_refused_by_its_cause(tmp_path, change, words):
         (rows().replace("0.162", "1e999"), "m", "too large"),
         (f"Parameters: {rows(MATRIX[:3])}\nFixedParameters: 0 0 0", "mm", "ITK"),
         ("0 " * 2**20, "m", "1 MiB"),
+        (f"translation: {POSITION}\nrotation: {QUATERNION}", "m", "w comes first or last"),
+        (" ".join(map(str, POSITION + QUATERNION)), "m", "which order"),
+        (f"translation: {POSITION}\nquaternion_xyzw: [0, 0, 0, 0]", "m", "length is 0"),
+        (TF2_ECHO + TF2_ECHO.replace("0.162", "0.2"), "m", "several different"),
+        (rows().replace("0.162", "N/A"), "m", "not a number"),
     ],
-    ids=range(5),
+    ids=range(10),
 )
 def test_a_doubtful_matrix_is_refused(tmp_path, text, unit, words):
     (path := tmp_path / "matrix.txt").write_text(text)
     with pytest.raises(InputError, match=words):
         import_matrix(path, unit=unit)
+
+
+@pytest.mark.parametrize("form", [MATRIX[:3].tolist(), {"translation": XYZ, "rotation": XYZW}])
+def test_a_calibration_file_takes_the_other_forms_too(tmp_path, form):
+    (path := tmp_path / "mount.yaml").write_text(yaml.safe_dump(VALUES | {"probe_to_flange": form}))
+    assert_is_the_fixture(load_mount(path))
 
 
 def test_the_command_converts_millimetres_and_image_axes(tmp_path):

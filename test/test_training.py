@@ -177,7 +177,7 @@ def test_two_hosts_train_one_model_through_torchrun(paper_scenes, tmp_path):
 
 def test_a_brief_fine_tuning_on_a_users_frames_finds_their_cyst_and_records_their_range(tmp_path):
     frame = cyst_frame(probe=probe_like(pitch_m=0.38e-3))
-    with pytest.raises(InputError, match=r"pitch.*us-dnn train"):
+    with pytest.raises(InputError, match=r"pitch of 0\.15 to 0\.35 mm"):
         Imager()(frame)
     for name in "ab":
         save_frame(tmp_path / f"frames/{name}.npz", frame, cysts=[CYST_M])
@@ -188,14 +188,35 @@ def test_a_brief_fine_tuning_on_a_users_frames_finds_their_cyst_and_records_thei
     )
     card = train_model(request, out := tmp_path / "mine.safetensors", Processes())
     assert "starting from `fast`" in card
+    assert "No recording was held out" in card
+    assert "held-out" not in card
     np.testing.assert_allclose(centres_m(Imager(out)(frame)), [CYST_M[:2]], atol=0.4e-3)
-    with pytest.raises(InputError, match=r"pitch: 0\.0003 is outside"):
+    with pytest.raises(InputError, match=r"these frames have 0\.3 mm"):
         Imager(out)(cyst_frame())
     assert "us-dnn train frames " in card
     fc = frame.acquisition.center_freq_hz
     nominal = frame.acquisition.model_copy(update={"center_freq_hz": 1.2 * fc})
-    with pytest.raises(InputError, match=re.escape(f"mean frequency, {fc:.3g}, as fc")):
+    with pytest.raises(InputError) as refusal:
         Imager(out)(Frame(frame.samples, nominal))
+    assert f"--center-freq-hz {fc / 1e6:.3g}e6" in refusal.value.advice
+
+
+def test_only_another_recording_counts_as_held_out(frame, frame_file, tmp_path):
+    def split(**clips):
+        folder = tmp_path / "-".join(clips)
+        folder.mkdir()
+        for name, samples in clips.items():
+            stored = dict(np.load(frame_file)) | {"data": np.stack(samples), "cysts": []}
+            np.savez(folder / name, **stored)
+        data = TrainingData.of(folder, load_recipe("fast"))
+        return data.is_held_out, sorted({path.stem for path, _ in data.validation})
+
+    clip = [np.roll(frame.samples, (3 * step, step), (0, 1)) for step in range(4)]
+    other = [frame.samples[:, ::-1]]
+    assert split(clip=clip) == (False, ["clip"])
+    assert split(part1=clip[:2], part2=clip[2:]) == (False, ["part2"])
+    assert split(brief=other, long=clip) == (True, ["brief"])
+    assert split(a=other * 3, b1=clip[:1], b2=clip[1:2]) == (True, ["b1", "b2"])
 
 
 def test_raw2image_takes_unlabelled_files_of_several_frames_and_their_own_targets(
@@ -204,11 +225,8 @@ def test_raw2image_takes_unlabelled_files_of_several_frames_and_their_own_target
     stored = dict(np.load(paper_scenes / "test/scene_000004.npz"))
     del stored["cysts"]
     ramp = np.broadcast_to(np.linspace(0, 1, 128), (3, 256, 128))
-    for name in "ab":
-        np.savez(
-            tmp_path / name,
-            **stored | {"data": np.stack([stored["data"]] * 3), "target_image": ramp},
-        )
+    for name, data in {"a": stored["data"], "b": stored["data"][:, ::-1]}.items():
+        np.savez(tmp_path / name, **stored | {"data": np.stack([data] * 3), "target_image": ramp})
     recipe = load_recipe("raw2image", {"target": "compounded", "crop": None, "batch_size": 8})
     data = TrainingData.of(tmp_path, recipe)
     assert [{path.stem for path, _ in part} for part in (data.training, data.validation)] == [
@@ -224,7 +242,7 @@ def test_raw2image_takes_unlabelled_files_of_several_frames_and_their_own_target
 
 def test_a_model_claims_no_frames_that_were_only_held_out(frame, tmp_path):
     finer = Frame(frame.samples, frame.acquisition.model_copy(update={"pitch_m": 2e-4}))
-    for name, saved in zip("abc", (frame, frame, finer), strict=True):
+    for name, saved in zip("abc", (frame, frame, finer.mirrored()), strict=True):
         save_frame(tmp_path / f"{name}.npz", saved, cysts=[])
     with pytest.raises(InputError, match=r"c\.npz: it is held out.*pitch"):
         TrainingData.of(tmp_path, load_recipe("fast"))

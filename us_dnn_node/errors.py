@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+_TORCH_EXTRA = ("torch", "onnx", "onnxscript", "torchmetrics", "optuna")
+
 
 class InputError(ValueError):
     """A frame, file or setting is unusable. The message names the field.
@@ -47,6 +49,9 @@ def needing_torch(purpose: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
+        library = (error.name or "").partition(".")[0]
+        if library not in _TORCH_EXTRA:
+            raise
         raise InputError(
-            f'{purpose} needs {error.name}: run `pip install ".[torch]"` in the checkout'
+            f"{purpose} needs {library}: run `pip install {' '.join(_TORCH_EXTRA)}`"
         ) from None

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
 from us_dnn_node.errors import InputError, naming, suggestion
-from us_dnn_node.storage import read_yaml
+from us_dnn_node.typed_files import read_typed_text, yaml_mapping
 
 S = TypeVar("S", bound="Settings")
 
@@ -27,19 +27,24 @@ class Settings(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _true_is_not_one(cls, value: Any, info: ValidationInfo) -> Any:
-        if (
-            isinstance(value, bool)
-            and cls.model_fields[str(info.field_name)].annotation is not bool
-        ):
+    def _as_meant(cls, value: Any, info: ValidationInfo) -> Any:
+        """Take a choice in any case and in quotes, but do not take `true` for 1."""
+        if not isinstance(value, bool | str):
+            return value
+        kind = cls.model_fields[str(info.field_name)].annotation
+        if isinstance(value, bool) and kind is not bool:
             raise ValueError(f"should not be {str(value).lower()}")
+        if get_origin(kind) is Literal:
+            choices = {str(choice).lower(): choice for choice in get_args(kind)}
+            return choices.get(str(value).strip().lower(), value)
         return value
 
     @classmethod
     def from_yaml(cls: type[S], path: Path) -> S:
         """Read the settings from a YAML file of `key: value` lines."""
-        values = read_yaml(path)
+        text = read_typed_text(path)
         with naming(path):
+            values = yaml_mapping(text)
             return cls(**{str(key): value for key, value in values.items()})
 
     @classmethod

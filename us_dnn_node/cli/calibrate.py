@@ -1,6 +1,5 @@
 """`us-dnn calibrate`."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -26,7 +25,11 @@ def calibrate(
     pose_topic: Annotated[str, typer.Option(help="The flange's pose in the bag.")] = "robot/pose",
     matrix: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Probe to flange, 4 x 4.", rich_help_panel=_IMPORT),
+        typer.Option(
+            metavar="FILE",
+            help="Probe to flange: a matrix, or as tf2_echo prints it.",
+            rich_help_panel=_IMPORT,
+        ),
     ] = None,
     unit: Annotated[
         Literal["m", "mm"] | None, typer.Option(help="Of its translation.", rich_help_panel=_IMPORT)
@@ -77,9 +80,7 @@ def _from_bag(path: Path, model: str, pose_topic: str) -> "Calibration":
     from us_dnn_node.servo.calibration_sweep import FlangePath, Sightings, sightings_in
 
     frames, imager, rows = BagRecording(path), Imager(model), []
-    poses = list(_poses(frames.bag, pose_topic))
-    if not poses:
-        raise InputError(f"{path}: holds no {pose_topic}; name the flange's pose with --pose-topic")
+    poses = _poses(frames.bag, pose_topic)
     chosen = range(0, len(frames), -(-len(frames) // _MOST_FRAMES))
     for index in progress(chosen, "Frames", len(chosen)):
         result = imager(frames[index])
@@ -88,17 +89,29 @@ def _from_bag(path: Path, model: str, pose_topic: str) -> "Calibration":
         return calibration.calibrate(FlangePath(poses), Sightings.of(rows))
 
 
-def _poses(bag: "Bag", topic: str) -> "Iterator[tuple[float, Pose]]":
+def _poses(bag: "Bag", topic: str) -> "list[tuple[float, Pose]]":
+    """Return the valid poses. A driver may send NaN or zeros until it has reached the robot."""
     from us_dnn_node.servo.pose import Pose
 
+    poses, problems = [], []
     for _, _, message in bag.messages(topic):
-        with naming(f"{bag.path}: {topic}"):
-            try:
-                stamp, p, q = message.header.stamp, message.pose.position, message.pose.orientation
-            except AttributeError:
-                raise InputError("not a geometry_msgs/PoseStamped") from None
+        try:
+            stamp, p, q = message.header.stamp, message.pose.position, message.pose.orientation
+        except AttributeError:
+            raise InputError(f"{bag.path}: {topic}: not a geometry_msgs/PoseStamped") from None
+        try:
             pose = Pose((p.x, p.y, p.z), (q.x, q.y, q.z, q.w))
-        yield stamp.sec + stamp.nanosec * 1e-9, pose
+        except InputError as error:
+            problems.append(str(error))
+        else:
+            poses.append((stamp.sec + stamp.nanosec * 1e-9, pose))
+    if problems and not poses:
+        raise InputError(f"{bag.path}: {topic}: no pose is valid; {problems[0]}")
+    if not poses:
+        raise InputError(f"{bag.path}: holds no {topic}; name the flange's pose with --pose-topic")
+    if problems:
+        typer.echo(f"warning: invalid poses were left out: {len(problems)}", err=True)
+    return poses
 
 
 def _checks(found: "Calibration") -> list[str]:

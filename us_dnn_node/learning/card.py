@@ -30,6 +30,14 @@ def card(name: str, info: ModelInfo, scores: Mapping[str, float]) -> str:
     recipe = {
         key: value for key, value in made["recipe"].items() if value is not None or key == "crop"
     }
+    scored_on = f"Means over {made['held_out_scenes']:,} held-out {frames}, none excluded."
+    if not made["held_out_scenes"]:
+        scored_on = (
+            "**No recording was held out, as there was no other one to spare.** These are means "
+            f"over the last {made['validation_scenes']:,} of the frames. The model was trained on "
+            "their neighbours, so it will do worse on a new scan. Add a second recording, or "
+            "score the model on one with `us-dnn evaluate`."
+        )
     lines = [
         f"# Model card: {name}",
         f"The `{info.architecture}` network with {made['parameters']:,} parameters, trained on "
@@ -47,7 +55,7 @@ def card(name: str, info: ModelInfo, scores: Mapping[str, float]) -> str:
         f"```yaml\n{yaml.safe_dump(recipe, sort_keys=False, default_flow_style=None)}```",
         f"![Validation curves](<{name}.png>)",
         "## Scores",
-        f"Means over {made['held_out_scenes']:,} held-out {frames}, none excluded.",
+        scored_on,
         _table(
             ("Measure", "Value"),
             {(MEASURES | SERVO_MEASURES)[key]: f"{value:.3f}" for key, value in scores.items()},

@@ -15,7 +15,7 @@ CropSide = Annotated[int, Field(ge=32, le=4096, multiple_of=16)]
 
 
 class Recipe(Architecture):
-    """A network's shape and its training. docs/training.md lists these fields."""
+    """A network's shape and its training."""
 
     steps: int | None = Field(default=None, ge=1, description="optimiser steps; or give epochs")
     epochs: float | None = Field(default=None, gt=0, description="passes over the training frames")

@@ -83,6 +83,8 @@ class _Session:
         if self._trainer.step < self._total:  # Else they are this training's, left by a kill.
             self._refuse_existing(SUFFIX, ".md")
         if processes.leads:
+            if not self._data.is_held_out:
+                say("No recording can be held out, so the validation scores will be too good.")
             self._save()  # An output that cannot be written shows now.
 
     def train(self) -> None:
@@ -130,7 +132,8 @@ class _Session:
             "init": request.init and Path(request.init).name,
             "simulated": data.scenes is not None,
             "training_scenes": len(data.training),
-            "held_out_scenes": len(data.validation),
+            "held_out_scenes": len(data.validation) if data.is_held_out else 0,
+            "validation_scenes": len(data.validation),
             "parameters": sum(parameter.numel() for parameter in network.parameters()),
             "curves": self._trainer.curves,
         }

@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from us_dnn_node.errors import InputError
 from us_dnn_node.imaging.operating_range import LEVEL_RAD, OperatingRange
 from us_dnn_node.imaging.suitability import mismatches
 from us_dnn_node.learning.generation import read_scene_set
+from us_dnn_node.learning.held_out import splits
 from us_dnn_node.learning.labels import FrameId, frame_files, labelled_frames
 from us_dnn_node.learning.progress import progress
 from us_dnn_node.learning.recipe import Recipe
@@ -27,6 +28,8 @@ class TrainingData:
 
     training: list[FrameId]
     validation: list[FrameId]
+    is_held_out: bool
+    """False if the validation frames come from a recording that is also trained on."""
     limits: OperatingRange
     scenes: SceneSet | None
     scene_count: int
@@ -59,29 +62,33 @@ class TrainingData:
                 if (first.attenuation > 0) != (recipe.scenes == "attenuated"):
                     left_out.add(path)
 
-        held_out = max(1, round(len(frames) * recipe.validation_share))
-        # Frames of one file are alike, so it stays on one side unless that holds out most of them.
-        starts = [n for n, (_, index) in enumerate(frames) if 2 * n >= len(frames) and not index]
-        split = min(
-            starts or [len(frames) - held_out], key=lambda n: abs(len(frames) - held_out - n)
-        )
-        training = [frame for frame in frames[:split] if frame[0] not in left_out]
-        if not training:
-            raise InputError(f"{place}: too few frames to train on some and validate on others")
-
-        seen = list({geometries[path] for path, _ in training})
-        limits = scenes.operating_range if scenes else _span(seen, recipe)
-        for path in dict.fromkeys(path for path, _ in frames[split:]):
-            geometry = geometries[path]
-            for mismatch in mismatches(limits, geometry, limits.grid(geometry)):
-                raise InputError(
-                    f"{path}: it is held out, and no training frame is like it. "
-                    f"{mismatch.sentence('The model')}"
-                )
+        for split in splits(frames, recipe.validation_share, simulated=scenes is not None):
+            training = [frame for frame in split.training if frame[0] not in left_out]
+            if not training:
+                problem = f"{place}: too few frames to train on some and validate on others"
+                continue
+            seen = list({geometries[path] for path, _ in training})
+            limits = scenes.operating_range if scenes else _span(seen, recipe)
+            problem = _outside(limits, {path: geometries[path] for path, _ in split.validation})
+            if not problem:
+                break
+        else:
+            raise InputError(problem)
         if recipe.architecture != "fast":
             _check_fixed_geometry(limits, recipe.architecture)
         count = len(paths) + len(list(place.glob("test/*.npz")))
-        return cls(training, frames[split:], limits, scenes, count, checksum)
+        return cls(training, split.validation, split.is_held_out, limits, scenes, count, checksum)
+
+
+def _outside(limits: OperatingRange, held_out: Mapping[Path, Geometry]) -> str:
+    """Return why a held-out file is outside the range of the others, or an empty string."""
+    for path, geometry in held_out.items():
+        if mismatch := next(mismatches(limits, geometry, limits.grid(geometry)), None):
+            return (
+                f"{path}: it is held out, and no training frame is like it. "
+                f"{mismatch.sentence('The model')}"
+            )
+    return ""
 
 
 def _span(geometries: Sequence[Geometry], recipe: Recipe) -> OperatingRange:
