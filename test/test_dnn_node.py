@@ -14,7 +14,7 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header, String
 from us_dnn_msgs.msg import ChannelFrame, ImageInfo
 
-from us_dnn_node import Imager, open_recording
+from us_dnn_node import Frame, Imager, open_recording
 from us_dnn_node.nodes.pipelines import environment
 from us_dnn_node.recordings.messages import frame_to_fields
 from us_dnn_node.workers import ONE_THREAD
@@ -67,6 +67,11 @@ def test_a_bad_frame_is_counted_and_named_once(observer, dnn, frame):
     wait_for(lambda: masks)
     lines = dnn.output.splitlines()
     assert [line.split(": ")[2] for line in lines] == ["pitch_m", "data", "source"]
+
+    blank = frame_to_fields(Frame(0 * frame.samples, frame.acquisition))
+    publisher.publish(ChannelFrame(**good | blank))
+    reports = observer.messages["/diagnostics"]
+    wait_for(lambda: any("the frame is blank" in each.status[0].message for each in list(reports)))
 
 
 def test_a_best_effort_publisher_is_heard_on_request(observer):

@@ -50,4 +50,6 @@ def test_links_lead_to_files():
 def test_pip_and_colcon_users_get_the_same_libraries():
     project = (ROOT / "pyproject.toml").read_text().partition("\ndependencies = [")[2]
     wanted = re.findall(r'^    "((?!ros-).*)",', project.partition("\n]")[0], re.MULTILINE)
-    assert wanted == (ROOT / "requirements/runtime.txt").read_text().splitlines()[1:]
+    _, *libraries, coverage = (ROOT / "requirements/runtime.txt").read_text().splitlines()
+    assert libraries == wanted
+    assert coverage.startswith("coverage>=7.6.1")  # Only a stock ROS sees the system's packages.

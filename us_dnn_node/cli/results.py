@@ -159,7 +159,8 @@ def _findings(result: Result) -> str:
     if result.mask is None:
         found = "an image; this model gives no mask"
     elif blobs := find_blobs(result.mask, result.grid):
-        places = (f"x {blob.x_m * 1e3:.1f} z {blob.z_m * 1e3:.1f} mm" for blob in blobs)
+        # Adding zero turns -0.0 into 0.0.
+        places = (f"x {round(blob.x_m * 1e3, 1) + 0} z {blob.z_m * 1e3:.1f} mm" for blob in blobs)
         found = f"cyst at {'; '.join(places)}"
     elif result.notes:
         found = "nothing marked"

@@ -125,6 +125,10 @@ class BaseNode(Node, Generic[S]):  # type: ignore[misc]
         """Return further values for `/diagnostics`. Called once a second."""
         return {}
 
+    def warning(self) -> str:
+        """Return what `/diagnostics` should warn of, if anything. Called once a second."""
+        return ""
+
     def completed(self, settings: S) -> S:
         """Return the settings to declare at start, with any that a file of the node's decides."""
         return settings
@@ -168,10 +172,15 @@ class BaseNode(Node, Generic[S]):  # type: ignore[misc]
         elapsed_s, self._reported_s = time.monotonic() - self._reported_s, time.monotonic()
         values = {f"{name}_per_s": count / elapsed_s for name, count in self.counts.items()}
         values |= self.measurements() | {"rejected": self.rejected}
+        level, message = DiagnosticStatus.OK, "ok"
+        if warning := self.warning():
+            level, message = DiagnosticStatus.WARN, warning
+        if is_new:
+            level, message = DiagnosticStatus.ERROR, problem
         status = DiagnosticStatus(
-            level=DiagnosticStatus.ERROR if is_new else DiagnosticStatus.OK,
+            level=level,
             name=self.get_fully_qualified_name(),
-            message=problem if is_new else "ok",
+            message=message,
             values=[KeyValue(key=key, value=str(round(value, 3))) for key, value in values.items()],
         )
         report = DiagnosticArray(status=[status])

@@ -60,6 +60,7 @@ class DnnNode(BaseNode[DnnSettings]):
         self.add_on_set_parameters_callback(self._try_model)  # Runs before the base's.
         self.give_way()
         self._drops = DropCounter()
+        self._notes: tuple[str, ...] = ()
         self._history = RepeatDetector()
         self._timings_s: list[tuple[float, float]] = []
         self.listen(
@@ -103,7 +104,9 @@ class DnnNode(BaseNode[DnnSettings]):
     def _on_frame(self, message: ChannelFrame) -> None:
         try:
             self._image(message)
-        except InputError:
+        except InputError as error:
+            if error.advice:
+                self.get_logger().info(f"{error}\n{error.advice}", once=True)
             self._refusals.publish(message.header)  # A lossless replay waits for some answer.
             raise
 
@@ -122,9 +125,10 @@ class DnnNode(BaseNode[DnnSettings]):
         frame = frame_from_fields(message)
         self._geometry = frame.geometry
         result = self._imager(frame)
+        self._notes = result.notes or self._notes
         info = info_message(result.grid, message)
         info.model, info.frozen = self.settings.model, frozen
-        info.unfit_to_steer = not getattr(self._imager.method, "fit_to_steer", True)
+        info.unfit_to_steer = not self._imager.method.fit_to_steer
         self._info.publish(info)
         if result.mask is not None:
             self._images["mask"].publish(image_message(result.mask * np.uint8(255), message.header))
@@ -135,6 +139,11 @@ class DnnNode(BaseNode[DnnSettings]):
         self.counts["images" if result.mask is None else "masks"] += 1
         age_s = self.now_s() - seconds(message.header.stamp)
         self._timings_s.append((time.perf_counter() - began_s, age_s))
+
+    def warning(self) -> str:
+        """Return what was wrong with the last second's latest flawed frame."""
+        notes, self._notes = self._notes, ()
+        return "; ".join(notes)
 
     def measurements(self) -> dict[str, float]:
         """Return the frame counts, and the last second's median timings."""
