@@ -133,7 +133,7 @@ def test_the_model_changes_while_running_but_only_to_one_that_suits(observer, dn
     for model, reason in [
         ("fsat", "mean fast"),
         (str(broken), "cut short"),
-        ("unfocused", "train"),
+        ("unfocused", "these frames are 5.1 MHz. Still using fast."),
     ]:
         refusal = observer.set_parameter("dnn", "model", model).reason
         assert reason in refusal

@@ -22,9 +22,7 @@ def redirect_caches() -> None:
 
 
 def _is_writable(folder: Path) -> bool:
-    with suppress(OSError):
-        folder.mkdir(exist_ok=True)
-    return os.access(folder, os.W_OK)
+    return os.access(folder if os.path.lexists(folder) else folder.parent, os.W_OK | os.X_OK)
 
 
 def _private_folder() -> Path:
