@@ -10,6 +10,8 @@ from us_dnn_node import Frame, Imager
 from us_dnn_node.acoustics.demodulation import decimator
 from us_dnn_node.cli.infer import infer
 from us_dnn_node.cli.info import info
+from us_dnn_node.learning.labels import labelled_frames
+from us_dnn_node.recordings.npz import save_frame
 from us_dnn_node.simulation.echoes import Scatterers
 
 CHANNELS = np.arange(128)
@@ -54,6 +56,13 @@ def test_wild_samples_cost_only_their_own_pixels_and_are_named(imager, frame, ki
     assert np.abs(result.bmode - imager(frame).bmode).mean() < 0.02
     assert "wild value" in result.notes[0]
     assert (samples[where] == kind(value)).all(), "the caller's frame was changed"
+
+
+def test_training_sees_no_wild_sample(frame, tmp_path):
+    samples = frame.samples.astype(np.float32)
+    samples[200, 30] = 1e30
+    save_frame(path := tmp_path / "scan.npz", with_samples(frame, samples))
+    assert labelled_frames(path)[0].frame.samples.max() == frame.samples.max()
 
 
 def test_a_block_of_wild_samples_is_named(imager, frame):

@@ -17,7 +17,7 @@ Samples = NDArray[Any]
 
 _ROWS_LOOKED_AT = 32
 _USUAL_SHARE = 0.95  # Of the samples lie below the "usual" level, even if a row or channel is wild.
-_LOUD = 100.0  # Times the usual level. A single sample below this cannot outshine the tissue.
+_LOUD = 40.0  # Times the usual level. A single sample below this cannot outshine the tissue.
 _ISOLATED = 20.0  # Times its neighbours. An echo is never this much stronger than they are.
 _NEIGHBOURS = np.array([-2, -1, 1, 2])
 _BLINDING = 3000.0  # Times the usual level. Tissue then lies below the image's 60 dB.
@@ -91,7 +91,7 @@ def silent_channels_note(frame: Frame) -> str | None:
     else:
         which = ", ".join(map(str, silent[:4])) + (", ..." if len(silent) > 4 else "")
     return (
-        f"{len(silent)} of {count} channels hold no signal ({which}), so cysts may be missed; "
+        f"{len(silent)} of {count} channels hold no signal ({which}), so the mask may be wrong; "
         "check the scanner's receive aperture and the probe's connector"
     )
 

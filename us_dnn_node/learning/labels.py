@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from us_dnn_node.acoustics.flaws import without_wild_samples
 from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.errors import InputError, naming
@@ -53,8 +54,8 @@ class Labelled:
 
     @property
     def frame(self) -> Frame:
-        """The frame."""
-        frame = self.recording[self.index]
+        """The frame, as an `Imager` would take it."""
+        frame, _ = without_wild_samples(self.recording[self.index])
         return frame.mirrored() if self.mirrored else frame
 
     @property
