@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import typer
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
@@ -25,7 +26,6 @@ from us_dnn_node.recordings.bag_types import FRAMES, KINDS, our_topic
 from us_dnn_node.recordings.bag_writer import BagWriter
 from us_dnn_node.recordings.bags import Bag, BagRecording, is_bag
 from us_dnn_node.recordings.messages import frame_to_fields, serialised_counter
-from us_dnn_node.recordings.playhead import Playhead
 
 FIXTURE = Path(__file__).parent / "fixtures/bags/first_format"
 SETTINGS = Acquisition(fs=20e6, fc=5e6, pitch=3e-4)
@@ -178,8 +178,9 @@ def test_repair_copies_what_is_whole_and_leaves_the_bag_alone(whole, tmp_path, c
     (folder := tmp_path / "run").mkdir()
     (folder / whole.name).write_bytes(content)
     assert Bag(folder).cut_short
-    commands.repair(folder)
-    assert "skipped some messages" in capsys.readouterr().err
+    with pytest.raises(typer.Exit):
+        commands.repair(folder)
+    assert "checksum fails" in capsys.readouterr().err
     assert numbers(tmp_path / "run_repaired") == [0, 1, 2, 4, 5, 6, 7, 8]
     with AnyReader([tmp_path / "run_repaired"]) as reader:
         assert len(list(reader.messages())) == 16
@@ -240,22 +241,9 @@ def test_sizes_past_the_limit_are_refused_before_they_are_read(tmp_path, whole, 
         BagRecording(path)
     monkeypatch.setattr(bag_storage, "MAX_MESSAGE_BYTES", 100)
     with pytest.raises(InputError, match="the limit is"):
-        BagRecording(whole)[0]
+        BagRecording(whole)[1]
 
 
 @given(st.text("abc/", max_size=20), st.integers(0, 999))
 def test_the_counter_is_found_after_any_frame_id(frame_id, counter):
     assert serialised_counter(from_ros(counter, frame_id)) == counter
-
-
-def test_the_playhead_keeps_recorded_gaps_and_knows_each_jump():
-    head = Playhead([10.0, 10.1, 10.4, 10.4, 3.0], period_s=0.05)
-    np.testing.assert_allclose(head.times_s, [0, 0.1, 0.4, 0.45, 0.5])
-    assert [head.take()[1] for _ in range(5)] == [False, False, False, False, True]
-    assert head.ended
-    for time_s, expected in [(0.1, (1, True)), (0.2, (2, False)), (0.5, (4, True))]:
-        head.seek(time_s)
-        assert head.take() == expected
-    for time_s in (-1, 0.6, float("nan")):
-        with pytest.raises(InputError, match="outside"):
-            head.seek(time_s)

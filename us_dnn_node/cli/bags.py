@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from us_dnn_node.cli.read_options import with_read_options
-from us_dnn_node.cli.run import Duration, LaunchArguments, up
+from us_dnn_node.cli.run import Duration, LaunchArguments, Network, up
 
 
 def record(
@@ -19,13 +19,14 @@ def record(
         str | None, typer.Option(help="The robot pipeline's profile, which names its topics.")
     ] = None,
     duration: Duration = None,
+    network: Network = "local",
 ) -> None:
     """Record a running pipeline to a rosbag2 bag, until Ctrl-C."""
     from us_dnn_node.nodes.pipelines import recorder_arguments
     from us_dnn_node.nodes.supervisor import supervise
 
     raise typer.Exit(
-        supervise({"recorder": recorder_arguments(folder, namespace, robot)}, duration)
+        supervise({"recorder": recorder_arguments(folder, namespace, robot)}, duration, network)
     )
 
 
@@ -69,10 +70,15 @@ def repair(
     """Copy all that can be read of a bag to one that other tools open. The bag is not changed."""
     from us_dnn_node.recordings import bag_writer
     from us_dnn_node.recordings.bags import Bag
+    from us_dnn_node.recordings.recording import Recording
 
     source = Bag(bag)
     out = out or source.beside("repaired")
-    count, problems = bag_writer.repair(source, out)
-    for problem in problems:
-        print(problem, file=sys.stderr)
+    count = bag_writer.repair(source, out)
+    if source.cut_short and not source.losses:
+        print(f"warning: {Recording.CUT_SHORT_NOTE}", file=sys.stderr)
+    for loss in source.losses:
+        print(f"error: {loss}", file=sys.stderr)
     print(f"Wrote {count:,} messages to {out}")
+    if source.losses:
+        raise typer.Exit(1)

@@ -14,6 +14,7 @@ from rclpy.node import Node, PublisherEventCallbacks, SubscriptionEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from us_dnn_node.errors import InputError
+from us_dnn_node.nodes.presence import Presence
 from us_dnn_node.settings import Settings
 
 S = TypeVar("S", bound=Settings)
@@ -70,7 +71,9 @@ class BaseNode(Node, Generic[S]):  # type: ignore[misc]
         self._reported_s = time.monotonic()
         self._diagnostics = self.offer(DiagnosticArray, "/diagnostics")
         self.every(1.0, self._report)
-        self.every(_WAKE_S, lambda: None)  # Python sees a signal only when the executor wakes.
+        self.presence = Presence(self)
+        # This timer also lets Python see a signal, which it does only when the executor wakes.
+        self.every(_WAKE_S, self.presence.say)
 
     def every(self, period_s: float, callback: Callable[[], None]) -> Any:
         """Start a timer that runs on even if the ROS clock is paused."""

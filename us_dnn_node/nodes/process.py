@@ -84,10 +84,12 @@ def run_node(name: str, ros_args: Sequence[str], network: str | None = None) -> 
             executor.add_node(node)
             gc.freeze()  # A full collection of the libraries' objects would take many ticks.
             try:
-                while not stops and not orphaned():
-                    executor.spin_once()
+                with node.presence.announcing_the_end():
+                    while not stops and not orphaned():
+                        executor.spin_once()
             finally:
                 node.close()
+                node.presence.linger()
                 node.destroy_node()
         finally:
             rclpy.shutdown()

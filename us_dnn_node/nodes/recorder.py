@@ -3,9 +3,10 @@
 import json
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
@@ -21,22 +22,29 @@ from std_msgs.msg import String
 from us_dnn_node.errors import InputError, naming
 from us_dnn_node.nodes.base import BaseNode, take_waiting
 from us_dnn_node.nodes.parameter_log import ParameterLog
-from us_dnn_node.nodes.pipelines import recorder_arguments
+from us_dnn_node.nodes.pipelines import check_utf8, recorder_arguments
 from us_dnn_node.nodes.supervisor import start_node
-from us_dnn_node.recordings.bag_types import FRAMES, KINDS, encode, our_topic
+from us_dnn_node.recordings import node_notes
+from us_dnn_node.recordings.bag_folder import check_new_folder
+from us_dnn_node.recordings.bag_types import FRAMES, KINDS, decode, encode, our_topic
 from us_dnn_node.recordings.bag_writer import BagWriter
 from us_dnn_node.recordings.drops import DropCounter
 from us_dnn_node.recordings.messages import MAX_MESSAGE_BYTES, serialised_counter, serialised_stamp
+from us_dnn_node.recordings.node_notes import NODES_TOPIC, RECORDER
 from us_dnn_node.settings import Settings
 
 _TOPICS = [name for name in KINDS if name != "parameter_events"]
 _FROM_OUTSIDE = ("robot/pose", "robot/wrench", "servo/jog", "servo/heartbeat", "servo/hold")
+# A lossless replay waits for these. It need not wait for us/bmode, which follows us/image at once.
 _OF_A_FRAME = (FRAMES, "us/image_info", "us/image", "us/mask")
-_FRAMES_QUEUED, _OTHERS_QUEUED = 150, 2500  # Five seconds of a stalled disk.
-_DRAIN_S, _FLUSH_S = 0.02, 0.25
+_FRAMES_QUEUED = 150  # Five seconds of a stalled disk, at 30 frames a second.
+_OTHERS_QUEUED = 2500  # The same, for a robot that reports 500 times a second.
+_DRAIN_S = 0.02  # Often enough that a lossless replay seldom waits.
+_FLUSH_S = 0.25  # The most that a killed recorder loses.
 _LINGER_S = 0.4  # The other nodes' last messages follow the signal.
-_PATIENCE_S = 5.0
-_RESERVE_BYTES, _RESERVE_SHARE = 500e6, 0.05
+_PATIENCE_S = 5.0  # By then, discovery has found any publisher of frames.
+_RESERVE_BYTES = 500e6  # Left free, so that the rest of the machine keeps working.
+_RESERVE_SHARE = 0.05  # The reserve on a disk too small for that.
 
 
 class RecorderSettings(Settings):
@@ -58,19 +66,24 @@ class _Unscheduled(MutuallyExclusiveCallbackGroup):  # type: ignore[misc]
 class RecorderNode(BaseNode[RecorderSettings]):
     """Messages wait in their subscriptions' queues, and are written in batches, undecoded."""
 
-    def __init__(self) -> None:
-        super().__init__("recorder", RecorderSettings)
-        self._topics = {name: our_topic(name) for name in KINDS}
+    def __init__(self, ros_arguments: Sequence[str] | None = None) -> None:
+        """Give `ros_arguments` to a recorder that runs inside another node's process."""
+        super().__init__(RECORDER, RecorderSettings, ros_arguments=ros_arguments)
         with naming("path"):
+            check_utf8(str(check_new_folder(self.settings.path)))  # ROS can log nothing else.
             self._bag = BagWriter(self.settings.path)
         self._drops, self._failed, self._began_s = DropCounter(), False, time.monotonic()
         self._group, self._batch = _Unscheduled(), list[tuple[int, str, bytes]]()
         self._arrivals_ns: dict[str, int] = {}
+        self._running: set[str] = set()
+        self._unheard: set[str] = set()
         self._written = self.offer(Time, "recorder/written")
         self._stamps = dict.fromkeys(_OF_A_FRAME, (0, 0))
         self._expected: list[str] = []
         # A robot's driver is never asked to repeat anything.
         self._inputs = {name: self._subscribe(name, name not in _FROM_OUTSIDE) for name in _TOPICS}
+        self._topics = {name: our_topic(name) for name in KINDS}
+        self._note(RECORDER, node_notes.RUNNING)
         # Subscribed last, so a message here shows that dnn has discovered all of the above.
         self.listen(String, "us/model", self._on_model, latched=True)
         self._parameter_log = ParameterLog(self, self._on_parameter_event)
@@ -130,11 +143,30 @@ class RecorderNode(BaseNode[RecorderSettings]):
         data = encode(self._topics["parameter_events"], event)
         self._batch.append((time.time_ns(), "parameter_events", data))
 
-    def _drain(self) -> None:
+    def _note(self, node: str, state: str, detail: str = "") -> None:
+        """Add the recorder's own word on a node to the next batch."""
+        fields = {"data": node_notes.node_note(node, state, detail)}
+        self._batch.append((time.time_ns(), NODES_TOPIC, encode(self._topics[NODES_TOPIC], fields)))
+
+    def _hear_node(self, data: bytes) -> bool:
+        """Follow which nodes run, and return whether this message belongs in the bag."""
+        note = node_notes.read_node_note(decode(self._topics[NODES_TOPIC], data).data)
+        if note is None or note[0] == RECORDER:  # Another recorder's end is not this one's.
+            return False
+        node, state, _ = note
+        self._unheard.discard(node)
+        if state == node_notes.RUNNING:
+            self._running.add(node)
+        else:
+            self._running.discard(node)
+        return True
+
+    def _drain(self, only: str | None = None) -> None:
         batch, self._batch = self._batch, []
-        for name, subscription in self._inputs.items():
-            for data, info in take_waiting(subscription):
-                batch.append((self._arrival_ns(name, info["received_timestamp"]), name, data))
+        for name in [only] if only else self._inputs:
+            for data, info in take_waiting(self._inputs[name]):
+                if name != NODES_TOPIC or self._hear_node(data):
+                    batch.append((self._arrival_ns(name, info["received_timestamp"]), name, data))
         with self._writing():
             for time_ns, name, data in sorted(batch, key=lambda message: message[0]):
                 if len(data) > MAX_MESSAGE_BYTES:
@@ -182,10 +214,22 @@ class RecorderNode(BaseNode[RecorderSettings]):
         """Take the last messages, and write the index."""
         if self._failed:
             return
+        if isinstance(error := sys.exc_info()[1], Exception):  # It is what ends this node.
+            self._note(RECORDER, node_notes.FAILED, str(error))
+        else:
+            self._note(RECORDER, node_notes.STOPPED)
         self._drain()
+        self._unheard, deadline_s = set(self._running), time.monotonic() + node_notes.SILENT_AFTER_S
         time.sleep(_LINGER_S)
         self._parameter_log.finish()
         self._drain()
+        # A node that was just killed looks like any other, until it fails to speak again.
+        while self._unheard and time.monotonic() < deadline_s:
+            time.sleep(_DRAIN_S)
+            self._drain(only=NODES_TOPIC)
+        for node in sorted(self._unheard):
+            self._note(node, node_notes.SILENT)
+        self._drain(only=NODES_TOPIC)
         with self._writing():
             self._bag.close()
         path = self._bag.path
@@ -201,13 +245,15 @@ class RecorderNode(BaseNode[RecorderSettings]):
             )
 
 
-def start_recorder(beside: Node, path: str | Path) -> "subprocess.Popen[bytes]":
-    """Start a recorder with another node's namespace and remappings. `terminate()` finishes it.
-
-    It ends with this process, and with status 1 if it could not record.
-    """
+def arguments_beside(beside: Node, path: str | Path) -> list[str]:
+    """Return the ROS arguments of a recorder with another node's namespace and remappings."""
     arguments = recorder_arguments(str(path), beside.get_namespace())
     for name in _TOPICS:
         if name != "diagnostics":
             arguments += ["-r", f"{name}:={beside.resolve_topic_name(name)}"]
-    return start_node("recorder", arguments)
+    return arguments
+
+
+def start_recorder(beside: Node, path: str | Path) -> "subprocess.Popen[bytes]":
+    """Start a recorder beside another node. `terminate()` finishes it."""
+    return start_node(RECORDER, arguments_beside(beside, path))

@@ -2,8 +2,10 @@
 
 import os
 import re
+import struct
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -16,12 +18,15 @@ from rosbags.typesys import TypesysError, get_types_from_msg
 from rosbags.typesys.store import Typestore
 
 from us_dnn_node.errors import InputError
+from us_dnn_node.recordings.losses import DamageError
+from us_dnn_node.recordings.node_notes import NODES_TOPIC
 from us_dnn_node.resources import share_directory
 
 FRAMES = "us/channel_frames"
 KINDS = {
     FRAMES: "us_dnn_msgs/msg/ChannelFrame",
     "us/image": "sensor_msgs/msg/Image",
+    "us/bmode": "sensor_msgs/msg/Image",
     "us/mask": "sensor_msgs/msg/Image",
     "us/image_info": "us_dnn_msgs/msg/ImageInfo",
     "us/targets": "us_dnn_msgs/msg/TargetArray",
@@ -38,10 +43,23 @@ KINDS = {
     "probe/pose": "geometry_msgs/msg/PoseStamped",
     "probe/wrench": "geometry_msgs/msg/WrenchStamped",
     "sim/target": "geometry_msgs/msg/PointStamped",
+    "sim/targets": "geometry_msgs/msg/PoseArray",
+    NODES_TOPIC: "std_msgs/msg/String",
     "diagnostics": "diagnostic_msgs/msg/DiagnosticArray",
     "parameter_events": "rcl_interfaces/msg/ParameterEvent",
 }
 """What is recorded, and each topic's type."""
+REPAIR_NOTE = "us_dnn_repair"
+"""The name of the MCAP metadata record in which a repaired bag says what was wrong."""
+_ADDED_FIELDS: dict[str, dict[str, Any]] = {
+    "us_dnn_msgs/msg/ImageInfo": {"model": "", "frozen": False, "unfit_to_steer": False},
+    "us_dnn_msgs/msg/ServoStatus": {"mode": "", "cause": "", "next_step": "", "next_service": ""},
+    "us_dnn_msgs/msg/Target": {"chosen": False, "cut": False},
+    "us_dnn_msgs/msg/TargetArray": {"frozen": False, "unfit_to_steer": False},
+}
+"""The fields that the first release's messages lack, and the values that they read as."""
+_MALFORMED = (SerdeError, TypesysError, struct.error, AssertionError, LookupError, ValueError)
+"""What the rosbags library raises on bytes, or on a definition, that it cannot read."""
 _DEFUSED = re.compile("servo/(request|twist|jog|heartbeat|hold)|parameter_events")
 _NESTED = re.compile(r"^[ \t]*(?:(\w+)/)?([A-Z]\w*)(?:\[.*?\])?[ \t]+\w", re.MULTILINE)
 _NUMPY_NAMES = {"byte": "uint8", "char": "uint8"}
@@ -67,14 +85,20 @@ def our_topic(name: str) -> Topic:
 
 
 def decode(topic: Topic, data: bytes) -> Any:
-    """Return a message, by the bag's own definition if it has one."""
+    """Return a message, by the bag's own definition if it has one.
+
+    A message of the first release has today's fields too, empty or false.
+    """
     embedded = topic.definition if topic.encoding == "ros2msg" else ""
-    try:
-        store = _typestore(topic.kind, embedded or _definition(topic.kind))
-        writable = memoryview(bytearray(data))  # Read-only arrays would have numba compile anew.
-        return store.deserialize_cdr(writable, topic.kind)
-    except (SerdeError, TypesysError, AssertionError, IndexError, KeyError, RecursionError):
-        raise InputError(f"{topic.name}: a message is damaged, or not a {topic.kind}") from None
+    definition = embedded or _definition(topic.kind)
+    writable = memoryview(bytearray(data))  # Read-only arrays would have numba compile anew.
+    # Only its length tells the form of a message without a definition. An old one is too short
+    # for today's form, but a new one might pass for an old one, so today's is tried first.
+    for first_release in [False] if embedded else [False, True]:
+        with suppress(*_MALFORMED, RecursionError):
+            store = _typestore(topic.kind, definition, first_release)
+            return store.deserialize_cdr(writable, topic.kind)
+    raise DamageError(f"{topic.name}: a message is damaged, or not a {topic.kind}")
 
 
 def encode(topic: Topic, fields: Any) -> bytes:
@@ -100,9 +124,17 @@ def encode(topic: Topic, fields: Any) -> bytes:
 
 
 @lru_cache(64)
-def _typestore(kind: str, definition: str) -> Typestore:
+def _typestore(kind: str, definition: str, first_release: bool = False) -> Typestore:
+    types = get_types_from_msg(definition, kind)
+    if first_release:
+        for name in types.keys() & _ADDED_FIELDS.keys():
+            constants, fields = types[name]
+            types[name] = constants, [each for each in fields if each[0] not in _ADDED_FIELDS[name]]
     store = Typestore()
-    store.register(get_types_from_msg(definition, kind))
+    store.register(types)
+    for name in types.keys() & _ADDED_FIELDS.keys():
+        for field, default in _ADDED_FIELDS[name].items():
+            setattr(store.types[name], field, default)  # A message's own value hides the class's.
     return store
 
 

@@ -16,10 +16,11 @@ import yaml
 from mcap.writer import CompressionType, Writer
 
 from us_dnn_node.acoustics.frame import Frame
-from us_dnn_node.errors import InputError
+from us_dnn_node.outputs import fitting_name
 from us_dnn_node.recordings.bag_folder import check_new_folder
-from us_dnn_node.recordings.bag_types import FRAMES, Topic, encode, our_topic
+from us_dnn_node.recordings.bag_types import FRAMES, REPAIR_NOTE, Topic, encode, our_topic
 from us_dnn_node.recordings.bags import Bag
+from us_dnn_node.recordings.losses import DamageError
 from us_dnn_node.recordings.messages import frame_to_fields
 from us_dnn_node.storage import atomic_write, staging_folder
 
@@ -35,7 +36,8 @@ class BagWriter:
     def __init__(self, path: str | Path) -> None:
         self.path = check_new_folder(path)
         self.path.mkdir(parents=True, exist_ok=True)
-        self._name = f"{self.path.name}_0.mcap"  # As `ros2 bag reindex` expects.
+        stem = self.path.name.encode(errors="replace").decode()  # metadata.yaml must be UTF-8.
+        self._name = fitting_name(stem, "_0.mcap")  # As `ros2 bag reindex` expects.
         self._file = (self.path / self._name).open("xb")
         self._writer = Writer(self._file, compression=CompressionType.NONE)
         self._writer.start(profile="ros2")
@@ -95,6 +97,10 @@ class BagWriter:
         orientation = dict(zip("xyzw", quaternion_xyzw, strict=True))
         self.write(name, time_s, pose={"position": position, "orientation": orientation})
 
+    def write_note(self, name: str, values: dict[str, str]) -> None:
+        """Add text that belongs to no topic, as an MCAP metadata record."""
+        self._writer.add_metadata(name, values)
+
     def flush(self) -> None:
         """Hand everything so far to the operating system."""
         self._writer.flush()  # type: ignore[no-untyped-call]
@@ -145,28 +151,29 @@ class BagWriter:
         }
 
 
-def repair(bag: Bag, path: str | Path) -> tuple[int, list[str]]:
-    """Copy what can be read to a new bag. Return how many messages that was, and each problem.
+def repair(bag: Bag, path: str | Path) -> int:
+    """Copy what can be read to a new bag, and return how many messages that was.
 
-    The files appear only when they are complete: part of a copy would pass for the whole.
+    What could not be read is then in `bag.losses`. The files appear only when they are
+    complete: part of a copy would pass for the whole.
     """
     path = check_new_folder(path)
     with staging_folder(path) as staging:
-        outcome = _copy(bag, partial := staging / path.name)
+        count = _copy(bag, partial := staging / path.name)
         for file in partial.iterdir():
             file.rename(path / file.name)
-    return outcome
+    return count
 
 
-def _copy(bag: Bag, path: Path) -> tuple[int, list[str]]:
-    problems: dict[str, None] = {}
+def _copy(bag: Bag, path: Path) -> int:
     with BagWriter(path) as writer:
-        try:
-            for entry in bag.entries():
-                try:
-                    writer.write_bytes(entry.topic, entry.time_ns, entry.read())
-                except InputError as error:
-                    problems[f"skipped some messages: {error}"] = None
-        except InputError as error:
-            problems[f"stopped early: {error}"] = None
-    return writer.counts.total(), list(problems)
+        for entry in bag.entries():
+            with suppress(DamageError):
+                writer.write_bytes(entry.topic, entry.time_ns, entry.read())
+        # The copy is whole, so only this note can tell a report what happened to the original.
+        earlier = bag.notes.get(REPAIR_NOTE, {})
+        cut_short = bag.cut_short or earlier.get("cut_short") == "true"
+        losses = "\n".join([*earlier.get("losses", "").splitlines(), *bag.losses])
+        losses = losses.encode(errors="replace").decode()  # A path may not be UTF-8.
+        writer.write_note(REPAIR_NOTE, {"cut_short": str(cut_short).lower(), "losses": losses})
+    return writer.counts.total()

@@ -8,7 +8,9 @@ for time_s, model, sha256 in bag.models(): ...  # Each model that the dnn node u
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,19 +18,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.frame import Acquisition, Frame
-from us_dnn_node.errors import InputError, naming
-from us_dnn_node.recordings.bag_storage import (
-    Entry,
-    open_storage,
-    reading,
-    storage_paths,
-)
-from us_dnn_node.recordings.bag_types import FRAMES, KINDS, Topic, decode
-from us_dnn_node.recordings.messages import frame_from_fields, serialised_stamp
+from us_dnn_node.errors import InputError
+from us_dnn_node.outputs import fitting_name
+from us_dnn_node.recordings.bag_layout import METADATA, open_files, storage_paths
+from us_dnn_node.recordings.bag_storage import Entry, reading
+from us_dnn_node.recordings.bag_types import FRAMES, KINDS, Topic
+from us_dnn_node.recordings.clock import BagClock, stamp_s
+from us_dnn_node.recordings.losses import DamageError, refuse_losses, shortened
+from us_dnn_node.recordings.messages import frame_from_fields
 from us_dnn_node.recordings.options import ReadOptions
 from us_dnn_node.recordings.recording import Recording
 from us_dnn_node.storage import user_path
 
+_FRAME_FIELDS = ("encoding", "sample_count", "element_count", "data", *Acquisition.model_fields)
 _SCALARS = ("bool", "integer", "double", "string")
 _VALUE_FIELDS = dict(enumerate([*_SCALARS, *(f"{s}_array" for s in ("byte", *_SCALARS))], 1))
 
@@ -39,24 +41,43 @@ def is_bag(path: str | Path) -> bool:
 
 
 class Bag:
-    """A bag's messages, read as they are asked for. One that was cut short gives all it has."""
+    """A bag's messages, read as they are asked for. Reading goes on after any damage."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = user_path(path)
-        with reading(self.path):
-            self.path.stat()
-            if not (paths := storage_paths(self.path)):
-                raise InputError("not a bag: expected .mcap or .db3 files, or their folder")
-            if len({p.name.rpartition("_")[0] or p.name for p in paths}) > 1:
-                raise InputError(f"holds several bags; name one, such as {paths[0].name}")
-        self._files = [open_storage(path) for path in paths]
+        if self.path.name == METADATA:
+            self.path = self.path.parent
+        self._files, self._missing_parts = open_files(self.path)
         self.cut_short = any(file.cut_short for file in self._files)
         """Whether the recorder never closed it."""
+
+    @property
+    def losses(self) -> list[str]:
+        """A line for each loss that reading has met so far. Ask for it after reading."""
+        damage = [loss for file in self._files for loss in file.losses]
+        return shortened(self._missing_parts + damage)
+
+    @property
+    def notes(self) -> dict[str, dict[str, str]]:
+        """MCAP's metadata records by name, once all the entries have been listed."""
+        return {name: note for file in self._files for name, note in file.notes.items()}
+
+    @cached_property
+    def frame_entries(self) -> list[Entry]:
+        """The unread frames."""
+        return [entry for _, entry in self.find(FRAMES)]
+
+    @cached_property
+    def clock(self) -> BagClock:
+        """The clock that reports and replays of this bag share."""
+        return BagClock(self.frame_entries or list(islice(self.entries(), 1)))
 
     def beside(self, word: str) -> Path:
         """Return the path next to the bag that is named BAG_word."""
         place = self.path.resolve()
-        return place.with_name(f"{place.name if place.is_dir() else place.stem}_{word}")
+        return place.with_name(
+            fitting_name(place.name if place.is_dir() else place.stem, f"_{word}")
+        )
 
     def entries(self) -> Iterator[Entry]:
         """Yield every message of every topic, unread."""
@@ -82,25 +103,32 @@ class Bag:
     def messages(self, *names: str) -> Iterator[tuple[str, float, Any]]:
         """Yield the name as given, the receive time in seconds and the message, as recorded.
 
-        A message has the attributes of its ROS type; arrays of numbers are NumPy's.
+        A message has the attributes of its ROS type; arrays of numbers are NumPy's. If any part
+        of the bag is lost, `DamageError` follows the last message that can be read.
         """
+        yield from self._readable(*names)
+        refuse_losses(self.losses)
+
+    def _readable(self, *names: str) -> Iterator[tuple[str, float, Any]]:
         for name, entry in self.find(*names):
-            data = entry.read()
-            with naming(self.path):
-                message = decode(entry.topic, data)
+            try:
+                message = entry.message()
+            except DamageError:
+                continue  # It is among the losses.
             yield name, entry.time_ns / 1e9, message
 
     def parameters(self) -> Iterator[tuple[float, str, dict[str, Any]]]:
         """Yield the time, a node's name without its namespace, and the values that it then took."""
-        for _, time_s, event in self.messages("parameter_events"):
+        for _, time_s, event in self._readable("parameter_events"):
             parameters = [*event.new_parameters, *event.changed_parameters]
             if values := {each.name: _value(each.value) for each in parameters}:
                 yield time_s, event.node.rpartition("/")[2], values
 
     def models(self) -> Iterator[tuple[float, str, str]]:
         """Yield the time, name and file's SHA-256 of each model; a classical method has no hash."""
-        for _, time_s, message in self.messages("us/model"):
-            with reading(self.path):
+        for _, time_s, message in self._readable("us/model"):
+            # The recorder has already reported text that is not the dnn node's.
+            with suppress(ValueError, KeyError, TypeError):
                 note = json.loads(message.data)
                 yield time_s, note["model"], note["sha256"]
 
@@ -126,32 +154,46 @@ class BagRecording(Recording):
     def __init__(self, path: str | Path, options: ReadOptions | None = None) -> None:
         self.bag = Bag(path)
         super().__init__(self.bag.path)
-        self._entries = [entry for _, entry in self.bag.find(FRAMES)]
+        self._entries, options = self.bag.frame_entries, options or ReadOptions()
         if not self._entries:
+            refuse_losses(self.bag.losses)
             raise InputError(f"{self.path}: holds no frames; record the topic {FRAMES}")
-        self._count, self._overrides = len(self._entries), options.overrides if options else {}
-        self.stamps_s = np.array([_stamp_s(entry) for entry in self._entries])
+        self._count, self._overrides = len(self._entries), options.overrides
+        self.stamps_s = np.array([stamp_s(entry) for entry in self._entries])
         if self._count > 1 and (step_s := float(np.median(np.diff(self.stamps_s)))) > 0:
             self.frame_rate_hz = round(1 / step_s, 2)
         self.cut_short, self.facts["format"] = self.bag.cut_short, "rosbag2"
         self.origins = dict.fromkeys(self._overrides, "option")
 
-    @contextmanager
-    def _reading(self, *place: str) -> Iterator[None]:
-        with reading(": ".join([str(self.path), *place])):
-            yield
+    @property
+    def losses(self) -> list[str]:
+        """A line for each loss that reading has met so far. Ask for it after reading."""
+        return self.bag.losses
+
+    def readable(self) -> Iterator[tuple[int, Frame]]:
+        """Yield each frame with its index, but for those that are among the `losses`."""
+        for index, entry in enumerate(self._entries):
+            try:
+                message = entry.message()
+            except DamageError:
+                continue
+            with self._reading(f"frame {index}"):
+                frame = self._frame_in(message)
+            yield index, frame
 
     def _frame(self, index: int) -> Frame:
-        entry = self._entries[index]
         try:
-            frame = frame_from_fields(decode(entry.topic, entry.file.read(entry.place)))
-        except AttributeError as error:
-            raise InputError(f"{error.name}: missing from the bag's ChannelFrame") from None
+            message = self._entries[index].message()
+        except DamageError as error:  # The caller names the bag again.
+            raise InputError(
+                str(error).removeprefix(f"{self._entries[index].file.path}: ")
+            ) from None
+        return self._frame_in(message)
+
+    def _frame_in(self, message: Any) -> Frame:
+        if missing := [name for name in _FRAME_FIELDS if not hasattr(message, name)]:
+            raise InputError(f"{missing[0]}: missing from the bag's ChannelFrame")
+        frame = frame_from_fields(message)
         if not self._overrides:
             return frame
         return Frame(frame.samples, Acquisition(**dict(frame.acquisition) | self._overrides))
-
-
-def _stamp_s(entry: Entry) -> float:
-    seconds, nanoseconds = serialised_stamp(entry.head)
-    return seconds + nanoseconds * 1e-9 or entry.time_ns / 1e9

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.errors import InputError, naming
+from us_dnn_node.recordings.losses import refuse_losses
 
 MAX_FRAMES = 10**7
 MAX_WHOLE_BYTES = 2**31
@@ -38,6 +39,8 @@ _DAMAGE = (
 class Recording(Sequence[Frame]):
     """The frames of one file, each read when it is asked for."""
 
+    CUT_SHORT_NOTE = "The bag was cut short, as when its recorder is killed; all it holds is read."
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.frame_rate_hz: float | None = None
@@ -53,6 +56,22 @@ class Recording(Sequence[Frame]):
 
     def __len__(self) -> int:
         return self._count
+
+    def __iter__(self) -> Iterator[Frame]:
+        """Yield every frame that can be read. If any is lost, an `InputError` follows the last."""
+        for _, frame in self.readable():
+            yield frame
+        refuse_losses(self.losses)
+
+    @property
+    def losses(self) -> list[str]:
+        """A line for each loss that reading has met so far. Only a bag is read past damage."""
+        return []
+
+    def readable(self) -> Iterator[tuple[int, Frame]]:
+        """Yield each frame with its index, but for those that are among the `losses`."""
+        for index in range(self._count):
+            yield index, self[index]
 
     @overload
     def __getitem__(self, index: int) -> Frame: ...
