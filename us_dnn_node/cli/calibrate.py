@@ -1,10 +1,13 @@
 """`us-dnn calibrate`."""
 
+import math
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from us_dnn_node.cli.losses import state_losses
 from us_dnn_node.errors import InputError, naming
 
 if TYPE_CHECKING:
@@ -50,8 +53,9 @@ def calibrate(
 
     out = user_path(out)
     check_new(out)
+    has_losses = False
     if bag and not matrix and (unit, depth_axis, image_delay_s) == (None, None, None):
-        found = _from_bag(bag, model, pose_topic)
+        found, has_losses = _from_bag(bag, model, pose_topic)
         mount, notes = found.fit.mount, [f"From the bag {bag.name}.", *_checks(found)]
     elif matrix and unit and not bag:
         mount = import_matrix(
@@ -70,9 +74,12 @@ def calibrate(
     for name, column in ("Along the array", 0), ("Into the tissue", 2):
         print("{}: {:.3f}, {:.3f}, {:.3f}".format(name, *pose.rotation[:, column]))
     print(f"Image delay: {1e3 * mount.image_delay_s:.1f} ms\nCalibration: {out}")
+    if has_losses:
+        raise typer.Exit(1)
 
 
-def _from_bag(path: Path, model: str, pose_topic: str) -> "Calibration":
+def _from_bag(path: Path, model: str, pose_topic: str) -> "tuple[Calibration, bool]":
+    """Return the calibration, and whether a part of the bag was lost."""
     from us_dnn_node.imaging.imager import Imager
     from us_dnn_node.learning.progress import progress
     from us_dnn_node.recordings.bags import BagRecording
@@ -81,20 +88,28 @@ def _from_bag(path: Path, model: str, pose_topic: str) -> "Calibration":
 
     frames, imager, rows = BagRecording(path), Imager(model), []
     poses = _poses(frames.bag, pose_topic)
-    chosen = range(0, len(frames), -(-len(frames) // _MOST_FRAMES))
-    for index in progress(chosen, "Frames", len(chosen)):
-        result = imager(frames[index])
+    step = math.ceil(len(frames) / _MOST_FRAMES)
+    chosen = islice(frames.readable(), 0, None, step)
+    for index, frame in progress(chosen, "Frames", math.ceil(len(frames) / step)):
+        with naming(path):
+            result = imager(frame)
         rows += sightings_in(result.mask, result.grid, frames.stamps_s[index])
+    has_losses = state_losses(frames)
     with naming(path):
-        return calibration.calibrate(FlangePath(poses), Sightings.of(rows))
+        return calibration.calibrate(FlangePath(poses), Sightings.of(rows)), has_losses
 
 
 def _poses(bag: "Bag", topic: str) -> "list[tuple[float, Pose]]":
     """Return the valid poses. A driver may send NaN or zeros until it has reached the robot."""
+    from us_dnn_node.recordings.losses import DamageError
     from us_dnn_node.servo.pose import Pose
 
     poses, problems = [], []
-    for _, _, message in bag.messages(topic):
+    for _, entry in bag.find(topic):
+        try:
+            message = entry.message()
+        except DamageError:
+            continue  # It is among the bag's losses.
         try:
             stamp, p, q = message.header.stamp, message.pose.position, message.pose.orientation
         except AttributeError:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from us_dnn_node.cli.losses import state_losses
 from us_dnn_node.cli.read_options import with_read_options
 from us_dnn_node.errors import InputError, explain
 
@@ -39,9 +40,10 @@ def infer(
         try:
             recording = open_recording(path, **options)
             video_hz = results.video_rate_hz(recording.frame_rate_hz) if filmed else None
-            frames = enumerate(recording)
+            frames = recording.readable()
             for line in results.write_results(path, frames, imager, first_set, video_hz, earlier):
                 print(line, flush=True)
+            failed |= state_losses(recording)
         except InputError as error:
             typer.echo(f"error: {error}", err=True)
             advice = advice or error.advice

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from us_dnn_node.cli.losses import state_losses
 from us_dnn_node.cli.read_options import with_read_options
 
 
@@ -30,3 +31,5 @@ def info(
     with naming(file):
         picture = save_picture(shown, file, frame, out)
     print(f"Saved {picture}")
+    if state_losses(frames):
+        raise typer.Exit(1)

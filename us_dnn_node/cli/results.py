@@ -113,8 +113,9 @@ def write_results(
             f"{path}: {len(noted)} of {start} frames have a flaw; "
             f"the first is frame {index}: {'; '.join(notes)}"
         )
-    for files in stale.values():
-        remove_earlier(_COMMAND, files.paths)
+    if start:
+        for files in stale.values():
+            remove_earlier(_COMMAND, files.paths)
 
 
 def _results(
