@@ -1,19 +1,25 @@
 """`us-dnn report`, on bags whose figures are known."""
 
 import csv
+import html
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import typer
-from runs import START_S, write_run
+from mcap.reader import make_reader
+from phantoms import CYST_M
+from runs import START_S, noted_scans, write_run
 
-from us_dnn_node import Imager, InputError
+from us_dnn_node import Imager, InputError, open_recording
 from us_dnn_node.cli.report import report
 from us_dnn_node.learning.review import page
 from us_dnn_node.learning.review.timeline import envelope
-from us_dnn_node.recordings.bag_writer import BagWriter
+from us_dnn_node.recordings.bag_writer import BagWriter, repair
 from us_dnn_node.recordings.bags import Bag
+from us_dnn_node.recordings.clock import frame_times_s
+from us_dnn_node.recordings.ending import run_ending
 
 NASTY = '=1+1 <script>alert("$x^$")</script>'
 
@@ -27,8 +33,14 @@ def run(frame, imager, tmp_path):
 @pytest.fixture
 def _no_drawing(monkeypatch):
     """matplotlib takes most of the time."""
-    monkeypatch.setattr(page, "timeline", lambda *_: None)
-    monkeypatch.setattr(page, "key_frames", lambda *_: None)
+    monkeypatch.setattr(page, "timeline", lambda *_: [])
+    monkeypatch.setattr(page, "key_frames", lambda *_: [])
+
+
+@pytest.fixture
+def scans(monkeypatch):
+    monkeypatch.setattr(page, "timeline", lambda *_: [])
+    return noted_scans(monkeypatch)
 
 
 def reviewed(path, **imagers):
@@ -36,11 +48,17 @@ def reviewed(path, **imagers):
     return review, {row[0]: row[1:] for table in review.tables.values() for row in table[1:]}
 
 
+def first_line(review):
+    paragraph = re.search(r"<body>\s*<p[^>]*>(.*?)</p>", review.page.read_text(), re.DOTALL)
+    return html.unescape(paragraph[1])
+
+
 def rows_of(path):
     with path.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 
 
+@pytest.mark.usefixtures("_no_drawing")
 def test_the_page_and_the_tables_hold_the_known_figures(run):
     review, rows = reviewed(run(45, lost=(33, 34), skipped=(36, 43, 44), fault=NASTY))
     assert rows["Lateral, as imaged, while tracking"] == ["30", "1.41", "1.99", "1.99"]
@@ -56,8 +74,7 @@ def test_the_page_and_the_tables_hold_the_known_figures(run):
 
     text, out = review.page.read_text(), review.page.parent
     assert "<script" not in text
-    assert "First fault, at 1.00 s: =1+1 &lt;script&gt;" in text
-    assert re.findall(r'src="(.{10})', text) == 2 * ["data:image"]
+    assert "First fault, at 0.995 s: =1+1 &lt;script&gt;" in text
     assert [row["reason"] for row in rows_of(out / "events.csv")] == ["following", f"'{NASTY}"]
     last = rows_of(out / "frames.csv")[-1]
     assert (last["counter"], last["imaged"], last["target_x_mm"]) == ("44", "0", "")
@@ -65,6 +82,7 @@ def test_the_page_and_the_tables_hold_the_known_figures(run):
     assert not (out / "sensor.csv").exists()
 
 
+@pytest.mark.usefixtures("scans")
 def test_other_models_are_compared_with_a_shallower_recorded_mask(frame, imager, tmp_path):
     path = write_run(tmp_path / "run", frame, imager(frame).above(0.03), 1)
     with pytest.raises(typer.Exit) as end:
@@ -117,8 +135,8 @@ def test_complaints_and_changed_parameters_are_events(tmp_path):
     review, rows = reviewed(bag.path)
     assert rows["/dnn"] == ["", "", "2", ""]
     assert [list(row.values()) for row in rows_of(review.page.with_name("events.csv"))] == [
-        ["1.0", "/dnn", "bad"],
-        ["2.0", "servo", "gain_per_s set to 4.0"],
+        ["1.0", "/dnn", "bad", "", "", "1.0", ""],
+        ["2.0", "servo", "gain_per_s set to 4.0", "", "", "", ""],
     ]
 
 
@@ -129,9 +147,143 @@ def test_damage_is_named_and_the_rest_is_reported(run):
     content[len(content) // 2] ^= 0xFF
     file.write_bytes(content[: len(content) * 9 // 10])
     review, rows = reviewed(file.parent)
-    assert "damaged" in review.problems[0]
+    assert any("damaged" in problem for problem in review.problems)
     assert 4 <= int(rows["Raw"][0]) < 12
-    assert "never closed this bag" in review.page.read_text()
+    assert "could not be used" in first_line(review)
+
+
+@pytest.mark.usefixtures("_no_drawing")
+def test_a_damaged_chunk_header_costs_one_chunk_and_the_status_is_1(run, capsys):
+    (file,) = run(30).glob("*.mcap")
+    content = bytearray(file.read_bytes())
+    with file.open("rb") as stream:
+        start = make_reader(stream).get_summary().chunk_indexes[2].chunk_start_offset
+    content[start : start + 9] = bytes(9)
+    file.write_bytes(content)
+    with pytest.raises(typer.Exit) as end:
+        report(file.parent)
+    assert end.value.exit_code == 1
+    assert file.name in capsys.readouterr().err
+    counters = [row["counter"] for row in rows_of(file.parents[1] / "run_report/frames.csv")]
+    assert counters[-1] == "29"
+    assert 24 <= len(list(filter(None, counters))) < 30
+
+
+@pytest.mark.usefixtures("_no_drawing")
+def test_the_first_line_tells_of_a_killed_recorder_also_after_repair(run):
+    (file,) = run(12).glob("*.mcap")
+    file.write_bytes(file.read_bytes()[: file.stat().st_size * 2 // 3])
+    file.with_name("metadata.yaml").unlink()
+    repair(Bag(file.parent), repaired := file.parent.with_name("repaired"))
+    for path in (file.parent, repaired):
+        ending = run_ending(Bag(path))
+        assert ending.kind == "recorder_lost"
+        assert first_line(reviewed(path)[0]).startswith(ending.sentence)
+
+
+@pytest.mark.usefixtures("_no_drawing")
+def test_a_time_in_the_report_is_the_same_frame_in_a_replay(frame, tmp_path):
+    with BagWriter(tmp_path / "run") as bag:
+        bag.write("servo/status", START_S - 6, state="holding", reason="waiting for frames")
+        for number in range(4):
+            header = {"stamp": {"sec": int(START_S) + number}}
+            bag.write("sim/target", START_S + number, header=header)
+            bag.write_frame(START_S + number + 0.1 * (1 + number % 2), frame, header=header)
+        bag.write("servo/status", START_S + 3.2, state="fault", reason="stuck")
+    out = reviewed(bag.path)[0].page.parent
+    in_replay_s = frame_times_s(open_recording(bag.path).stamps_s)
+    assert [float(row["time_s"]) for row in rows_of(out / "frames.csv")] == list(in_replay_s)
+    events_s = [float(row["time_s"]) for row in rows_of(out / "events.csv")]
+    assert events_s == pytest.approx([-6.1, 3.0], abs=1e-3)
+
+
+def write_two_cysts(path, followed_x_mm, topic="sim/targets"):
+    """The cysts are at 9 and 0.5 mm. None in `followed_x_mm` is a frame with no selected target."""
+    centres = [{"x": 9e-3, "y": 2e-3, "z": 0.022}, {"x": 0.5e-3, "y": 1e-3, "z": 0.02}]
+    with BagWriter(path) as bag:
+        for number, x_mm in enumerate(followed_x_mm):
+            time_s = START_S + number / 30
+            bag.write("servo/status", time_s, state="tracking")
+            bag.write("sim/target", time_s, point=centres[0])
+            if topic == "sim/targets":
+                bag.write(topic, time_s, poses=[{"position": centre} for centre in centres])
+            target = {"centroid": {"x": 1e-3 * (x_mm or 0), "z": 0.021}, "selected": True}
+            bag.write("us/targets", time_s, targets=[] if x_mm is None else [target])
+    return path
+
+
+@pytest.mark.usefixtures("_no_drawing")
+@pytest.mark.parametrize(
+    ("topic", "true_x_mm", "words"),
+    [
+        ("sim/targets", ["0.5", "0.5", "0.5", "9", "9", ""], "1 frames have no true error"),
+        ("sim/target", ["", "", "", "9", "9", ""], "true centre of the first cyst only"),
+    ],
+)
+def test_true_errors_are_to_the_followed_cyst(tmp_path, topic, true_x_mm, words):
+    path = write_two_cysts(tmp_path / "run", [None, 0.6, None, 8.8, None, -12], topic)
+    review, _ = reviewed(path)
+    assert [row["true_x_mm"] for row in rows_of(review.page.with_name("frames.csv"))] == true_x_mm
+    assert words in review.page.read_text()
+
+
+@pytest.mark.usefixtures("scans")
+def test_a_wrong_recorded_mask_does_not_look_best(frame, imager, tmp_path):
+    result = imager(frame)
+    wrong = replace(result, mask=np.roll(result.mask, -12, axis=1))  # 3.6 mm to the left.
+    topics = ["us/channel_frames", "us/image_info", "us/mask"]
+    with_truth = write_run(tmp_path / "run", frame, wrong, 1, topics=topics, true_x_m=CYST_M[0])
+    review, rows = reviewed(with_truth, fast=imager)
+    assert review.tables["accuracy"][0][1:] == ["recorded", "fast"]
+    assert list(map(float, rows["The same, RMS (mm)"])) == pytest.approx([3.6, 0], abs=0.3)
+    assert review.tables["agreement"][0] == ["Agreement, not quality", "fast"]
+
+    review, _ = reviewed(write_run(tmp_path / "real", frame, wrong, 1, topics=topics), fast=imager)
+    assert "accuracy" not in review.tables
+    assert "Nothing here says which model is better" in review.page.read_text()
+
+
+@pytest.mark.parametrize("source", ["us/bmode", "us/channel_frames"])
+def test_key_frames_show_what_a_false_mark_covers(frame, imager, tmp_path, scans, source):
+    result = imager(frame)
+    mask = np.roll(result.mask, -50, axis=1)
+    false = replace(result, mask=mask, image=result.bmode * (1 - mask))
+    topics = ["us/image_info", "us/image", "us/mask", source]
+    review, _ = reviewed(write_run(tmp_path / "run", frame, false, 1, topics=topics))
+    assert [len(outlines) for _, outlines in scans] == [0, 1]
+    assert all(np.abs(image - result.bmode)[mask > 0].mean() < 0.02 for image, _ in scans)
+    assert "Not plain B-mode" not in review.page.read_text()
+
+
+@pytest.mark.usefixtures("scans")
+def test_a_painted_image_is_not_passed_off_as_b_mode(run):
+    review, _ = reviewed(run(1, topics=["us/image_info", "us/image", "us/mask"]))
+    assert "Not plain B-mode" in review.page.read_text()
+
+
+@pytest.mark.usefixtures("_no_drawing")
+@pytest.mark.parametrize(
+    ("causes", "faults"),
+    [
+        (["late_input"] * 3, [("late by 1", "3.0"), ("again", "0.0")]),
+        (["", "", ""], [("late by 1", "3.0"), ("again", "0.0")]),
+        (
+            ["late_input", "late_input", "force_limit"],
+            [("late by 1", "2.0"), ("late by 3", "1.0"), ("again", "0.0")],
+        ),
+    ],
+)
+def test_one_fault_is_one_event_however_its_words_change(tmp_path, causes, faults):
+    with BagWriter(tmp_path / "run") as bag:
+        for number, cause in enumerate(causes, 1):
+            fields = {"reason": f"late by {number}", "cause": cause, "armed": number == 2}
+            bag.write("servo/status", START_S + number, state="fault", **fields)
+        bag.write("servo/status", START_S + 4, state="tracking", reason="following")
+        bag.write("servo/status", START_S + 5, state="fault", reason="again", cause=causes[0])
+    events = rows_of(reviewed(bag.path)[0].page.with_name("events.csv"))
+    assert [
+        (row["reason"], row["duration_s"]) for row in events if row["what"] == "fault"
+    ] == faults
 
 
 @pytest.mark.usefixtures("_no_drawing")
@@ -143,7 +295,7 @@ def test_only_its_own_untouched_files_are_replaced(run, name):
     reviewed(path)
     (out / name).write_text("mine too")
     before = {file: file.read_bytes() for file in out.iterdir()}
-    with pytest.raises(InputError, match=f"{name} is not an earlier report's"):
+    with pytest.raises(InputError, match=f"{name} .* was changed since"):
         reviewed(path)
     assert {file: file.read_bytes() for file in out.iterdir()} == before
     assert before[out / "notes.csv"] == b"mine"

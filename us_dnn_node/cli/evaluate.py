@@ -7,9 +7,9 @@ import typer
 
 from us_dnn_node.errors import InputError
 
-_REPORT, _FRAMES, _SUMMARY = "report.html", "frames.csv", "summary.csv"
-_SIGNATURE = b'<meta name="generator" content="us-dnn evaluate">'
-_PROBLEMS_PRINTED = 10
+_FRAMES = "frames.csv"
+_SUMMARY = "summary.csv"
+_PROBLEMS_PRINTED = 10  # The page lists more.
 
 
 def evaluate(
@@ -32,17 +32,16 @@ def evaluate(
     from us_dnn_node.cli.printing import print_table
     from us_dnn_node.imaging.imager import Imager
     from us_dnn_node.learning import tables
-    from us_dnn_node.learning.evaluation import ENHANCED, Evaluation, model_names
+    from us_dnn_node.learning.comparison import Scores
+    from us_dnn_node.learning.evaluation import Evaluation, model_names
     from us_dnn_node.learning.labels import frame_files
+    from us_dnn_node.learning.pages import PAGE
     from us_dnn_node.learning.progress import progress
     from us_dnn_node.learning.report import report
     from us_dnn_node.learning.scores import Row
-    from us_dnn_node.storage import atomic_write
+    from us_dnn_node.outputs import check_replaceable, replacing
 
-    ours = (out / _REPORT).is_file() and _SIGNATURE in (out / _REPORT).read_bytes()
-    for name in (_REPORT, _FRAMES, _SUMMARY):
-        if (out / name).exists() and not ours:
-            raise InputError(f"out: {out / name} is not an earlier result; choose another folder")
+    check_replaceable("evaluate", [out / name for name in (PAGE, _FRAMES, _SUMMARY)])
     models = list(dict.fromkeys(models or ["fast"]))
     imagers = {
         name: Imager(model, device=device)
@@ -64,19 +63,18 @@ def evaluate(
     if not rows:
         raise InputError("no frame could be scored")
 
-    by_model = {
-        name: own
-        for name in [*imagers, ENHANCED]
-        if (own := [row for row in rows if row["model"] == name])
-    }
-    for name, content in [
-        (_REPORT, report(evaluation, by_model, problems)),
-        (_FRAMES, tables.as_csv(rows)),
-        (_SUMMARY, tables.as_csv(tables.summary(by_model))),
-    ]:
-        with atomic_write(out / name) as file:
-            file.write(content)
-    for table in (tables.servo_table(by_model), tables.comparison_table(by_model)):
-        print_table(table)
-    print(f"Report: {out / _REPORT}" + (f"; {len(problems)} refused" if problems else ""))
+    scores = Scores.of(list(imagers), rows)
+    with replacing("evaluate", out) as staging:
+        (staging / PAGE).write_bytes(report(evaluation, scores, data, problems))
+        (staging / _FRAMES).write_bytes(tables.as_csv(scores.flagged(rows)))
+        (staging / _SUMMARY).write_bytes(tables.as_csv(tables.summary(scores.compared)))
+    if scores.compared_count:
+        print_table(tables.servo_table(scores.compared))
+        print_table(tables.comparison_table(scores.compared))
+    if scores.compared_count < scores.frame_count:
+        print(
+            f"The models are compared on the {scores.compared_count} of {scores.frame_count} "
+            "frames that all of them took. Evaluate a model alone to see it on all of its frames."
+        )
+    print(f"Report: {out / PAGE}" + (f"; {len(problems)} refused" if problems else ""))
     raise typer.Exit(int(bool(problems)))

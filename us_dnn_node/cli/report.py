@@ -37,7 +37,8 @@ def report(
         name: Imager(model, device=device) for name, model in zip(names, models, strict=True)
     }
     review = write_report(bag, user_path(out or bag.beside("report")), imagers)
-    for name in ("tracking", "drops", "comparison"):
+    print(review.ending, end="\n\n")
+    for name in ("tracking", "drops", "accuracy", "agreement"):
         if name in review.tables:
             print_table(review.tables[name])
     for problem in review.problems:

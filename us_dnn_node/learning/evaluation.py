@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from us_dnn_node.errors import InputError, naming
 from us_dnn_node.imaging.imager import Imager
+from us_dnn_node.imaging.methods import Network
 from us_dnn_node.imaging.result import Result
 from us_dnn_node.learning.labels import Labelled, labelled_frames
-from us_dnn_node.learning.scores import Row, score_frame
-
-ENHANCED = "enhanced"
-"""The first paper's training target, scored beside the models as the best that they could do."""
+from us_dnn_node.learning.scores import ENHANCED, PAINTED_MEASURES, Row, score_frame
 
 
 def model_names(models: Sequence[str]) -> list[str]:
@@ -51,6 +51,13 @@ class Evaluation:
             except InputError as error:
                 yield name, error, 0.0
 
+    def repeat(self, row: Row) -> tuple[Labelled, dict[str, Result]]:
+        """Return the frame of a row as it was scored, and each model's result, if any."""
+        labelled = labelled_frames(Path(row["file"]))[row["frame"]]
+        labelled = replace(labelled, mirrored=bool(row["mirrored"]))
+        results = self.results(labelled)
+        return labelled, {name: result for name, result, _ in results if isinstance(result, Result)}
+
     def rows(self, number: int, path: Path) -> tuple[list[Row], list[str]]:
         """Return a row for each frame and model, and what went wrong."""
         rows: list[Row] = []
@@ -64,28 +71,22 @@ class Evaluation:
                         problems[str(result)] = None
                         continue
                     first = first or result
-                    rows.append(
-                        {
-                            "model": name,
-                            **scene,
-                            **score_frame(result, labelled),
-                            "time_ms": time_ms,
-                        }
-                    )
+                    from_network = isinstance(self.imagers[name].method, Network)
+                    scores = score_frame(result, labelled, from_network=from_network)
+                    rows.append({"model": name, **scene, **scores, "time_ms": time_ms})
                 if first is not None and labelled.has_mask:
-                    ideal = replace(
-                        first, image=first.bmode * ~labelled.mask(first.grid), mask=None
-                    )
-                    rows.append(
-                        {
-                            "model": ENHANCED,
-                            **scene,
-                            **score_frame(ideal, labelled, similarity=False),
-                        }
-                    )
+                    rows.append({"model": ENHANCED, **scene, **_enhanced_scores(first, labelled)})
         except InputError as error:  # Damage may show only at the last frame, so none counts.
             return [], [str(error)]
         return rows, list(problems)
+
+
+def _enhanced_scores(result: Result, labelled: Labelled) -> Row:
+    """Score delay-and-sum with the true mask painted in. Only its painted measures are its own."""
+    true = labelled.mask(result.grid)
+    ideal = replace(result, image=result.bmode * ~true, mask=true.view(np.uint8))
+    scores = score_frame(ideal, labelled, similarity=False)
+    return {name: value for name, value in scores.items() if name in PAINTED_MEASURES}
 
 
 def _scene(labelled: Labelled) -> Row:

@@ -1,118 +1,127 @@
-"""The pictures of training and evaluation, each as the bytes of a PNG."""
+"""What the pictures of training and of both reports share. Each is the bytes of a PNG.
 
+A report holds many small pictures, not a few large ones, so that a phone or a printed page can
+arrange them without shrinking their lettering. Their titles and legends are the page's own text.
+"""
+
+import colorsys
 import io
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.grid import Grid
-from us_dnn_node.learning.scores import MEASURES, Row, values_of
+from us_dnn_node.learning.scores import MEASURES
 
 Curve = Sequence[Mapping[str, float]]
 
-PAPER_MEASURES = ("dice", "contrast_db", "snr", "gcnr", "psnr_db")
-SWEPT = {
-    "radius_mm": "Radius (mm)",
-    "sound_speed_m_s": "Speed of sound (m/s)",
-    "z_mm": "Depth (mm)",
-    "x_mm": "Lateral position (mm)",
-}
-_MOST_POINTS = 20
-_MARK_RGBA = (1.0, 0.1, 0.1, 0.55)
+_PAGE_DPI = 150  # Half as fine again as a page shows it, for print and for dense screens.
+_SCAN_WIDTH_IN = 1.9  # Two fit side by side on a phone.
+_SCAN_MARGINS_IN = (0.32, 0.22, 0.04, 0.06)
+_SCAN_SHAPES = (0.3, 2.5)  # The least and the most height for a width of 1.
+_MODEL_COLOURS = ("#1f77e0", "#f57c00", "#ab47f0", "#00acc1", "#f062b0", "#8d6e63", "#afb42b")
+_GOLDEN_TURN = 0.381966  # Hues this far apart never repeat, and neighbours differ most.
 literal_text = matplotlib.rc_context({"text.parse_math": False, "font.size": 9})
 
 
-@dataclass(frozen=True, eq=False)
-class Panel:
-    """A picture from 0 to 1, with a mask in red over it."""
+@dataclass(frozen=True)
+class Pen:
+    """How a line is drawn, in a picture and in the page's legend."""
 
-    title: str
-    picture: NDArray[Any]
+    colour: str
+    dashed: bool = False
+
+    @property
+    def style(self) -> dict[str, Any]:
+        """The keywords of matplotlib's `plot`."""
+        return {"color": self.colour, "linestyle": "--" if self.dashed else "-"}
+
+
+TRUE_PEN = Pen("#19cc19", dashed=True)
+"""For what is known to be true. No model has its colour."""
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """The edge of a mask, which hides nothing of the picture inside it."""
+
+    mask: NDArray[Any]
     grid: Grid
-    marks: NDArray[Any] | None = None
+    pen: Pen
+
+
+def model_pens(models: Iterable[str]) -> dict[str, Pen]:
+    """Give each model the one colour that it has throughout a report."""
+    pens = {}
+    for number, name in enumerate(models):
+        if number < len(_MODEL_COLOURS):
+            pens[name] = Pen(_MODEL_COLOURS[number])
+        else:
+            pens[name] = Pen(to_hex(colorsys.hsv_to_rgb(number * _GOLDEN_TURN % 1, 0.6, 0.6)))
+    return pens
+
+
+@literal_text
+def scan(image: NDArray[Any], grid: Grid, outlines: Sequence[Outline] = ()) -> bytes:
+    """Draw an image from 0 to 1 in true proportions, with scales in millimetres."""
+    left, right, bottom, top = grid.extent_mm
+    margin_left, margin_bottom, margin_right, margin_top = _SCAN_MARGINS_IN
+    shape = float(np.clip((bottom - top) / (right - left), *_SCAN_SHAPES))
+    height_in = shape * (_SCAN_WIDTH_IN - margin_left - margin_right) + margin_bottom + margin_top
+    figure, axis = one_chart((_SCAN_WIDTH_IN, height_in), _SCAN_MARGINS_IN)
+    axis.imshow(image, cmap="gray", vmin=0, vmax=1, extent=grid.extent_mm)
+    for outline in outlines:
+        _draw_outline(axis, outline)
+    axis.set(xlim=(left, right), ylim=(bottom, top))
+    axis.tick_params(labelsize=8, length=2, pad=2)
+    return page_png(figure)
+
+
+def _draw_outline(axis: Axes, outline: Outline) -> None:
+    if not outline.mask.any():
+        return
+    grid, pen = outline.grid, outline.pen
+    # A border of zeros closes the outline of a region that the image's edge cuts.
+    x_m = grid.origin_x_m + grid.spacing_x_m * np.arange(-1, grid.columns + 1)
+    z_m = grid.origin_z_m + grid.spacing_z_m * np.arange(-1, grid.rows + 1)
+    lines = axis.contour(1e3 * x_m, 1e3 * z_m, np.pad(outline.mask > 0, 1), [0.5])
+    lines.set(edgecolor=pen.colour, linewidth=1.5)
+    if pen.dashed:
+        lines.set_linestyle((0, (2, 2.5)))  # Wide gaps show the solid line where both agree.
+
+
+def one_chart(
+    size_in: tuple[float, float], margins_in: tuple[float, float, float, float]
+) -> tuple[Figure, Axes]:
+    """Return a figure with one pair of axes, inside its left, bottom, right and top margins."""
+    (width, height), (left, bottom, right, top) = size_in, margins_in
+    figure = Figure(size_in)
+    figure.subplots_adjust(left / width, bottom / height, 1 - right / width, 1 - top / height)
+    return figure, figure.add_subplot()
 
 
 @literal_text
 def training_curves(curve: Curve) -> bytes:
     """Draw the losses and the validation measures against the step."""
-    names = [name for name in ("dice", "gcnr", "psnr_db", "ms_ssim") if name in curve[-1]]
+    gcnr = "painted_gcnr" if "painted_gcnr" in curve[-1] else "gcnr"
+    titles = {"dice": "Dice", gcnr: MEASURES[gcnr], "psnr_db": "PSNR (dB)", "ms_ssim": "MS-SSIM"}
+    names = [name for name in titles if name in curve[-1]]
     figure, ((losses, *axes),) = new_figure(1, 1 + len(names), (2.4, 2.2))
     for name, label in [("loss", "training"), ("validation_loss", "validation")]:
-        _plot(losses, curve, "step", name, label=label)
+        plot_curve(losses, curve, "step", name, label=label)
     losses.set(title="Loss", xlabel="Step")
     losses.legend()
     for axis, name in zip(axes, names, strict=True):
-        _plot(axis, curve, "step", name, color="C1")
-        axis.set(title=MEASURES[name], xlabel="Step")
+        plot_curve(axis, curve, "step", name, color="C1")
+        axis.set(title=titles[name], xlabel="Step")
     return as_png(figure, dpi=80)
-
-
-@literal_text
-def curves_by_epoch(curves: Mapping[str, Curve]) -> bytes:
-    """Draw several networks' validation measures together."""
-    figure, (axes,) = new_figure(1, len(PAPER_MEASURES), (2.5, 2.8))
-    for axis, name in zip(axes, PAPER_MEASURES, strict=True):
-        for curve in curves.values():
-            _plot(axis, curve, "epoch", name)
-        axis.set(title=MEASURES[name], xlabel="Epoch")
-    figure.legend(axes[0].lines, list(curves), loc="outside upper center", ncols=6)
-    return as_png(figure)
-
-
-@literal_text
-def sweeps(rows: Mapping[str, Sequence[Row]]) -> bytes:
-    """Draw each measure's mean and standard deviation against each property of the scene."""
-    figure, axes = new_figure(
-        len(PAPER_MEASURES), len(SWEPT), (3.0, 2.0), sharex="col", sharey="row"
-    )
-    for column, (swept, label) in enumerate(SWEPT.items()):
-        places = np.unique(np.concatenate([values_of(own, swept) for own in rows.values()]))
-        if len(places) > _MOST_POINTS:
-            places = np.linspace(places[0], places[-1], _MOST_POINTS)
-        for own in rows.values():
-            groups = defaultdict(list)
-            for row in own:
-                if swept in row:
-                    groups[places[np.abs(places - row[swept]).argmin()]].append(row)
-            for axis, name in zip(axes[:, column], PAPER_MEASURES, strict=True):
-                points = [
-                    (at, v.mean(), v.std())
-                    for at in sorted(groups)
-                    if (v := values_of(groups[at], name)).size
-                ]
-                axis.errorbar(*np.reshape(points, (-1, 3)).T, marker=".", elinewidth=0.5, capsize=2)
-        axes[-1, column].set_xlabel(label)
-    for axis, name in zip(axes[:, 0], PAPER_MEASURES, strict=True):
-        axis.set_ylabel(MEASURES[name])
-    figure.legend(axes[0, 0].containers, list(rows), loc="outside upper center", ncols=6)
-    return as_png(figure)
-
-
-@literal_text
-def pictures(panels: Sequence[Sequence[Panel | None]], row_inches: float = 2.9) -> bytes:
-    """Draw rows of images in true proportions, with millimetre scales."""
-    figure, axes = new_figure(
-        len(panels), len(panels[0]), (2.0, row_inches), sharex=True, sharey=True
-    )
-    for axis, panel in zip(axes.flat, (panel for row in panels for panel in row), strict=True):
-        if panel is None:
-            axis.set_axis_off()
-            continue
-        extent = panel.grid.extent_mm
-        axis.imshow(panel.picture, cmap="gray", vmin=0, vmax=1, extent=extent)
-        if panel.marks is not None:
-            axis.imshow(panel.marks[..., None] * _MARK_RGBA, extent=extent, interpolation="nearest")
-        axis.set_title(panel.title, fontsize=9)
-    figure.supxlabel("x (mm)", fontsize=9)
-    figure.supylabel("Depth (mm)", fontsize=9)
-    return as_png(figure)
 
 
 def new_figure(
@@ -123,10 +132,16 @@ def new_figure(
     return figure, figure.subplots(rows, columns, squeeze=False, **sharing)
 
 
-def _plot(axis: Axes, curve: Curve, x: str, y: str, **style: Any) -> None:
+def plot_curve(axis: Axes, curve: Curve, x: str, y: str, **style: Any) -> None:
+    """Draw one measure of a training curve against another."""
     points = [(point[x], point[y]) for point in curve if y in point]
     axis.plot(*np.reshape(points, (-1, 2)).T, marker=".", **style)
-    axis.grid(alpha=0.3)
+    axis.grid(True, alpha=0.3)
+
+
+def page_png(figure: Figure) -> bytes:
+    """Return a figure's bytes, as fine as a report needs them."""
+    return as_png(figure, _PAGE_DPI)
 
 
 def as_png(figure: Figure, dpi: int = 100) -> bytes:

@@ -1,15 +1,57 @@
 """HTML pages that need no other file."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import jinja2
 
+PAGE = "report.html"
+_MOST_HEADER_LETTERS = 150  # Two lines in the margin of a printed page.
 
-def render(template: str, pictures: Mapping[str, bytes | None], **values: Any) -> bytes:
-    """Fill a template. Text is escaped, and the PNG `pictures` are embedded."""
+
+@dataclass(frozen=True)
+class Picture:
+    """A PNG, and what it shows."""
+
+    title: str
+    png: bytes
+
+
+@dataclass(frozen=True)
+class Case:
+    """The pictures of one frame, under a heading that names the frame."""
+
+    heading: str
+    note: str
+    pictures: Sequence[Picture]
+
+
+def render(template: str, **values: Any) -> bytes:
+    """Fill a template, in which all text is escaped. `today` is the time of writing."""
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__), autoescape=True)
-    embedded = {name: base64.b64encode(png).decode() for name, png in pictures.items() if png}
-    page = pages.get_template(template).render(pictures=embedded, **values)
+    pages.filters |= {"embedded": _embedded, "page_header": _page_header}
+    page = pages.get_template(template).render(today=date_text(datetime.now()), **values)
     return page.encode("utf-8", "backslashreplace")
+
+
+def date_text(moment: datetime) -> str:
+    """Return a date and time in this computer's zone, such as "2026-03-09 14:05 CET"."""
+    return f"{moment.astimezone():%Y-%m-%d %H:%M %Z}"
+
+
+def _embedded(png: bytes) -> str:
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
+
+
+def _page_header(text: str) -> str:
+    """Return text for a CSS string, with its middle left out if it is long.
+
+    CSS does not read HTML's escapes, so anything but a letter or digit is written as its number.
+    """
+    if len(text) > _MOST_HEADER_LETTERS:
+        half = _MOST_HEADER_LETTERS // 2
+        text = f"{text[:half]}…{text[-half:]}"
+    return "".join(letter if letter.isalnum() else f"\\{ord(letter):06x}" for letter in text)

@@ -13,23 +13,37 @@ from us_dnn_node.acoustics.grid import Grid, recorded_depths_m
 from us_dnn_node.imaging.result import Result
 from us_dnn_node.learning import metrics
 from us_dnn_node.learning.labels import Labelled
-from us_dnn_node.learning.regions import regions_of
+from us_dnn_node.learning.regions import Regions, regions_of
 
 Row = dict[str, Any]
 """A frame's measures by name. One that does not apply is left out."""
+ByModel = Mapping[str, Sequence[Row]]
 
+ENHANCED = "enhanced"
+"""The first paper's training target, scored beside the models as the best that they could do."""
 DETECTED_DICE = 0.05
 """The first paper excludes the frames on which its network's Dice is less."""
-MEASURES = {
-    "dice": "Dice",
+REGION_MEASURES = {
     "contrast_db": "Contrast (dB)",
     "snr": "SNR",
     "gcnr": "gCNR",
-    "psnr_db": "PSNR (dB)",
-    "mae": "MAE",
-    "ms_ssim": "MS-SSIM",
     "cnr_db": "CNR (dB)",
 }
+"""Each target against the tissue beside it, in an image that no mask has been painted into."""
+PAINTED_MEASURES = {
+    "painted_contrast_db": "Contrast of the painted image (dB)",
+    "painted_snr": "SNR of the painted image",
+    "painted_gcnr": "gCNR of the painted image",
+    "painted_cnr_db": "CNR of the painted image (dB)",
+}
+"""The same in the image of a network that blackens what it marks. They restate its mask."""
+LIKENESS_MEASURES = {
+    "psnr_db": "PSNR against the true mask painted in (dB)",
+    "mae": "MAE",
+    "ms_ssim": "MS-SSIM",
+}
+"""How close a method's own image is to a reference."""
+MEASURES = {"dice": "Dice", **REGION_MEASURES, **PAINTED_MEASURES, **LIKENESS_MEASURES}
 SERVO_MEASURES = {
     "targets_found": "Share of targets that are marked",
     "marks_that_are_false": "Share of marks that touch no target",
@@ -38,8 +52,14 @@ SERVO_MEASURES = {
 }
 
 
-def score_frame(result: Result, labelled: Labelled, *, similarity: bool = True) -> Row:
+def score_frame(
+    result: Result, labelled: Labelled, *, similarity: bool = True, from_network: bool = True
+) -> Row:
     """Measure a result.
+
+    A network that gives both a mask and an image of its own has learnt to blacken its targets,
+    however faint they are. Its `REGION_MEASURES` are therefore those of the plain B-mode image,
+    and its own image gives the `PAINTED_MEASURES`.
 
     PSNR is against the enhanced image. MAE and MS-SSIM, if `similarity`, are against the file's
     `target_image`, or else plain delay-and-sum.
@@ -55,18 +75,31 @@ def score_frame(result: Result, labelled: Labelled, *, similarity: bool = True) 
     if labelled.has_mask:
         true = labelled.mask(grid)
         row["psnr_db"] = metrics.psnr_db(image, result.bmode * ~true)
-        per_cyst = [
-            {
-                "contrast_db": metrics.contrast_db(image[r.disc], image[r.beside_disc]),
-                "snr": metrics.snr(image[r.beside_disc]),
-                "gcnr": metrics.gcnr(image[r.cyst], image[r.beside_cyst]),
-                "cnr_db": metrics.cnr_db(image[r.disc], image[r.beside_disc]),
-            }
-            for r in regions_of(true, grid)
-            if np.median(result.bmode[r.beside_disc]) > 0  # Else there is water, or no recording.
+        regions = [
+            one
+            for one in regions_of(true, grid)
+            if np.median(result.bmode[one.beside_disc]) > 0  # Else it is water, or not recorded.
         ]
-        row |= {name: mean(per_cyst, name) for name in per_cyst[0]} if per_cyst else {}
+        is_painted = from_network and result.mask is not None and image is not result.bmode
+        row |= _region_measures(result.bmode if is_painted else image, regions)
+        if is_painted:
+            painted = _region_measures(image, regions)
+            row |= {f"painted_{name}": value for name, value in painted.items()}
     return {name: value for name, value in row.items() if not math.isnan(value)}
+
+
+def _region_measures(image: NDArray[np.float32], regions: Sequence[Regions]) -> Row:
+    """Return each of the `REGION_MEASURES` as a mean over the cysts."""
+    per_cyst = [
+        {
+            "contrast_db": metrics.contrast_db(image[one.disc], image[one.beside_disc]),
+            "snr": metrics.snr(image[one.beside_disc]),
+            "gcnr": metrics.gcnr(image[one.cyst], image[one.beside_cyst]),
+            "cnr_db": metrics.cnr_db(image[one.disc], image[one.beside_disc]),
+        }
+        for one in regions
+    ]
+    return {name: mean(per_cyst, name) for name in REGION_MEASURES}
 
 
 def _mask_measures(mask: NDArray[np.uint8], grid: Grid, labelled: Labelled) -> Row:
@@ -118,7 +151,6 @@ def summarise(rows: Sequence[Row]) -> dict[str, float]:
     summary = {name: mean(rows, name) for name in MEASURES}
     masked = [row for row in rows if "targets" in row]
     empty = [row for row in masked if not row["targets"]]
-    found = [row for row in masked if row["found"]]
     for name, part, whole in [
         ("targets_found", values_of(masked, "found").sum(), values_of(masked, "targets").sum()),
         (
@@ -129,9 +161,19 @@ def summarise(rows: Sequence[Row]) -> dict[str, float]:
         ("empty_frames_marked", np.count_nonzero(values_of(empty, "marks")), len(empty)),
     ]:
         summary[name] = float(part / whole) if whole else math.nan
-    if found:
-        squares = values_of(found, "centroid_error_mm") ** 2
-        summary["centroid_error_mm"] = math.sqrt(
-            np.average(squares, weights=values_of(found, "found"))
-        )
+    summary["centroid_error_mm"] = centroid_error_mm(rows)
     return {name: value for name, value in summary.items() if not math.isnan(value)}
+
+
+def centroid_error_mm(rows: Sequence[Row]) -> float:
+    """Return the RMS error over all the targets that are marked, or NaN if none is."""
+    found = [row for row in rows if row.get("found")]
+    if not found:
+        return math.nan
+    squares = values_of(found, "centroid_error_mm") ** 2
+    return math.sqrt(np.average(squares, weights=values_of(found, "found")))
+
+
+def frame_of(row: Row) -> tuple[str, int]:
+    """Return the file and the frame that a row is about."""
+    return row["file"], row["frame"]

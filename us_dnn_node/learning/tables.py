@@ -9,12 +9,19 @@ from typing import BinaryIO
 
 import numpy as np
 
+from us_dnn_node.learning.comparison import where_all_mark_every_target
 from us_dnn_node.learning.metrics import cv_percent
 from us_dnn_node.learning.scores import (
     DETECTED_DICE,
+    LIKENESS_MEASURES,
     MEASURES,
+    PAINTED_MEASURES,
+    REGION_MEASURES,
     SERVO_MEASURES,
+    ByModel,
     Row,
+    centroid_error_mm,
+    frame_of,
     mean,
     summarise,
     values_of,
@@ -22,7 +29,6 @@ from us_dnn_node.learning.scores import (
 
 Table = list[list[str]]
 """The first row and the first column are headings."""
-ByModel = Mapping[str, Sequence[Row]]
 
 _NONE = "n/a"
 _MOST_RADII = 12
@@ -59,19 +65,16 @@ def excluding_model(rows: ByModel) -> str | None:
 def included(rows: ByModel) -> dict[str, list[Row]]:
     """Apply the paper's rule: drop from every model the frames that one of them misses."""
     missed = {
-        (row["file"], row["frame"])
+        frame_of(row)
         for row in rows.get(excluding_model(rows) or "", [])
         if row.get("dice", 1) < DETECTED_DICE
     }
-    return {
-        name: [row for row in own if (row["file"], row["frame"]) not in missed]
-        for name, own in rows.items()
-    }
+    return {name: [row for row in own if frame_of(row) not in missed] for name, own in rows.items()}
 
 
 def summary(rows: ByModel) -> list[Row]:
     """Return one row of means per model."""
-    kept = included(rows)
+    kept, all_marked = included(rows), where_all_mark_every_target(rows)
     lines = []
     for name, own in rows.items():
         line = {
@@ -85,6 +88,8 @@ def summary(rows: ByModel) -> list[Row]:
             for key in MEASURES
             if not math.isnan(value := mean(kept[name], key))
         }
+        if not math.isnan(error_mm := centroid_error_mm(all_marked[name])):
+            line["shared_centroid_error_mm"] = error_mm
         if (times_ms := values_of(own, "time_ms")).size:
             line["time_ms"] = float(np.median(times_ms))
         lines.append(line)
@@ -98,7 +103,10 @@ def servo_table(rows: ByModel) -> Table:
         "dice": "Dice",
         "included_dice": "Dice under the paper's exclusion rule",
         **SERVO_MEASURES,
+        "centroid_error_mm": "Centroid error on the targets that it marks, RMS (mm)",
     }
+    if len(lines) > 1:
+        measures["shared_centroid_error_mm"] = "Centroid error where all mark every target (mm)"
     return [
         ["", *(line["model"] for line in lines)],
         ["Frames", *(str(line["frames"]) for line in lines)],
@@ -135,17 +143,35 @@ def detection_table(rows: ByModel) -> Table:
 
 
 def comparison_table(rows: ByModel) -> Table:
-    """Return the paper's Table IV: time, and each measure's mean and standard deviation."""
-    times_ms = [line.get("time_ms") for line in summary(rows)]
+    """Return the paper's Table IV for the images as they are before any mask is painted in."""
+    times_ms = {line["model"]: line["time_ms"] for line in summary(rows) if "time_ms" in line}
+    models = {name: rows[name] for name in times_ms}
     return [
-        ["", *rows],
-        ["Frames", *(str(len(own)) for own in rows.values())],
-        ["Processing time (ms)", *(f"{ms:.1f}" if ms else _NONE for ms in times_ms)],
-        ["Frame rate (Hz)", *(f"{1e3 / ms:.0f}" if ms else _NONE for ms in times_ms)],
-        *(
-            [label, *(_spread(own, key) for own in rows.values())]
-            for key, label in MEASURES.items()
-        ),
+        ["", *models],
+        ["Frames", *(str(len(own)) for own in models.values())],
+        ["Processing time (ms)", *(f"{ms:.1f}" for ms in times_ms.values())],
+        ["Frame rate (Hz)", *(f"{1e3 / ms:.0f}" for ms in times_ms.values())],
+        *_measure_rows(models, {"dice": "Dice", **REGION_MEASURES}),
+    ]
+
+
+def own_image_table(rows: ByModel) -> Table:
+    """Return the rest of Table IV: the measures that reward an image for its painted mask."""
+    measures = PAINTED_MEASURES | LIKENESS_MEASURES
+    models = {name: own for name, own in rows.items() if _has_any(own, measures)}
+    return [["", *models], *_measure_rows(models, measures)]
+
+
+def _has_any(rows: Sequence[Row], measures: Iterable[str]) -> bool:
+    return any(values_of(rows, key).size for key in measures)
+
+
+def _measure_rows(rows: ByModel, measures: Mapping[str, str]) -> Table:
+    """Return the mean and standard deviation of each measure that some model has."""
+    return [
+        [label, *(_spread(own, key) for own in rows.values())]
+        for key, label in measures.items()
+        if any(values_of(own, key).size for own in rows.values())
     ]
 
 
@@ -179,7 +205,8 @@ def variation_table(rows: ByModel) -> Table:
         files = defaultdict(list)
         for row in own:
             files[row["file"], row["mirrored"]].append(row)
-        if repeated := [frames for frames in files.values() if len(frames) > 1]:
+        repeated = [frames for frames in files.values() if len(frames) > 1]
+        if repeated and _has_any(own, REGION_MEASURES):
             table[0].append(name)
             for line, key in zip(table[1:], ("contrast_db", "snr", "gcnr"), strict=True):
                 each = [
@@ -192,5 +219,5 @@ def variation_table(rows: ByModel) -> Table:
 
 
 def _spread(rows: Sequence[Row], key: str) -> str:
-    values, decimals = values_of(rows, key), _DECIMALS.get(key, 3)
+    values, decimals = values_of(rows, key), _DECIMALS.get(key.removeprefix("painted_"), 3)
     return f"{values.mean():.{decimals}f} ± {values.std():.{decimals}f}" if values.size else _NONE

@@ -1,23 +1,29 @@
-"""The pictures of a bag's most telling moments."""
+"""The pictures of a bag's most telling moments. A mask is an outline on plain B-mode."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import islice, pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.errors import naming
 from us_dnn_node.imaging.imager import Imager
+from us_dnn_node.imaging.result import Result
 from us_dnn_node.learning import figures
-from us_dnn_node.learning.figures import Panel
-from us_dnn_node.learning.review.frames import column
-from us_dnn_node.learning.review.reading import IMAGE, MASK, FrameGroup, Reader
+from us_dnn_node.learning.figures import Outline, Pen
+from us_dnn_node.learning.pages import Case, Picture
+from us_dnn_node.learning.review.frames import RECORDED, column
+from us_dnn_node.learning.review.reading import BMODE, IMAGE, MASK, FrameGroup, Reader
 from us_dnn_node.learning.review.robot import RobotLog
 from us_dnn_node.learning.review.series import Series
 from us_dnn_node.recordings.bag_types import FRAMES
 from us_dnn_node.recordings.messages import frame_from_fields
 
-_MOST = 6
+_LEAST = 6  # Frames from across the run make up this number.
 _HOLD = "tracking", "holding"
 
 
@@ -31,59 +37,103 @@ def moments(frames: Series, robot: RobotLog, models: Iterable[str]) -> dict[int,
     followed = robot.is_in("tracking", times_s)
     errors_mm = np.abs(frames["target_x_mm"][rows])
     worst = {"largest error": np.where(followed | ~followed.any(), errors_mm, np.nan)}
-    worst |= {f"least Dice, {model}": -frames[column(model, "dice")][rows] for model in models}
+    for model in models:
+        worst[f"{model} agrees least"] = -frames[column(model, "dice")][rows]
     picks = [(0, "first"), (rows.size - 1, "last")]
     picks += [(int(np.nanargmax(v)), why) for why, v in worst.items() if np.isfinite(v).any()]
-    faults_s = [event.time_s for event in robot.states if event.what == "fault"]
+    faults_s = [event.time_s for event in robot.faults]
     holds_s = [b.time_s for a, b in pairwise(robot.states) if (a.what, b.what) == _HOLD]
-    for why, moments_s in [("before a fault", faults_s), ("before a hold", holds_s)]:
+    for why, moments_s in [("before the first fault", faults_s), ("before a hold", holds_s)]:
         if moments_s and (earlier := np.flatnonzero(times_s <= moments_s[0])).size:
             picks.append((earlier[-1], why))
-    picks += [(int(share * rows.size), "") for share in (1 / 2, 1 / 4, 3 / 4, 1 / 8)]
     chosen: dict[int, list[str]] = defaultdict(list)
     for index, why in picks:
-        if rows[index] in chosen or len(chosen) < _MOST:
-            chosen[int(rows[index])] += [why] * bool(why)
+        chosen[int(rows[index])].append(why)
+    for share in (1 / 2, 1 / 4, 3 / 4, 1 / 8):
+        if len(chosen) < _LEAST:
+            chosen.setdefault(int(rows[int(share * rows.size)]), [])
     return dict(sorted(chosen.items()))
 
 
 def key_frames(
-    reader: Reader, frames: Series, robot: RobotLog, imagers: Mapping[str, Imager]
-) -> bytes | None:
-    """Draw the key frames as recorded, and under them as each model sees them."""
-    chosen, times_s, columns = moments(frames, robot, imagers), frames["time_s"], []
+    reader: Reader,
+    frames: Series,
+    robot: RobotLog,
+    imagers: Mapping[str, Imager],
+    pens: Mapping[str, Pen],
+) -> list[Case]:
+    """Picture the key frames, with the recorded mask and with each other model's."""
+    chosen, cases = moments(frames, robot, imagers), []
+    artist = _Artist(reader, imagers, pens)
     for row, group in enumerate(islice(reader.frame_groups(), max(chosen, default=-1) + 1)):
-        if row in chosen:
-            title = "\n".join([f"{times_s[row]:.2f} s", *chosen[row]])
-            first = _recorded(reader, group, title)
-            others = [_rerun(reader, group, name, imager) for name, imager in imagers.items()]
-            columns += [[first, *others]] * bool(first)
-    if not columns:
+        if row in chosen and (pictures := artist.pictures(group)):
+            heading = ", ".join([f"{frames['time_s'][row]:.3f} s", *chosen[row]])
+            cases.append(Case(heading, _followed_target(frames, row), pictures))
+    return cases
+
+
+def _followed_target(frames: Series, row: int) -> str:
+    number, x_mm, z_mm = (frames[f"target_{name}"][row] for name in ("id", "x_mm", "z_mm"))
+    notes = []
+    if not math.isnan(number):
+        notes.append(f"Target {number:.0f} is selected, at x = {x_mm:.1f} mm, {z_mm:.1f} mm deep.")
+    elif not math.isnan(frames["targets"][row]):
+        notes.append("No selected target is in view.")
+    if frames["target_cut"][row] == 1:
+        notes.append("The image's edge cuts it.")
+    if frames["frozen"][row] == 1:
+        notes.append("The scanner is frozen.")
+    return " ".join(notes)
+
+
+class _Artist:
+    """Draws the pictures of one frame."""
+
+    def __init__(
+        self, reader: Reader, imagers: Mapping[str, Imager], pens: Mapping[str, Pen]
+    ) -> None:
+        self._reader, self._imagers, self._pens = reader, imagers, pens
+        self._delay_and_sum = Imager("das")
+
+    def pictures(self, group: FrameGroup) -> list[Picture]:
+        """Return the bare image, then each mask over it."""
+        pictures = []
+        mask = self._reader.picture(group, MASK)
+        if background := self._background(group):
+            title, image, grid = background
+            pictures.append(Picture(title, figures.scan(image, grid)))
+        elif mask:
+            image, grid = np.zeros(mask[1].shape), mask[1]
+        if mask:
+            outline = Outline(*mask, self._pens[RECORDED])
+            title = "Recorded mask" if background else "Recorded mask; no image was recorded"
+            pictures.append(Picture(title, figures.scan(image, grid, [outline])))
+        for name, imager in self._imagers.items():
+            if result := self._rerun(group, name, imager):
+                pictures.append(self._of_a_model(name, result))
+        return pictures
+
+    def _background(self, group: FrameGroup) -> tuple[str, NDArray[Any], Grid] | None:
+        """Return plain B-mode as recorded, or else from the raw frame, or else what there is."""
+        if recorded := self._reader.picture(group, BMODE):
+            return "Plain B-mode", recorded[0] / 255, recorded[1]
+        if result := self._rerun(group, "das", self._delay_and_sum):
+            return "Plain B-mode", result.bmode, result.grid
+        if recorded := self._reader.picture(group, IMAGE):
+            title = "Not plain B-mode: the model may have painted its mask in"
+            return title, recorded[0] / 255, recorded[1]
         return None
-    grid = next(panel.grid for panel in columns[0] if panel)
-    shape = grid.rows * grid.spacing_z_m / (grid.columns * grid.spacing_x_m)
-    return figures.pictures(list(zip(*columns, strict=True)), 0.8 + 1.9 * min(shape, 2))
 
+    def _of_a_model(self, name: str, result: Result) -> Picture:
+        if result.mask is None:
+            return Picture(f"{name}: image", figures.scan(result.image, result.grid))
+        outline = Outline(result.mask, result.grid, self._pens[name])
+        return Picture(f"{name}: mask", figures.scan(result.bmode, result.grid, [outline]))
 
-def _recorded(reader: Reader, group: FrameGroup, title: str) -> Panel | None:
-    image, mask = reader.picture(group, IMAGE), reader.picture(group, MASK)
-    marks = mask[0] > 0 if mask else None
-    if image:
-        return Panel(title, image[0] / 255, image[1], marks)
-    plain = _rerun(reader, group, "das", Imager("das"), title)
-    if not mask:
-        return plain
-    behind = plain.picture if plain and plain.grid == mask[1] else np.zeros(mask[1].shape)
-    return Panel(title, behind, mask[1], marks)
-
-
-def _rerun(
-    reader: Reader, group: FrameGroup, name: str, imager: Imager, title: str = ""
-) -> Panel | None:
-    if FRAMES in group:
-        with reader.tolerating():
-            frame = frame_from_fields(group.message(FRAMES))
-            with naming(name):
-                result = imager(frame)
-            return Panel(title or name, result.image, result.grid, result.mask)
-    return None
+    def _rerun(self, group: FrameGroup, name: str, imager: Imager) -> Result | None:
+        if FRAMES in group:
+            with self._reader.tolerating():
+                frame = frame_from_fields(group.message(FRAMES))
+                with naming(name):
+                    return imager(frame)
+        return None

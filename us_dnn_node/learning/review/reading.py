@@ -1,6 +1,6 @@
 """Getting what there is out of a bag that may be damaged or incomplete."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,15 +10,20 @@ from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.errors import InputError
-from us_dnn_node.recordings.bag_storage import Entry, reading
-from us_dnn_node.recordings.bag_types import FRAMES, decode
+from us_dnn_node.recordings.bag_storage import DamageError, Entry, reading
+from us_dnn_node.recordings.bag_types import FRAMES
 from us_dnn_node.recordings.bags import Bag
 
-INFO, IMAGE, MASK = "us/image_info", "us/image", "us/mask"
-TARGETS, TRUTH = "us/targets", "sim/target"
-FRAME_TOPICS = (FRAMES, INFO, IMAGE, MASK, TARGETS, TRUTH)
+INFO = "us/image_info"
+IMAGE = "us/image"
+BMODE = "us/bmode"
+MASK = "us/mask"
+TARGETS = "us/targets"
+FIRST_CYST = "sim/target"
+ALL_CYSTS = "sim/targets"
+FRAME_TOPICS = (FRAMES, INFO, IMAGE, BMODE, MASK, TARGETS, FIRST_CYST, ALL_CYSTS)
 _FRAMES_OPEN = 256  # How many frames an output may trail its own by.
-_DISTINCT_PROBLEMS = 20
+_DISTINCT_PROBLEMS = 20  # More would bury the page, so they share one line.
 
 
 class FrameGroup(dict[str, Entry]):
@@ -26,7 +31,7 @@ class FrameGroup(dict[str, Entry]):
 
     def message(self, name: str) -> Any:
         """Read one of them."""
-        return decode(self[name].topic, self[name].read())
+        return self[name].message()
 
     def picture(self, name: str) -> tuple[NDArray[np.uint8], Grid] | None:
         """Return the image or the mask, if both it and its geometry were recorded."""
@@ -39,6 +44,8 @@ class FrameGroup(dict[str, Entry]):
             raise InputError(f"{INFO}: its size, spacing or origin is unusable")
         if image.encoding != "mono8" or (image.height, image.width) != grid.shape:
             raise InputError(f"{name}: not mono8 of the size in {INFO}")
+        if image.step < grid.columns or image.data.size != grid.rows * image.step:
+            raise InputError(f"{name}: its data do not match its size")
         return image.data.reshape(grid.rows, image.step)[:, : grid.columns], grid
 
 
@@ -47,29 +54,40 @@ class Reader:
 
     def __init__(self, bag: Bag) -> None:
         self.bag = bag
-        self.problems: Counter[str] = Counter()
-        first = next(bag.entries(), None)
-        if first is None:
-            raise InputError(f"{bag.path}: holds no messages")
-        self._start_ns, self.start_s = first.time_ns, first.time_ns / 1e9
+        self._problems: dict[str, None] = {}
+        if next(bag.entries(), None) is None:
+            raise InputError(next(iter(bag.losses), f"{bag.path}: holds no messages"))
+
+    @property
+    def problems(self) -> list[str]:
+        """What has been lost or skipped so far, each in one line."""
+        return [*self.bag.losses, *self._problems]
 
     def time_s(self, entry: Entry) -> float:
-        """Return when a message was received, counted from the bag's first."""
-        return (entry.time_ns - self._start_ns) / 1e9
+        """Return a message's time on the bag's clock, which a replay shows too."""
+        return self.bag.clock.time_s(entry)
+
+    def frame_time_s(self, group: FrameGroup) -> float:
+        """Return the time of a raw frame, or else of the first message that stems from it."""
+        if FRAMES in group:
+            return self.time_s(group[FRAMES])
+        return min(map(self.time_s, group.values()))
 
     @contextmanager
     def tolerating(self) -> Iterator[None]:
         """Note a problem, and go on after the block."""
         try:
             yield
+        except DamageError:
+            return  # The bag has already listed it among its losses.
         except (InputError, AttributeError) as error:  # The latter is another .msg's field.
             problem = str(error)
-            if problem not in self.problems and len(self.problems) >= _DISTINCT_PROBLEMS:
+            if problem not in self._problems and len(self._problems) >= _DISTINCT_PROBLEMS:
                 problem = "other problems"
-            self.problems[problem] += 1
+            self._problems[problem] = None
 
     def find(self, *names: str) -> Iterator[tuple[str, Entry]]:
-        """Yield the unread messages of some topics, up to any damage."""
+        """Yield the unread messages of some topics."""
         with self.tolerating():
             yield from self.bag.find(*names)
 

@@ -1,18 +1,20 @@
 """The tables of a bag's report. Each has only the rows that the bag can fill."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from us_dnn_node.learning.review.frames import LATENCIES, RECORDED, column
-from us_dnn_node.learning.review.robot import RobotLog
+from us_dnn_node.learning.review.robot import Event, RobotLog
 from us_dnn_node.learning.review.series import Series, Values, known
 from us_dnn_node.learning.tables import Table
 
 _NONE = "n/a"
-_REASONS_SHOWN = 10
-_OTHER_CLOCK_MS = 10_000
+_REASONS_SHOWN = 10  # The list of events has the rest.
+_OTHER_CLOCK_MS = 10_000  # No working pipeline is this late.
+_ON_THE_CYST_MM = 2.0  # Less than the radius of any simulated cyst.
 _NODE_VALUES = ("published", "received", "dropped", "rejected")
 
 
@@ -118,34 +120,91 @@ def nodes(robot: RobotLog) -> Table:
 
 def states(robot: RobotLog) -> Table:
     """Return the states and reasons in which the most time was spent."""
-    stays_s = defaultdict(list)
-    for event, length_s in robot.stays():
-        stays_s[f"{event.what}: {event.reason}"].append(length_s)
-    longest = sorted(stays_s.items(), key=lambda item: -sum(item[1]))[:_REASONS_SHOWN]
+    alike: dict[tuple[str, str], list[Event]] = defaultdict(list)
+    for event in robot.states:
+        alike[event.kind].append(event)
+    lines = [
+        (f"{own[0].what}: {own[0].reason}", len(own), sum(event.duration_s or 0 for event in own))
+        for own in alike.values()
+    ]
+    longest = sorted(lines, key=lambda line: -line[2])[:_REASONS_SHOWN]
     return [
         ["State and reason", "Times", "Seconds"],
-        *([label, str(len(each_s)), f"{sum(each_s):.2f}"] for label, each_s in longest),
+        *([label, str(count), f"{total_s:.2f}"] for label, count, total_s in longest),
     ]
 
 
-def comparison(frames: Series, models: Iterable[str]) -> Table:
-    """Return the recorded masks' measures beside each model's."""
-    measures = [
-        ("Frames with a mask", "regions", np.size, ".0f"),
-        ("Frames with a region", "regions", np.count_nonzero, ".0f"),
-        ("Dice with the recorded mask, mean", "dice", np.mean, ".3f"),
-        ("Dice with the recorded mask, least", "dice", np.min, ".3f"),
-        ("Distance from the followed target (mm), median", "shift_mm", np.median, ".2f"),
-        ("Distance from the followed target (mm), most", "shift_mm", np.max, ".2f"),
-        ("Distance from the true centre (mm), RMS", "error_mm", _rms, ".2f"),
-        ("Processing time on this machine (ms), median", "time_ms", np.median, ".1f"),
+def accuracy(frames: Series, models: Iterable[str]) -> Table:
+    """Return how near each mask is to the simulated truth, all on the same frames."""
+    names = _giving(frames, [RECORDED, *models], "regions")
+    same = _all_have(frames, names, "regions") & ~np.isnan(frames["true_x_mm"])
+    if not (names and same.any()):
+        return [[""]]
+    errors_mm = [frames[column(name, "error_mm")] for name in names]
+    table = [
+        ["Against the truth", *names],
+        ["Frames", *(str(same.sum()) for _ in names)],
+        [
+            f"Frames with a region within {_ON_THE_CYST_MM:g} mm of the followed cyst",
+            *(str(np.sum(own_mm[same] <= _ON_THE_CYST_MM)) for own_mm in errors_mm),
+        ],
     ]
-    table = [["", RECORDED, *models]]
-    for label, name, reduce, style in measures:
-        columns = [known(frames[column(model, name)]) for model in table[0][1:]]
-        if any(values.size for values in columns):
-            table.append([label, *(format(reduce(v), style) if v.size else _NONE for v in columns)])  # type: ignore[operator]
+    if (marked := _all_have(frames, names, "error_mm")).any():
+        label = f"Its nearest region's error on the {marked.sum()} frames that all mark"
+        medians_mm = (np.median(own_mm[marked]) for own_mm in errors_mm)
+        table.append([f"{label}, median (mm)", *(f"{mm:.2f}" for mm in medians_mm)])
+        table.append(["The same, RMS (mm)", *(f"{_rms(own[marked]):.2f}" for own in errors_mm)])
     return table
+
+
+def agreement(frames: Series, models: Sequence[str]) -> Table:
+    """Return how like the recorded masks each model's are, each measure on the same frames.
+
+    The recorded masks have no column: they agree with themselves, however wrong they are.
+    """
+    measures: list[tuple[str, str, Callable[[Values], Any], str]] = [
+        ("Frames compared", "dice", np.size, ".0f"),
+        ("Overlap (Dice), mean", "dice", np.mean, ".3f"),
+        ("Overlap (Dice), least", "dice", np.min, ".3f"),
+        ("Distance from the recorded target (mm), median", "shift_mm", np.median, ".2f"),
+        ("Distance from the recorded target (mm), most", "shift_mm", np.max, ".2f"),
+    ]
+    table = [["Agreement, not quality", *models]]
+    for label, measure, reduce, style in measures:
+        names = _giving(frames, models, measure)
+        if names and (same := _all_have(frames, names, measure)).any():
+            cells = {name: reduce(frames[column(name, measure)][same]) for name in names}
+            table.append(
+                [label, *(format(cells[m], style) if m in cells else _NONE for m in models)]
+            )
+    return table
+
+
+def reruns(frames: Series, models: Sequence[str]) -> Table:
+    """Return how many frames each model took, and how fast it was."""
+    if not models:
+        return [[""]]
+    times_ms = [known(frames[column(model, "time_ms")]) for model in models]
+    marked = [known(frames[column(model, "regions")]) for model in models]
+    return [
+        ["Rerun", *models],
+        ["Frames taken", *(str(own.size) for own in times_ms)],
+        ["Frames with a region", *(str(np.sum(own > 0)) if own.size else _NONE for own in marked)],
+        [
+            "Processing time on this machine (ms), median",
+            *(f"{np.median(own):.1f}" if own.size else _NONE for own in times_ms),
+        ],
+    ]
+
+
+def _giving(frames: Series, models: Iterable[str], measure: str) -> list[str]:
+    """Return the models that have a measure for any frame."""
+    return [model for model in models if known(frames[column(model, measure)]).size]
+
+
+def _all_have(frames: Series, models: Iterable[str], measure: str) -> Any:
+    """Return, for each frame, whether all of these models have a measure."""
+    return np.all([~np.isnan(frames[column(model, measure)]) for model in models], axis=0)
 
 
 def _length(series: Series, *names: str) -> Values:

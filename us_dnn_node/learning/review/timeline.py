@@ -1,53 +1,78 @@
-"""A bag's signals on one time axis."""
+"""A bag's signals, as charts that share one time axis."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from us_dnn_node.learning import figures
+from us_dnn_node.learning.figures import TRUE_PEN, Pen
 from us_dnn_node.learning.review import summaries
-from us_dnn_node.learning.review.frames import column
-from us_dnn_node.learning.review.robot import RobotLog
+from us_dnn_node.learning.review.frames import RECORDED, column
+from us_dnn_node.learning.review.robot import FAULT, Event, RobotLog
 from us_dnn_node.learning.review.series import Series, Values
 
-Lines = Mapping[str, tuple[Values, Values]]
-"""Times and values, by label."""
+_BINS = 1200  # About one for each pixel across a chart.
+_SILENCE_S = 0.25  # A longer gap breaks a line, if it is also unusual for that signal.
+_STATE_COLOURS = {"tracking": "#2e7d32", FAULT: "#c62828", "disarmed": "#9e9e9e"}
+_OTHER_STATE_COLOUR = "#607d8b"
+_SIGNAL_PENS = (Pen("#1b1f24"), Pen("#d4a800"), Pen("#8fa3b0"))  # No model has these colours.
+_WIDE_IN = 8.4  # For a laptop, a tablet or paper.
+_NARROW_IN = 3.9  # For a phone.
+_HEIGHT_IN = 1.35
+_MARGINS_IN = (0.9, 0.4, 0.12, 0.06)  # The left one holds the longest state's name.
+_STATE_LETTERS = 12
 
-_BINS = 1200
-_SILENCE_S = 0.25
-_STATE_COLOURS = {"tracking": "#2e7d32", "fault": "#c62828", "disarmed": "#9e9e9e"}
-_OTHER_STATE = "#ef8f00"
+
+class Line(NamedTuple):
+    """One signal."""
+
+    times_s: Values
+    values: Values
+    pen: Pen
+
+
+@dataclass(frozen=True)
+class Chart:
+    """One chart, drawn at two widths so that its lettering is legible on any screen."""
+
+    title: str
+    legend: Mapping[str, Pen]
+    wide_png: bytes
+    narrow_png: bytes
 
 
 @figures.literal_text
-def timeline(frames: Series, robot: RobotLog, models: Iterable[str], end_s: float) -> bytes | None:
-    """Draw every signal that the bag has, under the guard's states."""
-    charts = {
-        title: drawn
-        for title, lines in _charts(frames, robot, list(models)).items()
-        if (drawn := {name: line for name, line in lines.items() if np.isfinite(line[1]).any()})
-    }
-    spans_s = defaultdict(list)
-    for event, length_s in robot.stays():
-        spans_s[event.what].append((event.time_s, length_s))
-    if not (count := len(charts) + bool(spans_s)):
-        return None
-    figure, grid = figures.new_figure(count, 1, (12.0, 1.45), sharex=True)
-    axes = list(grid[:, 0])
-    axes[-1].set(xlabel="Time (s)", xlim=(0, max(end_s, 1e-3)))
-    if spans_s:
-        _draw_states(axes.pop(0), spans_s)
-    for axis, (title, lines) in zip(axes, charts.items(), strict=True):
-        for times_s, values in lines.values():
-            points = envelope(times_s, values)
-            axis.plot(*points, linewidth=0.9, marker=".", markevery=_is_alone(points[1]))
-        axis.set_ylabel(title)
-        axis.grid(alpha=0.3)
-        axis.legend(axis.lines, lines, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    figure.align_ylabels()
-    return figures.as_png(figure)
+def timeline(
+    frames: Series, robot: RobotLog, pens: Mapping[str, Pen], span_s: tuple[float, float]
+) -> list[Chart]:
+    """Draw the guard's states, then every signal that the bag has. A red line marks each fault."""
+
+    def chart(title: str, legend: Mapping[str, Pen], draw: Callable[[Axes], None]) -> Chart:
+        pngs = []
+        for width_in in (_WIDE_IN, _NARROW_IN):
+            figure, axis = figures.one_chart((width_in, _HEIGHT_IN), _MARGINS_IN)
+            draw(axis)
+            faults_s, across = [fault.time_s for fault in robot.faults], axis.get_xaxis_transform()
+            axis.vlines(faults_s, 0, 1, _STATE_COLOURS[FAULT], ":", linewidth=1, transform=across)
+            axis.set_xlim(span_s[0], max(span_s[1], span_s[0] + 1e-3))
+            axis.set_xlabel("Time (s)", labelpad=1)
+            axis.grid(alpha=0.3)
+            pngs.append(figures.page_png(figure))
+        return Chart(title, legend, *pngs)
+
+    charts = [chart("State", {}, partial(_draw_states, robot.states))] if robot.states else []
+    for title, all_lines in _signals(frames, robot, pens).items():
+        lines = {name: line for name, line in all_lines.items() if np.isfinite(line.values).any()}
+        if lines:
+            thinned = [Line(*envelope(*line[:2]), line.pen) for line in lines.values()]
+            legend = {name: line.pen for name, line in lines.items()}
+            charts.append(chart(title, legend, partial(_draw_lines, thinned)))
+    return charts
 
 
 def envelope(times_s: Values, values: Values) -> tuple[Values, Values]:
@@ -70,41 +95,69 @@ def _is_alone(values: Values) -> Any:
     return gaps[:-2] & gaps[2:]
 
 
-def _draw_states(axis: Any, spans_s: Mapping[str, list[tuple[float, float]]]) -> None:
+def _draw_lines(lines: Sequence[Line], axis: Axes) -> None:
+    for times_s, values, pen in reversed(lines):  # The first matters most, so it lies on top.
+        alone = _is_alone(values)
+        axis.plot(times_s, values, linewidth=0.9, marker=".", markevery=alone, **pen.style)
+
+
+def _draw_states(states: Sequence[Event], axis: Axes) -> None:
+    spans_s = defaultdict(list)
+    for event in states:
+        spans_s[event.what].append((event.time_s, event.duration_s or 0.0))
     for row, (state, stays_s) in enumerate(spans_s.items()):
-        colour = _STATE_COLOURS.get(state, _OTHER_STATE)
+        colour = _STATE_COLOURS.get(state, _OTHER_STATE_COLOUR)
         axis.broken_barh(stays_s, (row - 0.35, 0.7), color=colour, linewidth=0.8)
-    axis.set_yticks(range(len(spans_s)), [state[:20] for state in spans_s])
+    axis.set_yticks(range(len(spans_s)), [state[:_STATE_LETTERS] for state in spans_s], fontsize=8)
     axis.invert_yaxis()
-    axis.grid(alpha=0.3, axis="x")
 
 
-def _charts(frames: Series, robot: RobotLog, models: list[str]) -> dict[str, Lines]:
-    def lines(series: Series | str, names: Mapping[str, str]) -> dict[str, tuple[Values, Values]]:
-        own = robot.series.get(series, Series()) if isinstance(series, str) else series
-        times_s = own["time_s"]
-        return {label: (times_s, own[name]) for label, name in names.items()}
+def _signals(
+    frames: Series, robot: RobotLog, pens: Mapping[str, Pen]
+) -> dict[str, dict[str, Line]]:
+    """Return each chart's lines by their labels."""
+    times_s, models = frames["time_s"], [name for name in pens if name != RECORDED]
+
+    def of_robot(name: str, columns: Mapping[str, str]) -> dict[str, Line]:
+        series = robot.series.get(name, Series())
+        return {
+            label: Line(series["time_s"], series[key], pen)
+            for (label, key), pen in zip(columns.items(), _SIGNAL_PENS, strict=True)
+        }
+
+    def of_frames(signals: Mapping[str, Values]) -> dict[str, Line]:
+        return {
+            label: Line(times_s, values, pen)
+            for (label, values), pen in zip(signals.items(), _SIGNAL_PENS, strict=False)
+        }
 
     def axes(suffix: str, label: str = "{}") -> dict[str, str]:
         return {label.format(axis): f"{axis}_{suffix}" for axis in "xyz"}
 
-    times_s = frames["time_s"]
-    errors = {"x, as imaged": "target_x_mm", "x, true": "true_x_mm", "y, true": "true_y_mm"}
-    places = lines("pose", axes("mm")) | lines("flange", axes("mm", "{}, flange"))
+    places = of_robot("pose", axes("mm")) | of_robot("flange", axes("mm", "{}, flange"))
+    missing = {
+        label: gaps
+        for label, flag in [("imaged", "imaged"), ("raw", "has_frame")]
+        if np.nansum(gaps := summaries.missing_before(frames, flag))
+    }
     return {
-        "Error (mm)": lines(frames, errors | {f"x, {m}": column(m, "x_mm") for m in models}),
-        "Force (N)": lines("force", {"pressing": "pressing_n", "x": "x_n", "y": "y_n"})
-        | lines("sensor", axes("n", "{}, not zeroed")),
-        "Request (mm/s)": lines("requests", axes("mm_s")),
-        "Command (mm/s)": lines("commands", axes("mm_s")),
-        "Travel (mm)": {name: (at_s, mm - mm[:1]) for name, (at_s, mm) in places.items()},
-        "Latency (ms)": {
-            topic: (times_s, ages) for topic, ages in summaries.latencies_ms(frames).items()
+        "Error (mm)": {
+            "x, true": Line(times_s, frames["true_x_mm"], TRUE_PEN),
+            "x, as recorded": Line(times_s, frames["target_x_mm"], pens[RECORDED]),
+            **{f"x, {m}": Line(times_s, frames[column(m, "x_mm")], pens[m]) for m in models},
+            "y, true": Line(times_s, frames["true_y_mm"], Pen(_SIGNAL_PENS[1].colour, dashed=True)),
         },
-        "Frames missing": {
-            label: (times_s, gaps)
-            for label, flag in [("imaged", "imaged"), ("raw", "has_frame")]
-            if np.nansum(gaps := summaries.missing_before(frames, flag))
+        "Force (N)": of_robot("force", {"pressing": "pressing_n", "x": "x_n", "y": "y_n"})
+        | of_robot("sensor", axes("n", "{}, not zeroed")),
+        "Request (mm/s)": of_robot("requests", axes("mm_s")),
+        "Command (mm/s)": of_robot("commands", axes("mm_s")),
+        "Travel (mm)": {
+            name: line._replace(values=line.values - line.values[:1])
+            for name, line in places.items()
         },
-        "Dice with recorded": lines(frames, {model: column(model, "dice") for model in models}),
+        "Latency (ms)": of_frames(summaries.latencies_ms(frames)),
+        "Frames missing": of_frames(missing),
+        "Agreement with the recorded mask (Dice)": {
+            model: Line(times_s, frames[column(model, "dice")], pens[model]) for model in models
+        },
     }
