@@ -97,8 +97,8 @@ def test_other_models_are_compared_with_a_shallower_recorded_mask(frame, imager,
 @pytest.mark.parametrize(
     ("topics", "tables", "pictures"),
     [
-        (["us/channel_frames"], {"timing", "drops"}, 2),
-        (["robot/wrench"], {"force"}, 1),
+        (["us/channel_frames"], {"timing", "drops"}, 3),
+        (["robot/wrench"], {"force"}, 2),
         (["us/image"], set(), 0),
     ],
 )

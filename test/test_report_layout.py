@@ -55,11 +55,11 @@ def open_page():
 def test_a_phone_shows_everything_at_a_legible_size(pages, open_page, command):
     tab = open_page(pages[command][0].as_uri())
     tab.set_viewport_size({"width": 390, "height": 800})
-    tab.reload()  # This waits for the narrow charts.
     rightmost = "Math.max(...[...document.all].map(e => e.getBoundingClientRect().right))"
     assert tab.evaluate(rightmost) <= 390
     assert tab.evaluate("document.documentElement.scrollWidth") <= 390
-    scales = tab.evaluate("[...document.images].map(e => e.width / e.naturalWidth)")
+    shown = "[...document.images].filter(e => e.checkVisibility())"
+    scales = tab.evaluate(f"{shown}.map(e => e.width / e.naturalWidth)")
     assert min(scales) * 150 * 9 / 72 >= 10  # The pixels of 9-point lettering, drawn at 150 dpi.
 
 

@@ -38,8 +38,9 @@ def moments(frames: Series, robot: RobotLog, models: Iterable[str]) -> dict[int,
     errors_mm = np.abs(frames["target_x_mm"][rows])
     worst = {"largest error": np.where(followed | ~followed.any(), errors_mm, np.nan)}
     for model in models:
-        worst[f"{model} agrees least"] = -frames[column(model, "dice")][rows]
-    picks = [(0, "first"), (rows.size - 1, "last")]
+        dice = frames[column(model, "dice")][rows]
+        worst[f"{model} agrees least"] = np.where(dice < 1, -dice, np.nan)
+    picks = [(0, "first image"), (rows.size - 1, "last image")]
     picks += [(int(np.nanargmax(v)), why) for why, v in worst.items() if np.isfinite(v).any()]
     faults_s = [event.time_s for event in robot.faults]
     holds_s = [b.time_s for a, b in pairwise(robot.states) if (a.what, b.what) == _HOLD]

@@ -112,6 +112,12 @@ def _draw_states(states: Sequence[Event], axis: Axes) -> None:
     axis.invert_yaxis()
 
 
+def _followed_x_mm(frames: Series, model: str) -> Values:
+    """Return where a model sees the followed target, or its largest if the run followed none."""
+    is_known = ~(np.isnan(frames["target_x_mm"]) & np.isnan(frames["true_x_mm"]))
+    return np.where(is_known | ~is_known.any(), frames[column(model, "x_mm")], np.nan)
+
+
 def _signals(
     frames: Series, robot: RobotLog, pens: Mapping[str, Pen]
 ) -> dict[str, dict[str, Line]]:
@@ -144,8 +150,8 @@ def _signals(
         "Error (mm)": {
             "x, true": Line(times_s, frames["true_x_mm"], TRUE_PEN),
             "x, as recorded": Line(times_s, frames["target_x_mm"], pens[RECORDED]),
-            **{f"x, {m}": Line(times_s, frames[column(m, "x_mm")], pens[m]) for m in models},
-            "y, true": Line(times_s, frames["true_y_mm"], Pen(_SIGNAL_PENS[1].colour, dashed=True)),
+            **{f"x, {m}": Line(times_s, _followed_x_mm(frames, m), pens[m]) for m in models},
+            "y, true": Line(times_s, frames["true_y_mm"], Pen(_SIGNAL_PENS[2].colour, dashed=True)),
         },
         "Force (N)": of_robot("force", {"pressing": "pressing_n", "x": "x_n", "y": "y_n"})
         | of_robot("sensor", axes("n", "{}, not zeroed")),
