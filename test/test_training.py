@@ -5,6 +5,7 @@ import subprocess
 import sys
 from itertools import islice
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -190,6 +191,9 @@ def test_a_brief_fine_tuning_on_a_users_frames_finds_their_cyst_and_records_thei
     assert "starting from `fast`" in card
     assert "No recording was held out" in card
     assert "held-out" not in card
+    assert "mine.worst.png" in card
+    picture = cv2.imread(str(tmp_path / "mine.worst.png"))
+    assert (picture[..., 0] > picture[..., 2] + 100.0).any(), "no blue outline"
     np.testing.assert_allclose(centres_m(Imager(out)(frame)), [CYST_M[:2]], atol=0.4e-3)
     with pytest.raises(InputError, match=r"these frames have 0\.3 mm"):
         Imager(out)(cyst_frame())

@@ -34,7 +34,7 @@ def staging_folder(inside: Path) -> Iterator[Path]:
     Every writer holds a shared lock on `inside`, which the kernel releases if it is killed.
     That is how the next one tells leftovers from the files of a writer that is still at work.
     """
-    inside.mkdir(parents=True, exist_ok=True)
+    make_folder(inside)
     remove_leftovers(inside)
     try:
         with opened_folder(inside) as descriptor:
@@ -47,6 +47,14 @@ def staging_folder(inside: Path) -> Iterator[Path]:
                 yield Path(name)
     finally:
         remove_leftovers(inside)
+
+
+def make_folder(folder: Path) -> None:
+    """Make a folder for outputs, unless it is there."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except FileExistsError:
+        raise InputError(f"out: {folder} is a file, not a folder; choose another name") from None
 
 
 def remove_leftovers(folder: Path) -> None:

@@ -25,12 +25,13 @@ def infer(
     from us_dnn_node.imaging.imager import Imager
     from us_dnn_node.recordings.files import open_recording
     from us_dnn_node.recordings.options import ReadOptions
+    from us_dnn_node.storage import make_folder
 
     ReadOptions(**options)  # A wrong option gets one message, not one for each file.
     sets = results.result_sets(list(dict.fromkeys(files)), out)
     further = results.further_sets(out, sets.values())
     imager = Imager(model, device=device, max_depth_m=max_depth_m)
-    out.mkdir(parents=True, exist_ok=True)
+    make_folder(out)
     failed = False
     advice = ""
     for path, first_set in sets.items():

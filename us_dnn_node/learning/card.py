@@ -1,15 +1,16 @@
 """A model's card."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import yaml
 
 from us_dnn_node.imaging.model_file import ModelInfo
+from us_dnn_node.learning.labels import FrameId
 from us_dnn_node.learning.scores import MEASURES, SERVO_MEASURES
 
 
-def card(name: str, info: ModelInfo, scores: Mapping[str, float]) -> str:
+def card(name: str, info: ModelInfo, scores: Mapping[str, float], worst: Sequence[FrameId]) -> str:
     """Return Markdown that says how a model was made, what it takes and how it scores."""
     made, limits = info.training, info.operating_range
     frames = "simulated scenes" if made["simulated"] else "frames from the user's files"
@@ -61,6 +62,14 @@ def card(name: str, info: ModelInfo, scores: Mapping[str, float]) -> str:
             {(MEASURES | SERVO_MEASURES)[key]: f"{value:.3f}" for key, value in scores.items()},
         ),
     ]
+    if worst:
+        names = ", ".join(f"`{path.name}` (frame {index})" for path, index in worst)
+        lines += [
+            "## The worst masks",
+            f"![The worst masks](<{name}.worst.png>)",
+            "Plain B-mode in mm, with the mask in blue and the label in dashed green. "
+            f"From the left: {names}.",
+        ]
     return "\n\n".join(lines) + "\n"
 
 

@@ -14,15 +14,17 @@ from us_dnn_node.imaging.imager import Imager
 from us_dnn_node.imaging.model_file import SUFFIX, ModelInfo
 from us_dnn_node.learning.batches import Steps
 from us_dnn_node.learning.card import card
+from us_dnn_node.learning.card_picture import masks_picture, worst_frames
 from us_dnn_node.learning.export import export
 from us_dnn_node.learning.figures import training_curves
 from us_dnn_node.learning.processes import Processes
 from us_dnn_node.learning.progress import progress, say
 from us_dnn_node.learning.recipe import Recipe
 from us_dnn_node.learning.request import Request
+from us_dnn_node.learning.scores import summarise
 from us_dnn_node.learning.training import Trainer
 from us_dnn_node.learning.training_data import TrainingData
-from us_dnn_node.learning.validation import Validation, batches_of, score
+from us_dnn_node.learning.validation import Validation, batches_of, score_each
 from us_dnn_node.outputs import check_new, check_replaceable, replacing
 from us_dnn_node.recordings.npz import NpzRecording
 from us_dnn_node.storage import atomic_write
@@ -57,10 +59,11 @@ class _Session:
         self._checkpoint = out.with_suffix(".checkpoint")
         resuming = processes.leads and self._checkpoint.exists()
         self._curves = out.with_suffix(".png")
+        self._worst = out.with_suffix(".worst.png")
         if not resuming:
             self._refuse_existing(SUFFIX, ".md")
         if processes.leads:
-            check_replaceable(_COMMAND, [self._curves])
+            check_replaceable(_COMMAND, [self._curves, self._worst])
         if (size := self._recipe.batch_size) % processes.count:
             raise InputError(
                 f"batch_size: {size} does not divide among {processes.count} processes"
@@ -140,7 +143,12 @@ class _Session:
         info = describe(self._recipe, data).model_copy(update={"training": made})
         path, index = data.validation[0]
         export(network, info, NpzRecording(path)[index]).save(out)
-        text = card(out.stem, info, score(Imager(out), data.validation))
+        imager = Imager(out)
+        rows = score_each(imager, data.validation)
+        worst = worst_frames(data.validation, rows) if imager.method.gives_mask else []
+        if worst:
+            self._save_picture(self._worst, masks_picture(imager, worst))
+        text = card(out.stem, info, summarise(rows), worst)
         with atomic_write(out.with_suffix(".md")) as file:
             file.write(text.encode(errors="replace"))
         self._checkpoint.unlink()
@@ -151,11 +159,14 @@ class _Session:
             for suffix in suffixes:
                 check_new(self._out.with_suffix(suffix))
 
+    def _save_picture(self, path: Path, png: bytes) -> None:
+        # A picture that a person has changed meanwhile is left alone, and the training goes on.
+        with suppress(InputError), replacing(_COMMAND, path.parent) as staging:
+            (staging / path.name).write_bytes(png)
+
     def _save(self) -> None:
         if self._trainer.curves:
-            # Curves that a person has changed meanwhile are left alone, and the training goes on.
-            with suppress(InputError), replacing(_COMMAND, self._curves.parent) as staging:
-                (staging / self._curves.name).write_bytes(training_curves(self._trainer.curves))
+            self._save_picture(self._curves, training_curves(self._trainer.curves))
         with atomic_write(self._checkpoint) as file:
             file.write(self._trainer.checkpoint(self._identity))
         self._saved_s = time.monotonic()

@@ -17,7 +17,7 @@ from us_dnn_node.learning.fast_batches import FastBatches
 from us_dnn_node.learning.labels import FrameId, Labelled
 from us_dnn_node.learning.paper_batches import PaperBatches
 from us_dnn_node.learning.recipe import Recipe
-from us_dnn_node.learning.scores import score_frame, summarise
+from us_dnn_node.learning.scores import Row, score_frame, summarise
 from us_dnn_node.learning.training import Trainer
 from us_dnn_node.recordings.npz import NpzRecording
 
@@ -29,11 +29,11 @@ def batches_of(recipe: Recipe, limits: OperatingRange, frames: Sequence[FrameId]
     return (FastBatches if recipe.architecture == "fast" else PaperBatches)(recipe, limits, frames)
 
 
-def score(imager: Imager, frames: Sequence[FrameId]) -> dict[str, float]:
-    """Return the summed-up measures of some frames."""
+def score_each(imager: Imager, frames: Sequence[FrameId]) -> list[Row]:
+    """Return the measures of each frame."""
     opened = lru_cache(1)(NpzRecording)
     labelled = (Labelled(opened(path), index) for path, index in frames)
-    return summarise([score_frame(imager(one.frame), one) for one in labelled])
+    return [score_frame(imager(one.frame), one) for one in labelled]
 
 
 class Validation:
@@ -58,5 +58,5 @@ class Validation:
     def measures(self, trainer: Trainer, device: str) -> dict[str, float]:
         """Return the loss, and the measures of whole frames."""
         runtime = replace(torch_runtime(trainer.network, device), powers=tuned_powers)
-        scores = score(Imager(Network(self._info, runtime)), self._frames)
+        scores = summarise(score_each(Imager(Network(self._info, runtime)), self._frames))
         return {"validation_loss": self.loss(trainer), **scores}
