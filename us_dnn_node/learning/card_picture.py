@@ -9,20 +9,16 @@ from us_dnn_node.imaging.imager import Imager
 from us_dnn_node.learning.figures import TRUE_PEN, Outline, model_pens, scan
 from us_dnn_node.learning.labels import FrameId, Labelled
 from us_dnn_node.learning.scores import Row
+from us_dnn_node.learning.worst_cases import worst_cases
 from us_dnn_node.recordings.npz import NpzRecording
 
-_FRAMES_SHOWN = 4
 _WHITE = 255
 
 
 def worst_frames(frames: Sequence[FrameId], rows: Sequence[Row]) -> list[FrameId]:
-    """Return the few frames of the lowest Dice. A mark where there is no target counts as zero."""
-
-    def dice(number: int) -> float:
-        row = rows[number]
-        return row.get("dice", 0.0 if row.get("marks") else 1.0)
-
-    return [frames[number] for number in sorted(range(len(frames)), key=dice)[:_FRAMES_SHOWN]]
+    """Return the frames that an evaluation would show as the worst."""
+    named = [row | {"id": frame} for frame, row in zip(frames, rows, strict=True)]
+    return [row["id"] for row in worst_cases(named)]
 
 
 def masks_picture(imager: Imager, frames: Sequence[FrameId]) -> bytes:
