@@ -1,7 +1,6 @@
 """Bags on disk, without ROS running. rosbags and mcap stand in for other tools."""
 
 import shutil
-import sqlite3
 import struct
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import numpy as np
 import pytest
 import typer
 import yaml
+from bag_files import SETTINGS, frames_db3, numbered, numbers
 from hypothesis import given
 from hypothesis import strategies as st
 from mcap.reader import make_reader
@@ -28,16 +28,7 @@ from us_dnn_node.recordings.bags import Bag, BagRecording, is_bag
 from us_dnn_node.recordings.messages import frame_to_fields, serialised_counter
 
 FIXTURE = Path(__file__).parent / "fixtures/bags/first_format"
-SETTINGS = Acquisition(fs=20e6, fc=5e6, pitch=3e-4)
 COUNT = 12
-
-
-def numbered(index):
-    return Frame(np.full((32, 8), index, np.int16), SETTINGS)
-
-
-def numbers(path):
-    return [int(frame.samples[0, 0]) for frame in BagRecording(path)]
 
 
 def from_ros(index, frame_id="probe"):
@@ -113,15 +104,7 @@ def test_another_recorders_bag_is_read(tmp_path, storage, compression):
 
 def test_humbles_split_sqlite_bag_is_read_in_order_without_definitions(tmp_path):
     for index in range(11):
-        database = sqlite3.connect(tmp_path / f"run_{index}.db3")
-        database.executescript(
-            "PRAGMA synchronous = OFF; CREATE TABLE topics(id, name, type);"
-            "CREATE TABLE messages(id INTEGER PRIMARY KEY, topic_id, timestamp, data);"
-        )
-        database.execute("INSERT INTO topics VALUES (1, '/us/channel_frames', ?)", [KINDS[FRAMES]])
-        database.execute("INSERT INTO messages VALUES (1, 1, 5, ?)", [from_ros(index)])
-        database.commit()
-        database.close()
+        frames_db3(tmp_path / f"run_{index}.db3", [index])
     assert numbers(tmp_path) == list(range(11))
 
 

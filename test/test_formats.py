@@ -72,7 +72,8 @@ def test_a_moving_point_keeps_its_depth_side_and_order(tmp_path, name):
     frames = open_recording(path)
     assert frames[0].acquisition.angle_rad == pytest.approx(min(scene.angles, key=abs), abs=1e-5)
     assert_shows_the_point(frames, scene)
-    assert_shows_the_point(open_recording(path, angle_rad=-0.3), scene)
+    if not name.startswith("npz"):  # It holds one wave.
+        assert_shows_the_point(open_recording(path, angle_rad=-0.3), scene)
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -197,6 +198,33 @@ def test_a_verasonics_buffer_gives_its_repeats_and_not_its_unwritten_frames(tmp_
     changes |= {"Receive/1/framenum": 1, "Receive/1/startSample": 401, "Receive/1/endSample": 800}
     changes["Resource/RcvBuffer/lastFrame"] = 2
     assert_shows_the_point(open_recording(w.verasonics(tmp_path / "scan", scene, **changes)), scene)
+
+
+@pytest.mark.parametrize(("mode", "spacing"), [("NS200BW", 1), ("BS100BW", 2), ("BS50BW", 4)])
+@pytest.mark.parametrize("states_kept_rate", [False, True])
+def test_vantage_nxt_needs_no_quad_decim(tmp_path, mode, spacing, states_kept_rate):
+    scene = replace(ONE, angles=(0.1,))
+    rate_mhz = scene.fs / 1e6 / (spacing if states_kept_rate else 1)
+    changes = {"Receive/0/quadDecim": None, "Receive/0/decimSampleRate": rate_mhz}
+    path = w.verasonics(tmp_path / "scan", scene, mode=mode, **changes)
+    assert_shows_the_point(open_recording(path), scene)
+
+
+def test_the_time_tag_of_each_acquisition_is_not_an_echo(tmp_path):
+    data = ONE.record(w.START_S - w.LENS_S - w.PEAK_S)[0]
+    data[..., :2] = 30_000
+    changes = {"RcvData": data.transpose(0, 2, 1).reshape(-1, 64), "Trans/ConnectorES": None}
+    path = w.verasonics(tmp_path / "scan", ONE, **changes)
+    for wave in range(3):
+        frames = open_recording(path, wave=wave)
+        assert not frames[0].samples[:2].any()
+        assert_shows_the_point(frames, ONE)
+
+
+def test_early_zea_iq_was_mixed_down_by_its_centre_frequency(tmp_path):
+    scene = replace(ONE, fs=10e6, demod=ONE.fc)
+    path = w.zea(tmp_path / "scan", scene, tracks=False, **{"scan/demodulation_frequency": None})
+    assert_shows_the_point(open_recording(path), scene)
 
 
 def test_a_second_scan_and_the_frame_rate_are_found(tmp_path):

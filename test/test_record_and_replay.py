@@ -27,6 +27,7 @@ from us_dnn_node.nodes.recorder import start_recorder
 from us_dnn_node.recordings.bag_types import FRAMES
 from us_dnn_node.recordings.bag_writer import BagWriter
 from us_dnn_node.recordings.bags import Bag, BagRecording
+from us_dnn_node.recordings.ending import run_ending
 from us_dnn_node.recordings.messages import frame_to_fields
 from us_dnn_node.resources import share_directory
 
@@ -59,6 +60,7 @@ def test_a_recorded_run_is_whole_and_replays_to_the_same_masks(observer, imager,
     assert dict(parameters)["guard"]["source"] == "simulated"
     digest = hashlib.sha256((share_directory() / "models/fast.safetensors").read_bytes())
     assert [model[1:] for model in bag.models()] == [("fast", digest.hexdigest())]
+    assert run_ending(bag).sentence.startswith("The run ended normally")
     wanted = {"robot/pose", "servo/twist", "servo/status", "us/targets", "us/image", "diagnostics"}
     assert {name for name, *_ in bag.messages(*wanted)} == wanted
 
@@ -78,6 +80,8 @@ def test_a_recorded_run_is_whole_and_replays_to_the_same_masks(observer, imager,
     masks = [mask.data for mask in recorded(second, "us/mask")]
     expected = [255 * imager(frame).mask.ravel() for frame in BagRecording(first)]
     np.testing.assert_array_equal(masks, expected)
+    plain = [255 * imager(frame).bmode.ravel() for frame in BagRecording(first)]
+    np.testing.assert_allclose([m.data for m in recorded(second, "us/bmode")], plain, atol=1)
     stamps = [seconds(frame.header.stamp) for frame in recorded(first, FRAMES)]
     for mask in recorded(first, "us/mask"):
         np.testing.assert_array_equal(mask.data, masks[stamps.index(seconds(mask.header.stamp))])

@@ -26,8 +26,10 @@ for samples = {{int16(rf), rf / 4, rf - 1i, rf(1:4, :)}}
 end
 """
 VERASONICS = """
-warning('off', 'backtrace'); load scan.mat
+warning('off', 'backtrace');
 us_dnn_sender = UsFrameSender('127.0.0.1', {port});
+{before_scanning}
+load scan.mat
 Trans = struct('type', 0, 'numelements', 128, 'frequency', fc / 1e6, 'units', 'mm', ...
   'spacing', pitch * fc / 1540, 'lensCorrection', 1.5, 'ConnectorES', wiring(:));
 Resource.Parameters = struct('speedOfSound', 1540, 'simulateMode', 0);
@@ -43,8 +45,11 @@ Event = struct('tx', {{1, 2, 0}}, 'rcv', {{1, 2, 0}});
 RData = zeros(2 * n, 128, 'int16');
 RData(n + 1:end, wiring) = rf;
 function RData = tagged(RData, time_s)
-  RData(1:2, 1) = typecast(uint32(mod(round(time_s / 25e-6) - 20000, 2^32)), 'int16');
+  tag = typecast(uint32(mod(round(time_s / 25e-6) - 20000, 2^32)), 'int16');
+  RData([1, 2, end / 2 + 1, end / 2 + 2], 1) = [tag(:); tag(:)];
 end
+"""
+AGEING = """
 us_dnn_verasonics(RData);
 began_s = UsFrameSender.clock_s();
 while us_dnn_sender.delivered < 3 && UsFrameSender.clock_s() < began_s + 30
@@ -57,6 +62,13 @@ us_dnn_verasonics(tagged(RData, acquired_s - began_s - 0.2));
 Resource.Parameters.simulateMode = 2;
 us_dnn_verasonics(tagged(RData, UsFrameSender.clock_s() - began_s));
 printf('%.6f', acquired_s);
+"""
+NXT = """
+Receive = rmfield(Receive, 'quadDecim');
+began_s = UsFrameSender.clock_s();
+while ~exist('received', 'file') && UsFrameSender.clock_s() < began_s + 20
+  us_dnn_verasonics(tagged(RData, UsFrameSender.clock_s() - began_s)); pause(0.02);
+end
 """
 
 
@@ -72,7 +84,9 @@ def test_the_sender_encodes_reconnects_and_waits_for_nobody(tmp_path):
     assert "no driver" in done.stderr
 
 
-def test_a_verasonics_frame_keeps_its_geometry_and_its_age(tmp_path, imager):
+@pytest.fixture
+def true(tmp_path):
+    """Save a frame for the made-up workspace, and return its settings."""
     frame = cyst_frame(angle_rad=0.1, min_depth_m=0.005)
     true = frame.acquisition
     scan = {"fs": true.sampling_freq_hz, "fc": true.center_freq_hz, "t0": true.start_time_s}
@@ -80,8 +94,25 @@ def test_a_verasonics_frame_keeps_its_geometry_and_its_age(tmp_path, imager):
     savemat(
         tmp_path / "scan.mat", scan | {"pitch": true.pitch_m, "rf": frame.samples, "wiring": wiring}
     )
+    return true
+
+
+def test_vantage_nxt_sends_to_the_address_that_vsx_has_cleared(tmp_path, true):
+    class Telling(Receiver):
+        def _keep(self):
+            super()._keep()
+            (tmp_path / "received").touch()
+
+    with Telling() as receiver:
+        octave(VERASONICS.format(port=receiver.port, before_scanning="clear all") + NXT, tmp_path)
+    frame = receiver.frames[0].frame
+    assert frame.acquisition.model_dump() == pytest.approx(true.model_dump(), rel=1e-6)
+    assert not frame.samples[:2].any(), "the time tag is no echo"
+
+
+def test_a_verasonics_frame_keeps_its_geometry_and_its_age(tmp_path, imager, true):
     with Receiver() as receiver:
-        done = octave(VERASONICS.format(port=receiver.port), tmp_path)
+        done = octave(VERASONICS.format(port=receiver.port, before_scanning="") + AGEING, tmp_path)
     last = receiver.frames[-1]
     assert last.frame.acquisition.model_dump() == pytest.approx(true.model_dump(), rel=1e-6)
     assert centres_m(imager(last.frame)) == [pytest.approx(CYST_M[:2], abs=3e-4)]

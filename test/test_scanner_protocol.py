@@ -68,6 +68,19 @@ def test_every_kind_of_array_and_changed_setting_arrives_exactly(receiver):
     assert receiver.inbox.dropped == 0
 
 
+def test_bytes_that_are_not_http_are_counted_and_not_logged(receiver, caplog):
+    garbage = [RF.tobytes(), b"\x16\x03\x01 hello", b"POST /frame HTTP/1.1\r\n\0\r\n\r\n"]
+    for content in garbage:
+        with socket.create_connection(("127.0.0.1", receiver.port)) as link:
+            link.sendall(content)
+            assert b" 400 " in link.recv(999)
+    assert len(receiver.problems) == len(garbage)
+    (problem,) = set(receiver.problems)
+    assert "not HTTP" in problem
+    assert not caplog.records
+    assert post(receiver, header())[0] == 204
+
+
 TEXT = st.text('{}[]":,1e.aé')
 JSON = st.none() | st.booleans() | st.integers() | st.floats() | TEXT | st.just([1])
 

@@ -1,19 +1,44 @@
 """An aiohttp application on a thread of its own."""
 
 import asyncio
+import logging
 import socket
 import threading
+from collections.abc import Callable
 from typing import Any
 
 from aiohttp import web
+from aiohttp.http_exceptions import HttpProcessingError
 
 _SHUTDOWN_S = 0.1
+
+
+class _ServerLog(logging.Logger):
+    """Takes aiohttp's log, which would hold a traceback for every request that is not HTTP."""
+
+    def __init__(self, on_garbage: Callable[[], None]) -> None:
+        super().__init__("aiohttp.server", logging.DEBUG)  # Some garbage is logged only as debug.
+        self._on_garbage = on_garbage
+
+    def handle(self, record: logging.LogRecord) -> None:
+        if record.exc_info and isinstance(record.exc_info[1], HttpProcessingError):
+            self._on_garbage()
+        elif record.levelno >= logging.WARNING:
+            logging.getLogger(self.name).handle(record)
 
 
 class ServerThread:
     """Serves `app` on a listening socket. `options` go to aiohttp's runner."""
 
-    def __init__(self, app: web.Application, listener: socket.socket, **options: Any) -> None:
+    def __init__(
+        self,
+        app: web.Application,
+        listener: socket.socket,
+        on_garbage: Callable[[], None] = lambda: None,
+        **options: Any,
+    ) -> None:
+        """Call `on_garbage` for each connection that sends something other than HTTP."""
+        options["logger"] = _ServerLog(on_garbage)
         self.loop = asyncio.new_event_loop()
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=_SHUTDOWN_S, **options)
         self.loop.run_until_complete(self._runner.setup())

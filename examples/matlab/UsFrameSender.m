@@ -18,7 +18,8 @@ classdef UsFrameSender < handle
     end
 
     properties (Access = private)
-        address
+        host
+        port
         name
         channel = []
         outgoing = []
@@ -34,21 +35,36 @@ classdef UsFrameSender < handle
             % The steady clock that acquired_s must be on.
             seconds = 1e-9 * double(javaMethod('nanoTime', 'java.lang.System'));
         end
+
+        function sender = to_last_address()
+            % A new sender to the address that was last given in this MATLAB session, if any.
+            [host, port] = strtok(getenv('US_DNN_SENDER_ADDRESS'));
+            if isempty(host)
+                sender = UsFrameSender();
+            else
+                sender = UsFrameSender(host, str2double(port));
+            end
+        end
     end
 
     methods
         function self = UsFrameSender(host, port)
             if nargin < 1, host = '127.0.0.1'; end
             if nargin < 2, port = 8766; end
-            self.address = javaObject('java.net.InetSocketAddress', host, int32(port));
-            id = javaMethod('randomUUID', 'java.util.UUID');
-            self.name = char(id.toString());
+            self.host = host;
+            self.port = port;
+            % Verasonics' VSX clears the base workspace, but not the environment.
+            if nargin > 0, setenv('US_DNN_SENDER_ADDRESS', sprintf('%s %d', host, port)); end
         end
 
         function send(self, samples, acquired_s, settings)
             % Offer samples x elements of RF or complex IQ. settings is a struct of fs, fc and
             % pitch, and optionally c, t0, angle and demod_frequency.
             [header, body] = self.encode(samples, settings);
+            if self.offered == 0   % Not before, or copies loaded from a file would share a name.
+                id = javaMethod('randomUUID', 'java.util.UUID');
+                self.name = char(id.toString());
+            end
             header.sender = self.name;
             header.counter = self.offered;
             header.acquired_s = acquired_s;
@@ -119,7 +135,7 @@ classdef UsFrameSender < handle
             self.channel.configureBlocking(false);
             socket = self.channel.socket();
             socket.setTcpNoDelay(true);
-            self.channel.connect(self.address);
+            self.channel.connect(javaObject('java.net.InetSocketAddress', self.host, int32(self.port)));
         end
 
         function ask(self, what, request, fields, body)

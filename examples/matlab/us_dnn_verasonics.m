@@ -2,17 +2,19 @@ function us_dnn_verasonics(RData)
 % A Verasonics external function that sends receive buffer 1 to the driver. See docs/scanner.md.
 %
 % It reads Trans, TX, TW, Receive, Resource and Event from the base workspace at every call, so
-% changes made while scanning are followed. Define us_dnn_sender there to choose another address.
+% changes made while scanning are followed. To choose another address, put
+% us_dnn_sender = UsFrameSender(host, port) in the set-up script; the address outlives VSX's clear.
 % It never throws, as that would end the scan.
 
-persistent sender tags problem
+persistent sender address tags problem
 try
-    if isempty(sender)
+    if isempty(sender) || ~strcmp(address, getenv('US_DNN_SENDER_ADDRESS'))
         if evalin('base', 'exist(''us_dnn_sender'', ''var'')')
             sender = evalin('base', 'us_dnn_sender');
         else
-            sender = UsFrameSender();
+            sender = UsFrameSender.to_last_address();
         end
+        address = getenv('US_DNN_SENDER_ADDRESS');
     end
     called_s = UsFrameSender.clock_s();
     [samples, settings] = plane_wave(RData);
@@ -89,8 +91,8 @@ if isfield(Trans, 'ConnectorES')
 elseif isfield(Trans, 'Connector')
     channels = Trans.Connector;
 end
-RData(1:2, :) = 0;   % The time tags.
 samples = RData(receive.startSample:receive.endSample, channels);
+samples(1:2, :) = 0;   % Each acquisition starts with its time tag.
 
 fc = 1e6 * Trans.frequency;
 c = Resource.Parameters.speedOfSound;
@@ -99,19 +101,41 @@ if strcmp(Trans.units, 'mm'), lens = 1e-3 * lens * fc / c; end
 middle = (Trans.numelements + 1) / 2;
 centre_delay = mean(wave.Delay([floor(middle), ceil(middle)]));
 periods = 2 * receive.startDepth - 2 * lens - TW(wave.waveform).peak(1) - centre_delay;
-settings = struct('fs', 1e6 * receive.decimSampleRate / receive.quadDecim, 'fc', fc, 'c', c, ...
+[rate_hz, spacing] = sampling(receive, fc);
+settings = struct('fs', rate_hz / spacing, 'fc', fc, 'c', c, ...
     'pitch', Trans.spacing * c / fc, 't0', periods / fc, 'angle', wave.Steer(1));
 
 if any(strcmp(receive.sampleMode, {'BS100BW', 'BS50BW'}))
     % Pairs of I and -Q. Q was sampled a quarter of a cycle later, and is moved back.
     count = size(samples, 1) / 2;
     cycles = ifftshift((0:count - 1)' - floor(count / 2)) / count;
-    shift = exp(-1i * pi * cycles / receive.quadDecim);
+    shift = exp(-1i * pi * cycles / spacing);
     q = real(ifft(fft(-single(samples(2:2:end, :))) .* shift));
     samples = complex(single(samples(1:2:end, :)), q);
     settings.fs = settings.fs / 2;
-    settings.demod_frequency = 1e6 * receive.decimSampleRate / 4;
+    settings.demod_frequency = rate_hz / 4;
 elseif ~any(strcmp(receive.sampleMode, {'NS200BW', 'BS67BW'}))
     error('us_dnn:setup', 'Receive.sampleMode: %s is not supported', receive.sampleMode);
 end
+end
+
+function [rate_hz, spacing] = sampling(receive, fc)
+% The full sampling rate, and the factor by which leaving out pairs of samples lowers it.
+rate_hz = 1e6 * receive.decimSampleRate;
+if isfield(receive, 'quadDecim') && ~isempty(receive.quadDecim)
+    spacing = receive.quadDecim;
+    return
+end
+% Vantage NXT has no quadDecim, and may state the rate of the samples that it keeps.
+% The full rate is four times the demodulation frequency, which tells the two apart.
+switch receive.sampleMode
+    case 'BS100BW', spacing = 2;
+    case 'BS50BW', spacing = 4;
+    otherwise, spacing = 1;
+end
+expected_hz = 4 * fc;
+if isfield(receive, 'demodFrequency') && ~isempty(receive.demodFrequency)
+    expected_hz = 4e6 * receive.demodFrequency;
+end
+if rate_hz * sqrt(spacing) < expected_hz, rate_hz = rate_hz * spacing; end
 end

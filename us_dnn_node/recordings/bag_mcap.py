@@ -260,5 +260,6 @@ def _library_errors() -> Iterator[None]:
         raise
     except CRCValidationError:
         raise DamageError("a chunk's checksum fails") from None
-    except (McapError, zstandard.ZstdError, struct.error, RuntimeError, ValueError):
+    except (McapError, zstandard.ZstdError, struct.error, RuntimeError, ValueError, MemoryError):
+        # lz4 asks for as much memory as a damaged length says.
         raise DamageError("a record cannot be decoded") from None

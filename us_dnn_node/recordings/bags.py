@@ -27,7 +27,7 @@ from us_dnn_node.recordings.clock import BagClock, stamp_s
 from us_dnn_node.recordings.losses import DamageError, refuse_losses, shortened
 from us_dnn_node.recordings.messages import frame_from_fields
 from us_dnn_node.recordings.options import ReadOptions
-from us_dnn_node.recordings.recording import Recording
+from us_dnn_node.recordings.recording import Recording, chosen
 from us_dnn_node.storage import user_path
 
 _FRAME_FIELDS = ("encoding", "sample_count", "element_count", "data", *Acquisition.model_fields)
@@ -164,6 +164,10 @@ class BagRecording(Recording):
             self.frame_rate_hz = round(1 / step_s, 2)
         self.cut_short, self.facts["format"] = self.bag.cut_short, "rosbag2"
         self.origins = dict.fromkeys(self._overrides, "option")
+        self._options = options
+        with self._reading():
+            chosen("scan", options.scan, 1)
+            chosen("wave", options.wave, 1)
 
     @property
     def losses(self) -> list[str]:
@@ -174,26 +178,32 @@ class BagRecording(Recording):
         """Yield each frame with its index, but for those that are among the `losses`."""
         for index, entry in enumerate(self._entries):
             try:
-                message = entry.message()
+                frame = _frame_in(entry.message())
             except DamageError:
                 continue
+            except InputError as error:
+                entry.file.note_loss(f"frames are skipped: {error}")
+                continue
             with self._reading(f"frame {index}"):
-                frame = self._frame_in(message)
+                frame = self._with_options(frame)
             yield index, frame
 
     def _frame(self, index: int) -> Frame:
+        entry = self._entries[index]
         try:
-            message = self._entries[index].message()
+            message = entry.message()
         except DamageError as error:  # The caller names the bag again.
-            raise InputError(
-                str(error).removeprefix(f"{self._entries[index].file.path}: ")
-            ) from None
-        return self._frame_in(message)
+            raise InputError(str(error).removeprefix(f"{entry.file.path}: ")) from None
+        return self._with_options(_frame_in(message))
 
-    def _frame_in(self, message: Any) -> Frame:
-        if missing := [name for name in _FRAME_FIELDS if not hasattr(message, name)]:
-            raise InputError(f"{missing[0]}: missing from the bag's ChannelFrame")
-        frame = frame_from_fields(message)
+    def _with_options(self, frame: Frame) -> Frame:
+        self._options.check_angle([frame.acquisition.angle_rad])
         if not self._overrides:
             return frame
         return Frame(frame.samples, Acquisition(**dict(frame.acquisition) | self._overrides))
+
+
+def _frame_in(message: Any) -> Frame:
+    if missing := [name for name in _FRAME_FIELDS if not hasattr(message, name)]:
+        raise InputError(f"{missing[0]}: missing from the bag's ChannelFrame")
+    return frame_from_fields(message)

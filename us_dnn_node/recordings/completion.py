@@ -26,27 +26,29 @@ _LONGEST_ARRAY_M = 0.16  # Automated breast scanners have 154 mm.
 class Completion:
     """Takes each setting from the options, else the file, else the probe, else the default."""
 
-    def __init__(self, options: ReadOptions) -> None:
+    def __init__(self, options: ReadOptions, element_count: int | None = None) -> None:
+        """Give `element_count` if the file states it."""
         self.values: dict[str, Any] = {}
         self.origins = dict.fromkeys(KEYS, "default")
-        self._options, self._element_count = options, options.element_count
+        self._options, self._element_count = options, options.element_count or element_count
         if options.probe_file is not None:
             probe = load_probe(options.probe_file)
             self._element_count = self._element_count or probe.element_count
-            self._put("probe", probe.model_dump(include={"pitch_m", "sampling_freq_hz"}))
-            self._put("probe", {"center_freq_hz": probe.transmit_freq_hz})
+            self.put("probe", probe.model_dump(include={"pitch_m", "sampling_freq_hz"}))
+            self.put("probe", {"center_freq_hz": probe.transmit_freq_hz})
         self.add()
 
     def add(self, **stored: Any) -> None:
         """Note the file's values, by the names of `Acquisition`. None is no value."""
-        self._put("file", stored)
+        self.put("file", stored)
         for name, (least, most, scale) in _OTHER_UNITS.items():
             if isinstance(value := stored.get(name), int | float) and least <= value <= most:
                 unit = "MHz" if scale > 1 else "mm"
-                self._put(f"file, in {unit}", {name: float(f"{value * scale:.12g}")})
-        self._put("option", self._options.overrides)
+                self.put(f"file, in {unit}", {name: float(f"{value * scale:.12g}")})
+        self.put("option", self._options.overrides)
 
-    def _put(self, origin: str, values: Mapping[str, Any]) -> None:
+    def put(self, origin: str, values: Mapping[str, Any]) -> None:
+        """Note values, and where they come from."""
         for name, value in values.items():
             if value is not None:
                 self.values[name], self.origins[name] = value, origin
@@ -71,7 +73,7 @@ class Completion:
     def measured(self, first_frame: Callable[[], Frame]) -> Acquisition:
         """Return the settings, with fc from the first frame's spectrum if nothing gave it."""
         if "center_freq_hz" not in self.values:
-            self._put("measured", {"center_freq_hz": measure_center_freq_hz(first_frame())})
+            self.put("measured", {"center_freq_hz": measure_center_freq_hz(first_frame())})
         return self.acquisition()
 
     def is_transposed(self, rows: int, columns: int, channel_count: int | None = None) -> bool:

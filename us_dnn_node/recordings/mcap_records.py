@@ -21,6 +21,7 @@ _LENGTH_BYTES = 8
 LONGEST_HEADER_BYTES = PREFIX.size + _CHUNK_FIELDS.size + len(b"zstd") + _LENGTH_BYTES
 _BLOCK_BYTES = 1 << 20  # How much is searched at a time.
 _OVERLAP_BYTES = 512  # More than any of the patterns below can match.
+_LEAST_UNWRITTEN_BYTES = 64  # Fewer zeros at the end of a file are part of its last record.
 
 _SIZE = rb".{4}\0{4}"  # An eight-byte length under 4 GiB.
 CHUNK_START = re.compile(
@@ -123,9 +124,11 @@ def search(stream: IO[bytes], pattern: re.Pattern[bytes], start: int, end: int) 
 
 def written_bytes(stream: IO[bytes], size: int) -> int:
     """Return a file's size without the zeros that a power cut can leave at its end."""
-    while size:
-        block_start = max(size - _BLOCK_BYTES, 0)
-        if kept := read_at(stream, block_start, size - block_start).rstrip(b"\0"):
-            return block_start + len(kept)
-        size = block_start
-    return 0
+    end = size
+    while end:
+        block_start = max(end - _BLOCK_BYTES, 0)
+        kept = read_at(stream, block_start, end - block_start).rstrip(b"\0")
+        end = block_start + len(kept)
+        if kept:
+            break
+    return end if size - end >= _LEAST_UNWRITTEN_BYTES else size

@@ -1,8 +1,10 @@
 """The plain frame file: a NumPy `.npz`, described in docs/conventions.md."""
 
 import math
+import re
 import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -10,7 +12,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from us_dnn_node.acoustics.frame import Frame, Geometry, frame_axes
+from us_dnn_node.acoustics.frame import Acquisition, Frame, Geometry, frame_axes
 from us_dnn_node.errors import InputError
 from us_dnn_node.recordings.completion import KEYS, Completion
 from us_dnn_node.recordings.options import ReadOptions
@@ -19,6 +21,21 @@ from us_dnn_node.storage import atomic_write
 
 _PACKED_IQ = np.dtype([("i", "<i2"), ("q", "<i2")])
 _MAX_SETTING_BYTES = 1024
+_ZIP_SIGNATURE = b"PK"
+_SPELLINGS = {name: [key, name] for name, key in KEYS.items()} | {
+    "angle_rad": ["angle", "angle_rad", "steering_rad"],
+    "focus_depth_m": ["focus_depth", "focus_depth_m"],
+    "element_count": ["element_count"],
+}
+"""The keys that give each setting: the short one, and those that the Python API uses."""
+_LOOK_ALIKES = {
+    "center_freq_hz": r"fc|f0|(cent(er|re|ral)|carrier)freq(uency)?",
+    "sound_speed_m_s": r"c0?|sos|soundspeed|speedofsound",
+    "start_time_s": r"t0|tstart|(start|initial)time|timezero",
+    "angle_rad": r"(steering|steer|tx)?angles?|steering",
+}
+"""Keys that surely mean a setting which has a default, without case, underscores or unit."""
+_UNIT = r"(s|us|ms|hz|mhz|rad|deg|degrees)?"
 
 
 class NpzRecording(Recording):
@@ -30,20 +47,56 @@ class NpzRecording(Recording):
         self._extras: dict[str, NDArray[Any]] = {}
         self.facts["format"] = "plain frame file"
         with self._reading():
+            with path.open("rb") as file:
+                if not _ZIP_SIGNATURE.startswith(file.read(len(_ZIP_SIGNATURE))):
+                    raise InputError("not an .npz file; save the frames with numpy.savez")
             self._archive = zipfile.ZipFile(path)
             members = {name.removesuffix(".npy") for name in self._archive.namelist()}
             if "data" not in members:
                 raise InputError("data: missing")
             chosen("scan", options.scan, 1)
             chosen("wave", options.wave, 1)
-            self._focus_depth_m = self._number("focus_depth") if "focus_depth" in members else None
-            settings = Completion(options)
-            settings.add(
-                **{name: self._number(key) for name, key in KEYS.items() if key in members}
-            )
+            stored = self._stored_settings(members)
+            self._focus_depth_m = stored.pop("focus_depth_m", None)
+            settings = Completion(options, stored.pop("element_count", None))
+            settings.add(**stored)
+            if options.angle_rad is not None:
+                if "angle_rad" in settings.values:
+                    options.check_angle([_checked_angle_rad(stored.get("angle_rad", 0.0))])
+                else:  # The file does not say at which angle its one wave was sent.
+                    settings.put("option", {"angle_rad": options.angle_rad})
+            self._refuse_look_alikes(members, settings)
             self.acquisition, self.origins = settings.acquisition(), settings.origins
             self._open_data(settings)
             self.acquisition = settings.measured(lambda: self._frame(0))
+
+    def _stored_settings(self, members: set[str]) -> dict[str, Any]:
+        """Return the file's settings by their long names."""
+        stored = {}
+        for name, keys in _SPELLINGS.items():
+            values = {key: self._number(key) for key in keys if key in members}
+            if len(set(values.values())) > 1:
+                given = " and ".join(f"{key} is {value}" for key, value in values.items())
+                raise InputError(f"{given}, but they are one setting; keep one of them")
+            if values:
+                stored[name] = next(iter(values.values()))
+        return stored
+
+    def _refuse_look_alikes(self, members: set[str], settings: Completion) -> None:
+        """Refuse to use a default where the file has that setting under an unknown name."""
+        for name, pattern in _LOOK_ALIKES.items():
+            if name in settings.values:
+                continue
+            default = Acquisition.model_fields[name].default
+            for key in sorted(members):
+                if re.fullmatch(f"({pattern}){_UNIT}", key.lower().replace("_", "")):
+                    with suppress(InputError):
+                        if self._number(key) == default:
+                            continue
+                    raise InputError(
+                        f"{key}: unknown key; name it {KEYS[name]} or {name}, with the unit that "
+                        f"the latter says, or give the option --{name.replace('_', '-')}"
+                    )
 
     def _open_data(self, settings: Completion) -> None:
         axes = frame_axes(self._focus_depth_m)
@@ -119,6 +172,12 @@ class NpzRecording(Recording):
             except ValueError:
                 pass
         raise InputError(f"{key}: expected one number")
+
+
+def _checked_angle_rad(value: Any) -> float:
+    if not isinstance(value, int | float):
+        raise InputError("angle: expected one number")
+    return value
 
 
 def _read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:

@@ -3,7 +3,7 @@
 READ_OPTIONS: dict[str, tuple[type, str]] = {
     "scan": (int, "which of a file's scans to take, counted from 0"),
     "wave": (int, "which of a frame's waves to take, counted from 0"),
-    "angle_rad": (float, "take the wave nearest this angle in radians"),
+    "angle_rad": (float, "steering angle in radians of the wave to take"),
     "probe_file": (str, "a shipped probe or a probe file, for what the recording lacks"),
     "sampling_freq_hz": (float, "sampling frequency in Hz"),
     "center_freq_hz": (float, "centre frequency of the echoes in Hz"),
@@ -11,7 +11,7 @@ READ_OPTIONS: dict[str, tuple[type, str]] = {
     "element_count": (int, "tells the elements' axis from the samples'"),
     "sound_speed_m_s": (float, "speed of sound in m/s"),
     "start_time_s": (float, "first sample's time in seconds"),
-    "steering_rad": (float, "the chosen wave's true angle in radians"),
+    "steering_rad": (float, "corrects the angle that the file gives, in radians"),
     "demod_freq_hz": (float, "frequency in Hz that IQ samples were mixed down by"),
 }
 """Each option's type and meaning."""

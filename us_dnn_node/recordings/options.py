@@ -1,11 +1,15 @@
 """What a user may supply when a recording is read."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import Field, model_validator
 
+from us_dnn_node.errors import InputError
 from us_dnn_node.recordings.option_table import READ_OPTIONS
 from us_dnn_node.settings import Settings
+
+_SAME_ANGLE_RAD = 0.01  # About half a degree, which allows for a rounded value.
 
 
 def _option(name: str, **bounds: Any) -> Any:
@@ -33,6 +37,18 @@ class ReadOptions(Settings):
         if self.wave is not None and self.angle_rad is not None:
             raise ValueError("wave: give either wave or angle_rad, not both")
         return self
+
+    def check_angle(self, angles_rad: Sequence[float]) -> None:
+        """Refuse an `angle_rad` that is more than one step outside the waves' angles."""
+        least, most = min(angles_rad), max(angles_rad)
+        margin_rad = max((most - least) / max(len(angles_rad) - 1, 1), _SAME_ANGLE_RAD)
+        if self.angle_rad is None or least - margin_rad <= self.angle_rad <= most + margin_rad:
+            return
+        span = f"{least:.3g}" if least == most else f"{least:.3g} to {most:.3g}"
+        raise InputError(
+            f"angle_rad: no wave was sent at {self.angle_rad:g} rad, only at {span}. If the "
+            "recording's angle is wrong, correct it with steering_rad (--steering-rad)"
+        )
 
     @property
     def overrides(self) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """What the readers of all files share."""
 
+import traceback
 import zipfile
 import zlib
 from abc import abstractmethod
@@ -20,20 +21,11 @@ MAX_FRAMES = 10**7
 MAX_WHOLE_BYTES = 2**31
 """The most that is read at once, where a format cannot be read a frame at a time."""
 
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    ArithmeticError,
-    AttributeError,
-    EOFError,
-    LookupError,
-    OSError,
-    RuntimeError,
-    SyntaxError,
-    TokenError,
-    TypeError,
-    ValueError,
-)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, TokenError)
+"""Errors that only a file's bytes can cause."""
+_FILE_LIBRARIES = ("ast", "h5py", "numpy", "scipy", "zipfile")
+"""Where any other error is raised inside one of these, the file has caused it too."""
+_OUR_READERS = ("us_dnn_node.recordings.formats.", "us_dnn_node.recordings.npz")
 
 
 class Recording(Sequence[Frame]):
@@ -99,12 +91,31 @@ class Recording(Sequence[Frame]):
                 yield
             except InputError:
                 raise
-            except _DAMAGE as error:
-                if isinstance(error, OSError) and error.filename:
-                    raise InputError(error.strerror) from None
-                raise InputError(
-                    f"the file is damaged, cut short or in another layout ({error})"
-                ) from None
+            except Exception as error:
+                if (problem := _problem_of_the_file(error)) is None:
+                    raise
+                raise InputError(problem) from None
+
+
+def _problem_of_the_file(error: Exception) -> str | None:
+    """Say what an error shows about the file. None means that the program itself has failed."""
+    calls = list(traceback.walk_tb(error.__traceback__))
+    if isinstance(error, ImportError | MemoryError | NameError):
+        return None
+    if any(call.f_code.co_name == "<module>" for call, _ in calls):  # An import has failed.
+        return None
+    if isinstance(error, OSError) and error.filename:
+        return error.strerror
+    innermost, line = calls[-1]
+    module = innermost.f_globals.get("__name__", "")
+    if isinstance(error, _DAMAGE) or module.partition(".")[0] in _FILE_LIBRARIES:
+        return f"the file is damaged, cut short or in another layout ({error})"
+    if module.startswith(_OUR_READERS):  # A field of an odd type or shape can fail at any line.
+        return (
+            "a field is not as this format usually has it, or our reader has a bug "
+            f"({type(error).__name__} at {module}, line {line}: {error})"
+        )
+    return None
 
 
 def chosen(name: str, index: int | None, count: int) -> int:

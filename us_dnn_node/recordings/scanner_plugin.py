@@ -1,6 +1,7 @@
 """Frames from a user's function around a vendor's API. It runs on a thread of its own."""
 
 import threading
+import traceback
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import replace
 from numbers import Real
@@ -22,6 +23,9 @@ class ScannerPlugin:
         try:
             self._open: Callable[[], Iterable[Any]] = resolve_name(name)
         except (ImportError, AttributeError, ValueError) as error:
+            calls = traceback.walk_tb(error.__traceback__)
+            if any(call.f_code.co_name == "<module>" for call, _ in calls):
+                raise  # The plug-in was found, and its author needs to see where it failed.
             raise InputError(f"source: {error}; is {name} on PYTHONPATH?") from None
         if not callable(self._open):
             raise InputError(f"source: {name} is not a function")

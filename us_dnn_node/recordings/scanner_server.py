@@ -13,6 +13,10 @@ from us_dnn_node.recordings.scanner_protocol import HEADER, FrameHeader, SenderC
 from us_dnn_node.serving import ServerThread
 
 _READ_BUFFER_BYTES = 2**20
+_NOT_HTTP = (
+    "a program sent bytes that are not HTTP to the scanner's port; "
+    "each frame must come as POST /frame, with a Us-Frame header"
+)
 
 
 class ScannerServer:
@@ -31,7 +35,11 @@ class ScannerServer:
         app.router.add_get("/clock", self._time)
         app.router.add_post("/frame", self._frame)
         self._server = ServerThread(
-            app, listener, auto_decompress=False, read_bufsize=_READ_BUFFER_BYTES
+            app,
+            listener,
+            lambda: inbox.complain(_NOT_HTTP),
+            auto_decompress=False,
+            read_bufsize=_READ_BUFFER_BYTES,
         )
 
     def measurements(self) -> dict[str, float]:

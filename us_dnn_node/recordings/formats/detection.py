@@ -1,5 +1,6 @@
 """Telling the formats apart by content, as their suffixes overlap."""
 
+import re
 from pathlib import Path
 
 import h5py
@@ -11,13 +12,16 @@ from us_dnn_node.recordings.formats.scan import Scan
 from us_dnn_node.recordings.options import ReadOptions
 
 _CACHE = {"rdcc_nbytes": 2**27, "rdcc_nslots": 100_003}  # MATLAB's chunks can span many frames.
+_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+_MATLAB_SIGNATURE = re.compile(rb"MATLAB [57]")
 _KNOWN = "USTB UFF, zea, URX, PICMUS, CUBDL, MUST or Verasonics .mat, .npz or rosbag2"
 
 
 def read_scan(path: Path, options: ReadOptions) -> Scan:
     """Describe an HDF5 or MATLAB file."""
     with path.open("rb") as stream:
-        is_matlab = stream.read(6) == b"MATLAB"
+        beginning = stream.read(len(_HDF5_SIGNATURE))
+    is_matlab = _MATLAB_SIGNATURE.fullmatch(beginning)
     file = h5py.File(path, "r", **_CACHE) if h5py.is_hdf5(path) else None
     if file is not None and not any(name in file for name in ("RcvData", "RF", "param")):
         if "dataset/acquisition" in file:
@@ -34,4 +38,6 @@ def read_scan(path: Path, options: ReadOptions) -> Scan:
         variables = matlab.Version5(path) if file is None else matlab.Struct(file)
         is_workspace = "RcvData" in variables or "Trans" in variables
         return (verasonics.read if is_workspace else must.read)(variables, options)
-    raise InputError(f"cut short, or not a supported kind of file; expected {_KNOWN}")
+    if file is None and (_HDF5_SIGNATURE.startswith(beginning) or b"MATLAB ".startswith(beginning)):
+        raise InputError("the file is empty or cut short")
+    raise InputError(f"not a supported kind of file; expected {_KNOWN}")

@@ -38,7 +38,7 @@ class Version5(Mapping[str, Any]):
                 for name, shape, kind in scipy.io.whosmat(path)
             }
         except scipy.io.matlab.MatReadError as error:
-            raise ValueError(error) from None
+            raise EOFError(error) from None
 
     def __getitem__(self, name: str) -> Any:
         if self._sizes[name] > MAX_WHOLE_BYTES:

@@ -59,6 +59,8 @@ class ScanRecording(Recording):
         if asked.wave is not None:
             wave = chosen("wave", asked.wave, len(found))
         else:
+            if plane:
+                asked.check_angle([angle_rad for angle_rad, _ in plane.values()])
             wanted_rad = asked.angle_rad or 0.0
             wave = min(plane, key=lambda index: abs(plane[index][0] - wanted_rad), default=0)
         if wave not in plane:

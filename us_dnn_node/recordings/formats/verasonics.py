@@ -1,5 +1,6 @@
 """A Verasonics workspace, saved after VSX has run."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,7 +25,8 @@ from us_dnn_node.recordings.recording import chosen
 Struct = Mapping[str, Any]
 _REFUSED = {1: "curved", 2: "matrix", 3: "annular", 4: "row-column"}
 _PHASED = re.compile(r"P\d|GE ?(M5S|6S|12S)")  # Their Trans.type is that of a linear array.
-_PAIR_SPACING = {"BS100BW": 2, "BS50BW": 4}
+_PAIR_SPACING = {"BS100BW": 2, "BS50BW": 4}  # Of four samples a cycle, one in this many is kept.
+_TIME_TAG_SAMPLES = 2  # With time tags on, each acquisition starts with its 32-bit time.
 
 
 @dataclass(frozen=True)
@@ -175,8 +177,7 @@ def _channels(
     if (mode := text(first, "sampleMode")) == "NS200BWI":
         raise InputError("sampleMode: interleaved sampling, NS200BWI, is not supported")
     spacing = int(number(first, "quadDecim") or _PAIR_SPACING.get(mode, 1))
-    rate_hz = 1e6 * (number(first, "decimSampleRate") or 0)
-    rate_hz = rate_hz or fc * spacing * (number(first, "samplesPerWave") or 0)
+    rate_hz = _full_rate_hz(first, spacing, fc)
     start, end = (int(needed_numbers(first, key).item()) for key in ("startSample", "endSample"))
     length, wiring = end - start + 1, [_columns(each, trans) for each in shots[0].receives]
     starts = [[int(number(r, "startSample") or 1) - 1 for r in shot.receives] for shot in shots]
@@ -191,6 +192,7 @@ def _channels(
         for row, columns in zip(starts[repeat], wiring, strict=True):
             place = (ring[frame], slice(None), slice(row, row + length))[3 - data.ndim :]
             samples[columns >= 0] = data[place][columns[columns >= 0]]
+        samples[:, :_TIME_TAG_SAMPLES] = 0
         return samples.T if spacing == 1 else _pairs_to_iq(samples.T, spacing)
 
     per_sample = 1 if spacing == 1 else 2
@@ -201,6 +203,19 @@ def _channels(
     }
     shape = (length // per_sample, len(wiring[0]))
     return Channels(len(ring) * len(shots), shape, read_frame, frequencies)
+
+
+def _full_rate_hz(receive: Struct, spacing: int, fc: float) -> float:
+    """Return the sampling rate before any pairs of samples were left out, or 0 if unknown."""
+    rate_hz = 1e6 * (number(receive, "decimSampleRate") or 0)
+    if not rate_hz:
+        return fc * spacing * (number(receive, "samplesPerWave") or 0)
+    if number(receive, "quadDecim"):
+        return rate_hz
+    # Vantage NXT has no quadDecim, and may state the rate of the samples that it keeps.
+    # The full rate is four times the demodulation frequency, which tells the two apart.
+    expected_hz = 4 * (1e6 * (number(receive, "demodFrequency") or 0) or fc)
+    return rate_hz * spacing if rate_hz * math.sqrt(spacing) < expected_hz else rate_hz
 
 
 def _pairs_to_iq(samples: NDArray[Any], spacing: int) -> NDArray[np.complex64]:

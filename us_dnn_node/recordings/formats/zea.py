@@ -42,6 +42,8 @@ def read(file: h5py.File, options: ReadOptions) -> Scan:
     def channels(wave: int) -> Channels:
         sent_hz = per_wave(scan, "center_frequency", count)[wave]
         demod_hz = per_wave(scan, "demodulation_frequency", count)[wave]
+        if data.shape[-1] == 2 and "demodulation_frequency" not in scan:
+            demod_hz = sent_hz  # Early releases store none, and their own reader assumes this.
         frequencies = {
             "sampling_freq_hz": number(scan, "sampling_frequency"),
             "center_freq_hz": (demod_hz if 0 < _HARMONIC * sent_hz < demod_hz else sent_hz) or None,
