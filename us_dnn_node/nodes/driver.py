@@ -8,6 +8,7 @@ from us_dnn_node.nodes.frame_outlet import FrameOutlet
 from us_dnn_node.nodes.playback import Playback, PlaybackSettings
 from us_dnn_node.nodes.scanner_source import ScannerSettings, ScannerSource
 from us_dnn_node.nodes.simulated_source import SimulatedSource, SimulationSettings
+from us_dnn_node.recordings.option_table import READ_OPTIONS
 
 _SOURCES = {"simulator": SimulatedSource, "file": Playback, "scanner": ScannerSource}
 
@@ -37,6 +38,13 @@ class DriverSettings(ScannerSettings, SimulationSettings, PlaybackSettings):
     def _a_file_has_a_path(self) -> "DriverSettings":
         if (self.source == "file") != (self.path is not None):
             raise ValueError("path: needed when source is file, and only then")
+        return self
+
+    @model_validator(mode="after")
+    def _only_a_file_is_read_with_options(self) -> "DriverSettings":
+        given = [name for name in READ_OPTIONS if getattr(self, name) is not None]
+        if given and self.source != "file":
+            raise ValueError(f"{', '.join(given)}: applies only when source is file; leave it out")
         return self
 
 

@@ -19,7 +19,12 @@ from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.errors import InputError, naming
 from us_dnn_node.nodes.base import BaseNode
 from us_dnn_node.nodes.frame_outlet import FrameOutlet
+from us_dnn_node.nodes.replay_model import ReplayModel
+from us_dnn_node.nodes.replay_notes import nanoseconds
+from us_dnn_node.recordings.bags import BagRecording
 from us_dnn_node.recordings.files import open_recording
+from us_dnn_node.recordings.frame_note import NOTES, FrameNote
+from us_dnn_node.recordings.live_run import LiveRun
 from us_dnn_node.recordings.messages import frame_to_fields
 from us_dnn_node.recordings.options import ReadOptions
 from us_dnn_node.recordings.playhead import Playhead
@@ -68,11 +73,15 @@ class Playback:
             self._recording = open_recording(settings.path, **options)
             frame_to_fields(self._recording[0])  # Refuses a kind of frame that cannot be sent.
         if self._recording.cut_short:
-            node.get_logger().warning("The bag was cut short; playing all that it holds.")
+            node.get_logger().warning(self._recording.CUT_SHORT_NOTE)
         stamps_s = self._recording.stamps_s
+        even_s = _FIRST_STAMP_S + np.arange(len(self._recording)) / settings.rate_hz
+        self._head = Playhead(even_s if stamps_s is None else stamps_s, 1 / settings.rate_hz)
+        # rate_hz changes a bag's pace, but not the times by which its frames are known.
         if stamps_s is None or "rate_hz" in settings.model_fields_set:
-            stamps_s = _FIRST_STAMP_S + np.arange(len(self._recording)) / settings.rate_hz
-        self._stamps_s, self._head = stamps_s, Playhead(stamps_s, 1 / settings.rate_hz)
+            self._stamps_s, self._gaps_s = even_s, np.full(len(even_s), 1 / settings.rate_hz)
+        else:
+            self._stamps_s, self._gaps_s = stamps_s, self._head.gaps_s
         with naming("offset_s"):
             self._head.seek(settings.offset_s)
         self._loops = settings.loop and not settings.exit_at_end
@@ -83,11 +92,22 @@ class Playback:
         self._awaited: tuple[Frame, Time] | None = None
         self._unwritten = deque[Time]()
         self._hears_dnn = self._follows_recorder = False
+        self._shown: int | None = None
+        self._is_repeat = False
+        self._run = (
+            LiveRun(self._recording.bag) if isinstance(self._recording, BagRecording) else None
+        )
+        for loss in self._recording.losses:
+            node.reject(loss)
+        self._model = ReplayModel(node, self._run, self._recording.path, self._repeat)
 
+        self._notes = node.offer(String, NOTES)
         self._status = node.offer(PlaybackStatus, "replay/status")
         self._serve(Trigger, "pause", lambda _: self._set_paused(True))
         self._serve(Trigger, "resume", lambda _: self._set_paused(False))
         self._serve(Trigger, "step", lambda _: self._step())
+        self._serve(Trigger, "step_back", lambda _: self._step_back())
+        self._serve(Trigger, "repeat", lambda _: self._repeat())
         self._serve(Seek, "seek", lambda request: self._seek(request.time_s))
         if settings.lossless:
             node.listen(
@@ -131,6 +151,21 @@ class Playback:
             raise InputError("the recording has ended; seek to an earlier time")
         self._paused, self._steps = True, self._steps + 1
 
+    def _step_back(self) -> None:
+        index = self._head.next_index + self._steps - 2  # Steps that are still to come count too.
+        if index < 0:
+            raise InputError("this is the recording's first frame")
+        self._head.return_to(index % len(self._recording))
+        self._paused, self._steps = True, 1
+
+    def _repeat(self) -> None:
+        """While no frames flow, send the present one again, so that its results are made anew."""
+        if (self._paused or self._ended) and not self._steps:
+            self._steps = 1
+            if self._shown is not None:
+                self._head.return_to(self._shown)
+                self._is_repeat = True
+
     def _seek(self, time_s: float) -> None:
         with naming("time_s"):
             self._head.seek(time_s)
@@ -173,7 +208,7 @@ class Playback:
         return len(self._unwritten) >= (1 if self._ended else _MOST_UNWRITTEN)
 
     def _tick(self) -> None:
-        now_s = time.monotonic()
+        now_s, is_loading = time.monotonic(), False
         if now_s < self._start_s:
             heard = self._is_heard()
             self._start_s = min(self._start_s, now_s + _MATCHING_S) if heard else math.inf
@@ -190,10 +225,14 @@ class Playback:
             if self._settings.exit_at_end and now_s - self._sent_s > _LINGER_S:
                 raise SystemExit(int(self._node.rejected > 0))
         elif self._steps or (not self._paused and now_s >= self._due_s):
-            self._steps = max(self._steps - 1, 0)
-            self._play(now_s)
+            if self._head.ended:
+                self._head.seek(self._settings.offset_s)
+            is_loading = not self._model.is_ready_for(self._head.next_index)
+            if not is_loading:
+                self._steps = max(self._steps - 1, 0)
+                self._play(now_s)
         idle = self._paused or self._awaited or self._ended or now_s < self._start_s
-        idle = idle or self._recorder_lags
+        idle = idle or self._recorder_lags or is_loading
         wait_s = _IDLE_S if idle else min(max(self._due_s - time.monotonic(), 1e-4), _IDLE_S)
         self._timer.timer_period_ns = round(wait_s * 1e9)
         self._timer.reset()
@@ -215,12 +254,14 @@ class Playback:
         return bool(listeners >= self._settings.listeners) or waited_s > _PATIENCE_S
 
     def _play(self, now_s: float) -> None:
-        if self._head.ended:
-            self._head.seek(self._settings.offset_s)
         index, jumps = self._head.take()
         if jumps:
             self._outlet.counter = 0
-        self._time_s, gap_s = float(self._head.times_s[index]), float(self._head.gaps_s[index])
+        elif index == self._shown and self._is_repeat:
+            # The same counter tells the servo node that no time has passed in the tissue.
+            self._outlet.counter = max(self._outlet.counter - 1, 0)
+        self._is_repeat = False
+        self._time_s, gap_s = float(self._head.times_s[index]), float(self._gaps_s[index])
         wait_s = gap_s / self._settings.rate  # After a delay, frames do not bunch to catch up.
         self._due_s = (self._due_s if now_s - self._due_s < wait_s else now_s) + wait_s
         stamp = self._node.get_clock().now().to_msg()
@@ -230,7 +271,8 @@ class Playback:
                 self._clock_s += self._outlet.counter * gap_s
             self._next_clock_s, stamp = self._clock_s + gap_s, _stamp(self._clock_s)
             self._clock.publish(Clock(clock=stamp))
-        self._sent_s = now_s
+        self._sent_s, self._shown = now_s, index
+        self._notes.publish(String(data=self._note(index, stamp, wait_s).model_dump_json()))
         try:
             self._send(self._recording[index], stamp)
         except InputError as error:
@@ -240,6 +282,18 @@ class Playback:
                 self._unwritten.append(stamp)
         if self._ended:
             self._node.get_logger().info("The recording has ended.")
+
+    def _note(self, index: int, stamp: Time, wait_s: float) -> FrameNote:
+        return FrameNote(
+            stamp_ns=nanoseconds(stamp),
+            path=str(self._recording.path.absolute()).encode(errors="replace").decode(),
+            index=index,
+            time_s=self._time_s,
+            wait_s=wait_s,
+            recorded_s=self._run.recorded_s(index) if self._run else None,
+            model=self._model.live(index),
+            targets=self._run.targets(index) if self._run else None,
+        )
 
     def _send(self, frame: Frame, stamp: Time) -> None:
         self._outlet.send(frame, ChannelFrame.SOURCE_REPLAYED, stamp)

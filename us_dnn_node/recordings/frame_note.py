@@ -38,7 +38,6 @@ class FrameNote(_Record):
     """The stamp with which the frame is sent."""
     path: str
     index: int
-    count: int
     time_s: float
     """From the recording's first frame, as in the report."""
     wait_s: float
