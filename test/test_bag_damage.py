@@ -2,6 +2,8 @@
 
 import os
 import resource
+import subprocess
+import sys
 
 import pytest
 import typer
@@ -173,6 +175,21 @@ def test_repair_states_the_loss_and_fails(damaged, tmp_path, capsys):
     assert ended.value.exit_code == 1
     assert "1 of its 8 messages" in capsys.readouterr().err
     assert numbers(tmp_path / "copy") == [0, 1, 3, 4, 5, 6, 7]
+
+
+KILLED_REPAIR = """
+import os, sys
+from us_dnn_node.recordings import bag_writer, bags
+bag_writer.BagWriter.close = lambda writer: os._exit(9)
+bag_writer.repair(bags.Bag(sys.argv[1]), sys.argv[2])
+"""
+
+
+def test_a_killed_repair_does_not_block_the_next(tmp_path):
+    path, out = write_mcap(tmp_path / "run_0.mcap", ALL), tmp_path / "copy"
+    assert subprocess.run([sys.executable, "-c", KILLED_REPAIR, path, out]).returncode == 9
+    repair(Bag(path), out)
+    assert {file.name for file in out.iterdir()} == {"copy_0.mcap", "metadata.yaml"}
 
 
 @pytest.mark.parametrize("name", ["é" * 127, os.fsdecode(b"caf\xe9")], ids=["long", "latin-1"])

@@ -55,6 +55,7 @@ def recorded_run(path, closed=True, **ends):
         ({"dnn": [9.5, (9.5, "stopped")]}, "node_lost", "dnn node was stopped at 9.5 s"),
         ({"dnn": [9.5, (9.5, "failed")]}, "node_lost", "dnn node failed at 9.5 s (no disk)"),
         ({"recorder": [1, (10, "failed")]}, "recorder_lost", "recorder failed (no disk)"),
+        ({"dnn": [0, (10.4, "absent")]}, "node_lost", "dnn node never began to run"),
         ({"recorder": [0]}, "unknown", "unknown"),
         ({"dnn": [4, STOPPED], "guard": [4, STOPPED]}, "normal", "ended normally"),
         (
@@ -83,8 +84,10 @@ def test_a_recorder_tells_a_killed_node_from_a_stopped_one(tmp_path):
         messages = Bag(path).messages(NODES_TOPIC) if any(path.glob("*.mcap")) else []
         return {read_node_note(message.data)[0] for *_, message in messages}
 
+    path = tmp_path / "run"
+    parameters = ["-p", f"path:={path}", "-p", "nodes:=dnn,servo,guard"]
     with (
-        Program(us_dnn("record", path := tmp_path / "run")) as recording,
+        Program(us_dnn("node", "recorder", "--ros-args", *parameters)) as recording,
         Program(us_dnn("node", "servo")) as servo,
         Program(us_dnn("node", "guard")) as guard,
     ):
@@ -94,4 +97,5 @@ def test_a_recorder_tells_a_killed_node_from_a_stopped_one(tmp_path):
         assert recording.stop() == 0
     sentence = run_ending(Bag(path)).sentence
     assert "the guard node died or fell silent" in sentence
+    assert "the dnn node never began to run" in sentence
     assert "the servo node died" not in sentence

@@ -1,11 +1,11 @@
 """`us-dnn record`, `replay` and `repair`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from us_dnn_node.cli.losses import state_losses
 from us_dnn_node.cli.read_options import with_read_options
 from us_dnn_node.cli.run import Duration, LaunchArguments, Network, up
 
@@ -70,15 +70,10 @@ def repair(
     """Copy all that can be read of a bag to one that other tools open. The bag is not changed."""
     from us_dnn_node.recordings import bag_writer
     from us_dnn_node.recordings.bags import Bag
-    from us_dnn_node.recordings.recording import Recording
 
     source = Bag(bag)
     out = out or source.beside("repaired")
     count = bag_writer.repair(source, out)
-    if source.cut_short and not source.losses:
-        print(f"warning: {Recording.CUT_SHORT_NOTE}", file=sys.stderr)
-    for loss in source.losses:
-        print(f"error: {loss}", file=sys.stderr)
     print(f"Wrote {count:,} messages to {out}")
-    if source.losses:
+    if state_losses(source):
         raise typer.Exit(1)

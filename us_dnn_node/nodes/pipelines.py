@@ -145,6 +145,7 @@ def plan(name: str, values: Mapping[str, str]) -> dict[str, list[str]]:
     if folder := values.get("record"):
         with naming("record"):
             own = [*recorder_arguments(folder), "-p", "set_aside:=true"]
+        own += _parameter("nodes", ",".join(nodes))
         nodes = {"recorder": [*shared, *own], **nodes}
         if name == "replay":
             nodes["driver"] += ["-p", "listeners:=2"]

@@ -54,6 +54,10 @@ class RecorderSettings(Settings):
     set_aside: bool = Field(
         default=False, description="if no frame came, rename the folder so that its name is free"
     )
+    nodes: str = Field(
+        default="",
+        description="the pipeline's nodes, with commas; the bag names any that never ran",
+    )
 
 
 class _Unscheduled(MutuallyExclusiveCallbackGroup):  # type: ignore[misc]
@@ -77,6 +81,7 @@ class RecorderNode(BaseNode[RecorderSettings]):
         self._arrivals_ns: dict[str, int] = {}
         self._running: set[str] = set()
         self._unheard: set[str] = set()
+        self._never_heard = set(self.settings.nodes.replace(",", " ").split())
         self._written = self.offer(Time, "recorder/written")
         self._stamps = dict.fromkeys(_OF_A_FRAME, (0, 0))
         self._expected: list[str] = []
@@ -155,6 +160,7 @@ class RecorderNode(BaseNode[RecorderSettings]):
             return False
         node, state, _ = note
         self._unheard.discard(node)
+        self._never_heard.discard(node)
         if state == node_notes.RUNNING:
             self._running.add(node)
         else:
@@ -210,10 +216,8 @@ class RecorderNode(BaseNode[RecorderSettings]):
         """Return the frame counts."""
         return {"received": self._drops.received, "dropped": self._drops.dropped}
 
-    def close(self) -> None:
-        """Take the last messages, and write the index."""
-        if self._failed:
-            return
+    def _record_the_end(self) -> None:
+        """Write how this node ends, the other nodes' last messages, and which of them are lost."""
         if isinstance(error := sys.exc_info()[1], Exception):  # It is what ends this node.
             self._note(RECORDER, node_notes.FAILED, str(error))
         else:
@@ -229,7 +233,15 @@ class RecorderNode(BaseNode[RecorderSettings]):
             self._drain(only=NODES_TOPIC)
         for node in sorted(self._unheard):
             self._note(node, node_notes.SILENT)
+        for node in sorted(self._never_heard):
+            self._note(node, node_notes.ABSENT)
         self._drain(only=NODES_TOPIC)
+
+    def close(self) -> None:
+        """Take the last messages, and write the index."""
+        if self._failed:
+            return
+        self._record_the_end()
         with self._writing():
             self._bag.close()
         path = self._bag.path

@@ -43,6 +43,8 @@ def is_bag(path: str | Path) -> bool:
 class Bag:
     """A bag's messages, read as they are asked for. Reading goes on after any damage."""
 
+    CUT_SHORT_NOTE = Recording.CUT_SHORT_NOTE
+
     def __init__(self, path: str | Path) -> None:
         self.path = user_path(path)
         if self.path.name == METADATA:

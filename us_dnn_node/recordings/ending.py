@@ -12,6 +12,7 @@ from us_dnn_node.recordings.bag_types import REPAIR_NOTE
 from us_dnn_node.recordings.bags import Bag
 from us_dnn_node.recordings.losses import DamageError
 from us_dnn_node.recordings.node_notes import (
+    ABSENT,
     AHEAD_S,
     FAILED,
     NODES_TOPIC,
@@ -104,7 +105,9 @@ def _lost_nodes(bag: Bag, words: list[_Word], end_ns: int) -> Iterator[str]:
         if last.node == RECORDER:
             continue
         when = _when(bag, last.time_ns)
-        if last.state == FAILED:
+        if last.state == ABSENT:
+            yield f"the {last.node} node never began to run"
+        elif last.state == FAILED:
             yield f"the {last.node} node failed {when} ({last.detail})"
         elif (since_ns := _silent_since_ns(last, words, end_ns)) is not None:
             yield f"the {last.node} node died or fell silent {_when(bag, since_ns)}"
@@ -136,7 +139,7 @@ def _was_first_by_far(word: _Word, last_words: list[_Word], end_ns: int) -> bool
     others = [other for other in last_words if other is not word]
     if all(other.node == RECORDER for other in others):
         return False
-    ends_ns = [other.time_ns for other in others if other.state not in (RUNNING, SILENT)]
+    ends_ns = [other.time_ns for other in others if other.state not in (RUNNING, SILENT, ABSENT)]
     return min(ends_ns, default=end_ns) - word.time_ns > AHEAD_S * 1e9
 
 

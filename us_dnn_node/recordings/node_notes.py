@@ -10,6 +10,7 @@ STOPPED = "stopped"  # By a signal, or because its launcher is gone.
 FINISHED = "finished"  # Its work is done, as at the end of a replay.
 FAILED = "failed"
 SILENT = "silent"  # Written by the recorder, for a node that it waited for in vain.
+ABSENT = "absent"  # Written by the recorder, for a node of its pipeline that it never heard.
 
 SILENT_AFTER_S = 3.0  # Nodes speak four times a second, but loading a model can hold one up.
 AHEAD_S = 0.25  # Nodes that are stopped together say so within this time of each other.
