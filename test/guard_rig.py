@@ -12,6 +12,8 @@ from us_dnn_node.servo.watchdog import Arrival
 DT_S, EPOCH_S = 0.02, 1.7e9
 INPUTS = ("pose", "wrench", "heartbeat", "request", "mask")
 BIAS_N = np.array([2.0, -3.0, 1.7])
+TARGET_M = np.array([0.2, 0, 0.02])
+"""A target at rest in the tissue, so far aside that the probe never reaches it."""
 
 
 class Rig:
@@ -23,7 +25,7 @@ class Rig:
     def __init__(self, *, armed=True, skin_m=None, mount=Mount(), **limits):  # noqa: B008
         self.settings = GuardSettings(force_sensor=skin_m is not None, **limits)
         self.guard, self.skin_m, self.extra_n = Guard(self.settings, mount), skin_m, np.zeros(3)
-        self.time_s, self.pose, self.gain, self.frames = 0.0, Pose(), 1.0, 0
+        self.time_s, self.pose, self.gain = 0.0, Pose(), 1.0
         self.run(DT_S if skin_m is None else 0.24)
         if armed:
             assert skin_m is None or self.guard.zero_force(self.time_s) is None
@@ -65,12 +67,11 @@ class Rig:
     def _reading_n(self):
         return BIAS_N + self.extra_n - [0, 0, self.pressing_n]
 
-    def _show(self, arrival, source="live", has_target=True, frozen=False):
-        if frozen:
-            self.guard.inputs.on_repeat(arrival.stamp_s)
-        self.frames += 1
-        offset_m = 0.8e-3 if self.frames % 8 < 4 else -0.8e-3  # Lively, as a real target is.
-        self.guard.on_targets(source, arrival, (1, offset_m) if has_target else None)
+    def _show(self, arrival, source="live", has_target=True, target_id=1, **flags):
+        offset_m = self.pose.to_probe(TARGET_M)[0]
+        self.guard.on_targets(
+            source, arrival, (target_id, offset_m) if has_target else None, **flags
+        )
 
     def _move(self, step):
         turn = Rotation.from_rotvec(step[3:]).as_quat().tolist() if step[3:].any() else (0, 0, 0, 1)

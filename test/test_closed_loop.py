@@ -254,4 +254,7 @@ def test_trial_prints_a_table_draws_a_plot_and_keeps_other_pictures(tmp_path):
     assert float(row.split()[5]) < 1
     assert row.split()[-1] == "(never)"  # The published loop needs four seconds.
     cv2.imwrite(str(out), cv2.imread(str(out)))
-    assert "choose another name" in subprocess.run(command, capture_output=True, text=True).stderr
+    assert (
+        "choose another folder or name"
+        in subprocess.run(command, capture_output=True, text=True).stderr
+    )

@@ -5,6 +5,7 @@ import pytest
 from guard_rig import BIAS_N, DT_S, EPOCH_S, Rig
 from scipy.spatial.transform import Rotation
 
+from us_dnn_node.servo.causes import Cause, Problem
 from us_dnn_node.servo.guard import Guard
 from us_dnn_node.servo.limits import GuardSettings
 from us_dnn_node.servo.mount import Mount
@@ -18,7 +19,7 @@ STILL = (0, 0, 0)
 @pytest.fixture
 def rig():
     rig = Rig(skin_m=0)
-    assert rig.run(2, STILL) == 0
+    assert rig.run(3, STILL) == 0
     assert rig.pressing_n == pytest.approx(3, abs=0.15)
     return rig
 
@@ -65,7 +66,7 @@ def test_the_approach_is_gentle_straight_and_bounded():
     rig.run(1)
     assert rig.command == pytest.approx([0, 0, 0.005, 0, 0, 0])
     assert rig.status.state is State.APPROACHING
-    assert rig.run(4) == 0
+    assert rig.run(4.5) == 0
     assert 0.018 < rig.position_m[2] <= 0.02
     assert "no contact" in rig.status.reason
 
@@ -93,19 +94,14 @@ def test_force_control_outlives_the_image_and_the_target_but_not_a_stop(rig, los
     assert (rig.status.state, rig.status.armed) == (State.FAULT, False)
 
 
-@pytest.mark.parametrize(
-    ("extra_n", "cause"), [((0, 0, -8), "pressing"), ((4, 4, 0), "sideways"), ((0, 0, 6), "pulled")]
-)
-@pytest.mark.parametrize("gain", [0, 1])
-def test_too_much_force_backs_out_at_most_15_mm_and_latches(rig, extra_n, cause, gain):
+@pytest.mark.parametrize(("extra_n", "cause"), [((0, 0, -8), "pressing"), ((4, 4, 0), "sideways")])
+def test_too_much_force_backs_out_at_most_15_mm_and_latches(rig, extra_n, cause):
     rig.run(0.2)
-    start_m, rig.extra_n, rig.gain, commanded_m = rig.position_m, np.array(extra_n), gain, 0
+    start_m, rig.extra_n = rig.position_m, np.array(extra_n)
     for _ in range(75):
         rig.run(DT_S)
         assert not rig.command[:2].any()
-        commanded_m -= rig.command[2] * DT_S
-    assert 0.013 < commanded_m <= 0.015
-    assert start_m[2] - rig.position_m[2] == pytest.approx(gain * commanded_m)
+    assert 0.013 < start_m[2] - rig.position_m[2] <= 0.015
     assert (rig.status.state, rig.status.armed) == (State.FAULT, False)
     assert cause in rig.status.reason
     rig.extra_n *= 2
@@ -130,18 +126,32 @@ def test_retract_lifts_a_stopped_probe_without_images_or_wrenches_and_leaves_it_
     assert (rig.status.state, rig.status.armed) == (State.RETRACTING, True)
     assert rig.run(2, stamps=blind) == 0
     assert rig.position_m - start_m == pytest.approx([0, 0, -0.0295], abs=0.5e-3)
-    assert (rig.status.state, rig.status.reason) == (State.DISARMED, "retracted")
+    rig.run(2, STILL)
+    assert (rig.status.state, rig.status.cause) == (State.DISARMED, Cause.RETRACTED)
 
 
-def test_after_a_full_retraction_the_second_approach_reaches_the_skin(rig):
+@pytest.mark.parametrize(("retractions", "zeroes"), [(1, False), (1, True), (2, False)])
+def test_after_a_retraction_arming_returns_to_the_skin(rig, retractions, zeroes):
+    for _ in range(retractions):
+        assert rig.guard.retract(rig.time_s) is None
+        rig.run(2, STILL)
+    assert not zeroes or rig.guard.zero_force(rig.time_s) is None
+    assert rig.arm() is None
+    rig.run(2 + 6 * retractions, STILL)
+    assert rig.status.state is State.TRACKING
+    assert rig.pressing_n == pytest.approx(3, abs=0.15)
+
+
+@pytest.mark.parametrize(("aside_m", "deepest_m"), [(0, 0.013), (0.02, -0.006)])
+def test_the_way_back_ends_soon_after_the_skin_that_was_left(rig, aside_m, deepest_m):
     assert rig.guard.retract(rig.time_s) is None
     rig.run(2, STILL)
-    for reason, pressing_n in [("no contact", 0), ("", 3)]:
-        assert rig.arm() is None
-        rig.run(5, STILL)
-        assert (rig.status.state is State.FAULT) == bool(reason)
-        assert reason in rig.status.reason
-        assert rig.pressing_n == pytest.approx(pressing_n, abs=0.15)
+    rig.skin_m, rig.pose = 1, Pose(rig.position_m + np.array([aside_m, 0, 0]))
+    rig.run(0.1, STILL)
+    assert rig.arm() is None
+    rig.run(10, STILL)
+    assert rig.status.cause is Cause.NO_CONTACT
+    assert rig.position_m[2] == pytest.approx(deepest_m - 0.5e-3, abs=0.5e-3)
 
 
 def test_manual_control_lowers_the_probe_only_when_jogged_and_never_past_the_set_point():
@@ -154,15 +164,6 @@ def test_manual_control_lowers_the_probe_only_when_jogged_and_never_past_the_set
     assert rig.run(0.3) == rig.pressing_n == 0
 
 
-@pytest.mark.parametrize(("manual", "descent_m"), [(True, 0), (False, 0.02)])
-def test_a_sensors_drift_is_not_pressed_after(manual, descent_m):
-    rig = Rig(skin_m=1, armed=False)
-    assert rig.guard.zero_force(rig.time_s) is rig.arm(manual=manual) is None
-    rig.extra_n[2] = -0.6
-    assert rig.run(5, STILL) == 0
-    assert rig.position_m[2] <= descent_m
-
-
 def test_a_jog_with_a_trace_of_lift_still_yields(rig):
     for _ in range(100):
         rig.skin_m -= 0.003 * DT_S
@@ -172,7 +173,8 @@ def test_a_jog_with_a_trace_of_lift_still_yields(rig):
 
 @pytest.mark.parametrize("cause", ["heartbeat", "rival", "source"])
 def test_a_probe_that_a_fault_has_stilled_on_the_body_backs_out_on_too_much_force(rig, cause):
-    rig.guard.inputs.rival = "us/mask has 2 publishers" if cause == "rival" else None
+    if cause == "rival":
+        rig.guard.inputs.rival = Problem(Cause.SECOND_PUBLISHER, "us/mask has 2 publishers")
     faults = {"stamps": {cause: None}, "source": "replayed" if cause == "source" else "live"}
     rig.run(0.6, STILL, **faults)
     rig.skin_m -= 0.004

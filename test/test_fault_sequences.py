@@ -55,7 +55,7 @@ def run_sequence(rng):
         for _ in range(rng.randint(1, 9)):
             before, was = rig.command, rig.status
             if request is None:
-                servo.armed = was.may_follow
+                servo.on_status(was.state, was.mode.code, was.cause)
                 servo.poses.add(rig.time_s, rig.pose)
                 servo.see(cysts, rig.time_s)
             speed = rig.run(DT_S, request or servo.velocity_m_s(rig.time_s), **faults)

@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from us_dnn_node import InputError
+from us_dnn_node.servo.causes import Cause
 from us_dnn_node.servo.limits import GuardSettings
 from us_dnn_node.servo.pose import Pose
-from us_dnn_node.servo.status import State
+from us_dnn_node.servo.status import Mode, State
 from us_dnn_node.servo.watchdog import Arrival
 
 
@@ -54,7 +55,7 @@ def test_no_request_breaks_a_limit_or_moves_in_depth(requests):
 )
 def test_a_stale_input_stops_motion_and_then_latches(name, timeout_s, stamp):
     rig = Rig(skin_m=0)
-    assert rig.run(1.5, (0.005, 0, 0)) > 0
+    assert rig.run(2.5, (0.005, 0, 0)) > 0
     last_s = EPOCH_S + rig.time_s
     stamps = {name: (lambda _: last_s) if stamp == "repeated" else stamp}
     assert rig.run(timeout_s + 1.4 * DT_S, (0.005, 0, 0), stamps) == 0
@@ -64,21 +65,22 @@ def test_a_stale_input_stops_motion_and_then_latches(name, timeout_s, stamp):
     assert rig.run(0.2) == 0
     assert rig.status.state is State.FAULT
     assert rig.arm() is None
-    assert rig.run(DT_S) == pytest.approx(0.3 * DT_S)
+    assert 0 < rig.run(DT_S) <= 0.3 * DT_S
+    assert rig.run(0.4) > 0.02
 
 
 def test_a_late_wrench_during_a_fault_is_no_new_fault():
     rig = Rig(skin_m=0)
-    rig.run(1.5, (0, 0, 0))
+    rig.run(2.5, (0, 0, 0))
     tracking = rig.status
     rig.run(1, stamps={"mask": None})
     fault = rig.status
     rig.run(rig.settings.wrench_timeout_s + 2 * DT_S, stamps={"wrench": None})
-    assert rig.status != fault
     assert rig.status.continues(fault)
     assert not fault.continues(tracking)
     rig.run(1, stamps={"wrench": None})
-    assert not rig.status.continues(fault)
+    assert "wrench" in rig.status.reason
+    assert (fault.mode, rig.status.mode) == (Mode.PRESS, Mode.OFF)
 
 
 def test_a_short_gap_does_not_latch():
@@ -177,13 +179,13 @@ def test_travel_ends_at_its_limit():
 
 
 @pytest.mark.parametrize(
-    ("jog", "duration_s"), [(None, 0.6), ([1.5e-3, 0, 0, 0, 0, 0], 7), ([0, 0, 0, 1, 0, 0], 1.2)]
+    ("jog", "duration_s"), [(None, 0.5), ([1.5e-3, 0, 0, 0, 0, 0], 1.1), ([0, 0, 0, 1, 0, 0], 0.5)]
 )
 def test_a_pose_that_does_not_follow_the_commands_is_a_fault(jog, duration_s):
     rig = Rig()
     rig.gain = 0
     assert rig.run(duration_s, jog=jog) == 0
-    assert "0.0 times the commanded speed" in rig.status.reason
+    assert (rig.status.state, rig.status.cause) == (State.FAULT, Cause.ARM_DISOBEYS)
 
 
 def test_an_armed_arm_that_moves_by_itself_is_a_fault():
@@ -227,7 +229,7 @@ def test_manual_control_shows_while_the_hold_is_released():
     rig.run(0.1, jog=[0.01, 0, 0, 0, 0, 0])
     rig.run(0.3)
     assert "released" in rig.status.reason
-    assert not rig.status.may_follow
+    assert rig.status.mode is Mode.MANUAL
 
 
 NUMBERS = [name for name, field in GuardSettings.model_fields.items() if field.annotation is float]

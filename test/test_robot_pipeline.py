@@ -157,7 +157,7 @@ class TestRehearsal:
             start.position, abs=0.5e-3
         )
         assert lab.call("retract").success
-        wait_for(lambda: lab.statuses[-1].reason == "retracted")
+        wait_for(lambda: lab.statuses[-1].cause == "retracted")
         assert lab.poses[-1].pose.position.z < start.position[2] - 0.025
         assert abs(lab.forces_n[-1]) < 0.2
 
@@ -194,8 +194,9 @@ def test_a_driver_that_takes_flange_axes_is_turned_rightly_and_stopped_by_bad_st
     def feed():
         now = observer.now()
         target = Target(id=1, selected=True)
+        y_m = -sum(command[1] for command in commands) * TICK_S  # The flange's y is the base's -y.
         messages = [
-            conversions.pose_message(Pose((0.4, 0, 0.3), (1.0, 0.0, 0.0, 0.0)), now),
+            conversions.pose_message(Pose((0.4, y_m, 0.3), (1.0, 0.0, 0.0, 0.0)), now),
             twist_message(np.array([1.0, 0, 0]), request_stamp["of"](observer.now())),
             TargetArray(header=Header(stamp=now), source=1, targets=[target]),
             Header(stamp=now),
@@ -217,7 +218,9 @@ def test_a_driver_that_takes_flange_axes_is_turned_rightly_and_stopped_by_bad_st
             # The probe's x is the flange's y.
             assert commands[-1] == pytest.approx([0, 1e-3, 0, 0, 0, 0])
             request_stamp.update(of=bad, fixed=observer.now())
-            wait_for(lambda: "no fresh servo request" in statuses[-1].reason, "a fault")
+            wait_for(lambda: statuses[-1].state == ServoStatus.FAULT, "a fault")
+            assert statuses[-1].cause == "late_input"
+            assert "no fresh servo request" in statuses[-1].reason
             assert not np.any(commands[-5:])
 
 

@@ -67,10 +67,15 @@ def test_a_neighbour_is_not_mistaken_for_a_lost_target(servo):
     assert not any(watch(servo, ([[]] * 30 + [[neighbour]] * 30) * 2, start=4))
 
 
-def test_disarming_frees_the_selection(servo):
+def test_the_selection_outlives_a_stop_until_the_probe_is_taken_elsewhere(servo):
     watch(servo, [[NEAR]] * 4)
-    servo.armed = False
-    assert watch(servo, [[FAR]] * 4, start=4)[-1] < 0
+    followed, servo.armed = servo.tracker.selected, False
+    assert not any(watch(servo, [[FAR]] * 200, start=4))
+    assert servo.tracker.selected is followed
+    for index in range(204, 208):
+        servo.poses.add(index * FRAME_S, Pose((0.1, 0, 0)))
+        servo.see([FAR], index * FRAME_S)
+    assert servo.tracker.selected.blob is FAR
 
 
 def test_an_old_mask_or_a_missing_pose_commands_nothing(servo):
@@ -83,7 +88,7 @@ def test_an_old_mask_or_a_missing_pose_commands_nothing(servo):
 def test_a_person_can_select_another_target_armed_or_not(servo):
     watch(servo, [[NEAR, FAR]] * 4)
     other = 3 - servo.tracker.selected.id
-    assert "not steadily in view" in servo.tracker.select(7)
+    assert "not in view" in servo.tracker.select(7)
     assert servo.tracker.select(other) is None
     servo.armed = False
     assert watch(servo, [[NEAR, FAR]] * 4, start=4)[-1] < 0
@@ -141,9 +146,8 @@ def test_the_next_cyst_of_a_row_is_not_taken_for_the_first(servo):
     assert not any(watch(servo, [row] * 4 + [[]] * 9 + [row[1:]] * 120))
 
 
-def test_while_disarmed_the_selection_goes_to_the_cyst_under_the_probe(servo):
+@pytest.mark.parametrize(("armed", "selected"), [(False, NEAR), (True, FAR)])
+def test_until_it_is_armed_the_selection_goes_to_the_cyst_under_the_probe(servo, armed, selected):
+    servo.armed = armed
     watch(servo, [[FAR]] * 4 + [[FAR, NEAR]] * 4)
-    assert servo.tracker.selected.blob is FAR
-    servo.armed = False
-    watch(servo, [[FAR, NEAR]], start=8)
-    assert servo.tracker.selected.blob is NEAR
+    assert servo.tracker.selected.blob is selected

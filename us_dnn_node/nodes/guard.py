@@ -1,5 +1,6 @@
 """The `guard` node: the only publisher of commands."""
 
+import math
 import time
 from collections.abc import Callable
 from functools import partial
@@ -15,10 +16,12 @@ from us_dnn_node.nodes import conversions
 from us_dnn_node.nodes.base import BaseNode
 from us_dnn_node.nodes.robot_link import OTHER_INPUTS, ROBOT_INPUTS, RobotLink, second_publisher
 from us_dnn_node.nodes.robot_profile import load_profile
+from us_dnn_node.servo.causes import Cause, Problem
 from us_dnn_node.servo.guard import Guard
 from us_dnn_node.servo.inputs import Axes
 from us_dnn_node.servo.limits import GuardSettings
 from us_dnn_node.servo.mount_file import load_mount
+from us_dnn_node.servo.readiness import explained
 from us_dnn_node.servo.status import State, Status
 from us_dnn_node.servo.watchdog import Arrival
 
@@ -27,6 +30,9 @@ _FIXED |= {"hold_to_run", "force_sensor", "gravity_m_s2"}
 _STATUS_PERIOD_S = _CENSUS_PERIOD_S = 0.1
 _LAST_ZERO_WAIT_S = 0.3
 _RECENT_S = 1.0
+_START_UP_S = 20.0
+"""The other nodes may take this long to start, so an input that has never come is not yet late."""
+_WARNING_PERIOD_S = 10.0
 
 
 class GuardNode(BaseNode[GuardSettings]):
@@ -43,17 +49,17 @@ class GuardNode(BaseNode[GuardSettings]):
         path = self.settings.calibration
         self._guard = Guard(self.settings, load_mount(path) if path else None)
         self._base_frame = conversions.BASE_FRAME
-        self._rival: str | None = None
+        self._rival: Problem | None = None
         self._status: Status | None = None
         self._status_s = self._longest_tick_s = 0.0
-        self._tick_s = time.monotonic()
+        self._tick_s = self._began_s = time.monotonic()
+        self._quiet_until_s = -math.inf
         self._commands = self.offer(TwistStamped, "servo/twist")
         self._statuses = self.offer(ServoStatus, "servo/status")
         self._forces = self.offer(WrenchStamped, "probe/wrench")
         self._subscribe()
         self._serve()
-        if self.settings.is_real:
-            self.every(_CENSUS_PERIOD_S, self._count_publishers)
+        self.every(_CENSUS_PERIOD_S, self._count_publishers)
         self.every(1 / self.settings.rate_hz, self._tick)
 
     def completed(self, settings: GuardSettings) -> GuardSettings:
@@ -72,8 +78,6 @@ class GuardNode(BaseNode[GuardSettings]):
             self.listen(WrenchStamped, "robot/wrench", self._on_wrench)
         for topic, watchdog in {"heartbeat": inputs.heartbeats, "hold": inputs.holds}.items():
             self.listen(Header, f"servo/{topic}", partial(self._on_signal, watchdog.accept))
-        on_repeat = partial(self._on_signal, lambda arrival: inputs.on_repeat(arrival.stamp_s))
-        self.listen(Header, "us/repeats", on_repeat, depth=5)
         self.listen(TargetArray, "us/targets", self._on_targets, depth=5)
 
     def _serve(self) -> None:
@@ -115,10 +119,15 @@ class GuardNode(BaseNode[GuardSettings]):
         self._guard.inputs.on_wrench(force_n, known[frame], self._arrival(message.header))
 
     def _on_targets(self, message: TargetArray) -> None:
+        selected = next((target for target in message.targets if target.selected), None)
         self._guard.on_targets(
             conversions.source_name(message.source),
             self._arrival(message.header),
-            next(((t.id, t.centroid.x) for t in message.targets if t.selected), None),
+            (selected.id, selected.centroid.x) if selected else None,
+            chosen=selected is not None and selected.chosen,
+            has_others=any(target is not selected for target in message.targets),
+            frozen=message.frozen,
+            unfit=message.unfit_to_steer,
         )
 
     def _on_call(
@@ -136,33 +145,61 @@ class GuardNode(BaseNode[GuardSettings]):
         return response
 
     def _count_publishers(self) -> None:
-        self._rival = second_publisher(self, ROBOT_INPUTS)
-        self._guard.inputs.rival = second_publisher(self, OTHER_INPUTS)
+        self._rival = _as_problem(second_publisher(self, ROBOT_INPUTS), Cause.SECOND_PUBLISHER)
+        other = second_publisher(self, OTHER_INPUTS)
+        self._guard.inputs.rival = _as_problem(other, Cause.SECOND_PUBLISHER)
 
     def _tick(self) -> None:
         now_s, stamp, inputs = time.monotonic(), self.get_clock().now().to_msg(), self._guard.inputs
-        inputs.problem = self._rival or (self._robot.problem if self._robot else None)
+        unusable = self._robot.problem if self._robot else None
+        inputs.problem = self._rival or _as_problem(unusable, Cause.ROBOT_UNUSABLE)
         twist, status = self._guard.step(now_s)
         if self._robot:
             self._robot.command(twist, inputs.mount, inputs.pose, stamp)
         command = conversions.twist_message(twist, stamp)
         self._commands.publish(command)
-        if status != self._status or now_s - self._status_s >= _STATUS_PERIOD_S:
-            self._statuses.publish(
-                ServoStatus(
-                    header=command.header,
-                    state=status.state.value,
-                    reason=status.reason,
-                    armed=status.armed,
-                )
-            )
-            if status.state is State.FAULT and not status.continues(self._status):
-                self.get_logger().warning(f"Fault: {status.reason}. Arm again to go on.")
-            self._status, self._status_s = status, now_s
+        self._show(status, command.header, now_s)
         if inputs.sensor.is_zeroed and inputs.wrenches.is_fresh(now_s):
             self._forces.publish(conversions.wrench_message(self._guard.force_n, stamp))
         self._longest_tick_s, self._tick_s = max(self._longest_tick_s, now_s - self._tick_s), now_s
         self.counts["commands"] += 1
+
+    def _show(self, status: Status, header: Header, now_s: float) -> None:
+        """Publish a new state, mode or cause at once, and the same ones ten times a second."""
+        is_new = not status.continues(self._status)
+        has_new_mode = self._status is None or status.mode is not self._status.mode
+        if not (is_new or has_new_mode or now_s - self._status_s >= _STATUS_PERIOD_S):
+            return
+        self._status, self._status_s = status, now_s
+        self._statuses.publish(
+            ServoStatus(
+                header=header,
+                state=status.state.value,
+                reason=status.reason,
+                armed=status.armed,
+                mode=status.mode.code,
+                cause=status.cause.value,
+                next_step=status.step.sentence,
+                next_service=status.step.service,
+            )
+        )
+        if status.state is State.FAULT:
+            if is_new:
+                self.get_logger().warning(f"Fault: {status.reason}. {status.step.sentence}")
+        elif status.armed and now_s > self._quiet_until_s and (warning := self.warning()):
+            self.get_logger().warning(f"The probe is held up: {warning}")
+            self._quiet_until_s = now_s + _WARNING_PERIOD_S
+
+    def warning(self) -> str:
+        """Return which inputs are often late or cannot be used, and what to do about it."""
+        inputs, now_s = self._guard.inputs, time.monotonic()
+        has_started = now_s - self._began_s > _START_UP_S
+        problems = [inputs.problem, inputs.rival, self._guard.readiness.unfit_model()] + [
+            inputs.explain(watchdog, now_s)
+            for watchdog in inputs.often_late
+            if watchdog.was_heard or has_started
+        ]
+        return explained(filter(None, problems)) or ""
 
     def measurements(self) -> dict[str, float]:
         """Return the last second's longest gap between commands."""
@@ -179,3 +216,7 @@ class GuardNode(BaseNode[GuardSettings]):
         self._tick()
         commands = self._robot.commands if self._robot else self._commands
         commands.wait_for_all_acked(Duration(seconds=_LAST_ZERO_WAIT_S))
+
+
+def _as_problem(problem: Problem | str | None, cause: Cause) -> Problem | None:
+    return Problem(cause, problem) if isinstance(problem, str) else problem

@@ -6,19 +6,23 @@ import time
 import numpy as np
 from geometry_msgs.msg import PoseStamped, TwistStamped
 from sensor_msgs.msg import Image
-from us_dnn_msgs.msg import ImageInfo, ServoStatus, Target, TargetArray
+from us_dnn_msgs.msg import ChannelFrame, ImageInfo, ServoStatus, Target, TargetArray
 from us_dnn_msgs.srv import SelectTarget
 
 from us_dnn_node.nodes import conversions
 from us_dnn_node.nodes.base import BaseNode
 from us_dnn_node.nodes.matching import listen_together
+from us_dnn_node.nodes.replay_targets import LiveTargets
 from us_dnn_node.nodes.rviz import Rviz
 from us_dnn_node.servo.blobs import find_blobs
 from us_dnn_node.servo.control import Servo, ServoSettings
 from us_dnn_node.servo.mount_file import load_mount
-from us_dnn_node.servo.status import State, Status
 
 _LEAST_GAP_S = 0.008  # A robot may report its pose 500 times a second.
+_REPLAYED_FRAME_S = 1 / 30
+"""The time that passes in the tissue from one replayed frame to the next, however it is played."""
+_WILD_STAMP_S = 1.0
+"""A pose that is stamped further than this from now must not displace those that are known."""
 
 
 class ServoNode(BaseNode[ServoSettings]):
@@ -29,7 +33,9 @@ class ServoNode(BaseNode[ServoSettings]):
         path = self.settings.calibration
         self._servo = Servo(self.settings, load_mount(path) if path else None)
         self._rviz, self._base_frame = Rviz(self), conversions.BASE_FRAME
-        self._answered_s, self._counter = -math.inf, 0
+        self._as_live = LiveTargets(self)
+        self._answered_s, self._replayed_s = -math.inf, 0.0
+        self._last_info = ImageInfo()
         self._targets = self.offer(TargetArray, "us/targets")
         self._requests = self.offer(TwistStamped, "servo/request")
         listen_together(self, {"us/mask": Image, "us/image_info": ImageInfo}, self._on_mask)
@@ -41,41 +47,55 @@ class ServoNode(BaseNode[ServoSettings]):
         if (arrived_s := time.monotonic()) - self._answered_s < _LEAST_GAP_S:
             return
         pose = self._servo.mount.probe_pose(conversions.read_pose(message))
-        self._servo.poses.add(conversions.seconds(message.header.stamp), pose)
+        stamp_s, now = conversions.seconds(message.header.stamp), self.get_clock().now().to_msg()
+        if abs(stamp_s - conversions.seconds(now)) < _WILD_STAMP_S:
+            self._servo.poses.add(stamp_s, pose)
         self._answered_s, self._base_frame = arrived_s, message.header.frame_id
-        now = self.get_clock().now().to_msg()
         velocity_m_s = self._servo.velocity_m_s(conversions.seconds(now))
         self._requests.publish(conversions.twist_message(velocity_m_s, now))
         self._rviz.show_pose(pose, message.header)
 
     def _on_status(self, message: ServoStatus) -> None:
-        if message.state in set(State):
-            status = Status(State(message.state), message.reason, message.armed)
-            self._servo.armed = status.may_follow
+        self._servo.on_status(message.state, message.mode, message.cause)
 
     def _on_select(
         self, request: SelectTarget.Request, response: SelectTarget.Response
     ) -> SelectTarget.Response:
-        obstacle = self._servo.tracker.select(request.id)
+        obstacle = self._as_live.select(request.id, self._servo.tracker.select)
         response.success, response.message = obstacle is None, obstacle or "selected"
         return response
 
     def _on_mask(self, mask: Image, info: ImageInfo) -> None:
         grid = conversions.read_grid(info)
         blobs = find_blobs(conversions.read_image(mask, grid), grid)
-        if info.counter < self._counter:  # A recording has looped, or the scanner restarted.
-            self._servo.tracker.restart()
-        self._counter = info.counter
+        tracker, last, self._last_info = self._servo.tracker, self._last_info, info
+        # A recording has looped, the scanner has restarted or thawed, or the model has changed.
+        is_thawed = last.frozen and not info.frozen and info.source != ChannelFrame.SOURCE_REPLAYED
+        if info.counter < last.counter or is_thawed or info.model != last.model:
+            tracker.restart()
+        stamp_s = conversions.seconds(mask.header.stamp)
+        if info.source == ChannelFrame.SOURCE_REPLAYED:
+            self._replayed_s += max(info.counter - last.counter, 1) * _REPLAYED_FRAME_S
+            stamp_s = self._replayed_s
         targets = [
             Target(
                 id=track.id,
                 centroid=conversions.point((track.blob.x_m, 0, track.blob.z_m)),
                 area_m2=track.blob.area_m2,
-                selected=track is self._servo.tracker.selected,
+                selected=track is tracker.selected,
+                chosen=track is tracker.selected and tracker.is_chosen,
+                cut=track.blob.is_cut,
             )
-            for track in self._servo.see(blobs, conversions.seconds(mask.header.stamp))
+            for track in self._servo.see(blobs, stamp_s)
         ]
-        message = TargetArray(header=mask.header, source=info.source, targets=targets)
+        message = TargetArray(
+            header=mask.header,
+            source=info.source,
+            targets=targets,
+            frozen=info.frozen,
+            unfit_to_steer=info.unfit_to_steer,
+        )
+        self._as_live.relabel(message)
         self._targets.publish(message)
         self._rviz.show_targets(message, self._servo.frame_pose, self._base_frame)
         self.counts["masks"] += 1

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import PointStamped, PoseStamped, Vector3
+from geometry_msgs.msg import PointStamped, PoseArray, PoseStamped, Vector3
+from geometry_msgs.msg import Pose as PoseMessage
 from pydantic import Field
 from std_msgs.msg import ColorRGBA, Header
 from us_dnn_msgs.msg import ChannelFrame
@@ -55,6 +56,7 @@ class SimulatedSource:
         self._newest: tuple[Pose, Time] | None = None
         self._start_s: float | None = None
         self._truth = node.offer(PointStamped, "sim/target")
+        self._all_truth = node.offer(PoseArray, "sim/targets")
         self._scenes, self._scene_s = node.offer(MarkerArray, "sim/scene"), -math.inf
         self._nudged_m, self._goal_m = np.zeros((2, 3))
         self._period_s = 1 / settings.rate_hz
@@ -84,10 +86,12 @@ class SimulatedSource:
         self._nudged_m = self._nudged_m + step_m.clip(-most_m, most_m)
         pose = Pose((true_pose.position - self._nudged_m).tolist(), true_pose.quaternion_xyzw)
         self._outlet.send(self._scanner.acquire(pose, time_s), ChannelFrame.SOURCE_SIMULATED, stamp)
-        centre = point(self._scenario.target_m(time_s, pose))
-        self._truth.publish(
-            PointStamped(header=Header(stamp=stamp, frame_id=PROBE_FRAME), point=centre)
-        )
+        header = Header(stamp=stamp, frame_id=PROBE_FRAME)
+        centres = [point(centre_m) for centre_m in self._scenario.centres_m(time_s, pose)]
+        self._truth.publish(PointStamped(header=header, point=centres[0]))
+        if self._all_truth.get_subscription_count():
+            poses = [PoseMessage(position=centre) for centre in centres]
+            self._all_truth.publish(PoseArray(header=header, poses=poses))
         if abs(time_s - self._scene_s) > _SCENE_GAP_S and self._scenes.get_subscription_count():
             self._scene_s = time_s
             self._scenes.publish(MarkerArray(markers=self._scene(true_pose, time_s)))

@@ -23,6 +23,13 @@ class Blob:
     """Both sides of the image cut it, so its lateral centre is unknown."""
     whole_x_m: float | None = None
     """If one side of the image cuts it, where the centre of all of it would be."""
+    is_cut_in_depth: bool = False
+    """The top or the bottom of the image cuts it."""
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether any edge of the image cuts it, so that it is larger than its area says."""
+        return self.is_cut_in_depth or not self.is_whole
 
     @property
     def is_whole(self) -> bool:
@@ -46,6 +53,7 @@ def find_blobs(mask: NDArray[np.uint8], grid: Grid) -> list[Blob]:
             area_m2=int(stats[label, cv2.CC_STAT_AREA]) * grid.pixel_area_m2,
             spans_image=bool(stats[label, cv2.CC_STAT_WIDTH] == grid.columns),
             whole_x_m=_whole_x_m(labels, label, stats[label], grid),
+            is_cut_in_depth=bool((labels[[0, -1]] == label).any()),
         )
         for label in largest
     ]

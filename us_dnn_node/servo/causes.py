@@ -13,6 +13,7 @@ class Cause(str, Enum):
     RETRACTED = "retracted"
     RETRACTING = "retracting"
     APPROACHING = "approaching"
+    CHECKING_FORCE = "checking_force"
     FOLLOWING = "following"
     SEARCHING = "searching"
     MANUAL = "manual"
@@ -55,8 +56,10 @@ class Step(NamedTuple):
     """The service that takes this step, if one does."""
 
 
-ARM, RETRACT, STOP = "servo/arm", "servo/retract", "servo/stop"
-SELECT, ZERO = "servo/select_target", "servo/zero_force"
+ARM = "servo/arm"
+RETRACT = "servo/retract"
+SELECT = "servo/select_target"
+ZERO = "servo/zero_force"
 
 _WATCH = Step("Watch the probe, and stop it if anything looks wrong.")
 STEPS = {
@@ -65,21 +68,22 @@ STEPS = {
     Cause.RETRACTED: Step("Arm to return to the skin.", ARM),
     Cause.RETRACTING: Step("Wait until the probe has lifted."),
     Cause.APPROACHING: _WATCH,
+    Cause.CHECKING_FORCE: _WATCH,
     Cause.FOLLOWING: _WATCH,
     Cause.SEARCHING: _WATCH,
     Cause.MANUAL: Step("Jog the probe, or arm to follow the selected target.", ARM),
     Cause.JOGGING: Step("Let go to stop the probe."),
     Cause.HOLD_RELEASED: Step("Hold the hold-to-run control to move."),
-    Cause.NO_TARGET: Step("Jog the probe until a target shows, then select it."),
+    Cause.NO_TARGET: Step("Select a target, or jog the probe until one shows."),
     Cause.CHOOSE_TARGET: Step("Select the target to follow.", SELECT),
     Cause.TARGET_HIDDEN: Step("Wait for it, or select a target that is in view."),
     Cause.TARGET_LOST: Step("Select a target, or jog until one shows. Then arm again.", ARM),
-    Cause.TARGET_UNPROVED: Step("Check in the B-mode picture that the target is real."),
+    Cause.TARGET_UNPROVED: _WATCH,
     Cause.ARTEFACT: Step("Check the target in the B-mode picture. Select a real one, then arm."),
     Cause.MIRRORED: Step("Turn the probe round in its holder, or calibrate again. Then arm."),
     Cause.UNFIT_MODEL: Step("Change to a model that is fit to steer, such as fast. Then arm."),
     Cause.LATE_INPUT: Step("Check that its node runs and that the computer is not overloaded."),
-    Cause.CLOCK_OFFSET: Step("Synchronise the two computers' clocks, for example with chrony."),
+    Cause.CLOCK_OFFSET: Step("Synchronise the robot's clock with this one, such as by chrony."),
     Cause.NO_HEARTBEAT: Step("Open the console and take control."),
     Cause.FROZEN_SCANNER: Step("Unfreeze the scanner."),
     Cause.WRONG_SOURCE: Step("Stop the bag or simulator that sends these frames."),
@@ -95,6 +99,19 @@ STEPS = {
     Cause.TRAVEL_LIMIT: Step("Check where the probe is. Arm again to go further.", ARM),
 }
 """The usual next step for each cause."""
+
+PASSING = {
+    Cause.LATE_INPUT,
+    Cause.CLOCK_OFFSET,
+    Cause.NO_HEARTBEAT,
+    Cause.FROZEN_SCANNER,
+    Cause.WRONG_SOURCE,
+    Cause.SECOND_PUBLISHER,
+    Cause.ROBOT_UNUSABLE,
+    Cause.ROBOT_PAUSED,
+}
+"""The faults that prevent arming for as long as they last, so that the guard can see them pass."""
+PASSED = Step("That has passed. Arm again to go on.", ARM)
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,11 @@ import numpy as np
 from pydantic import Field
 
 from us_dnn_node.servo.blobs import Blob
+from us_dnn_node.servo.causes import Cause
 from us_dnn_node.servo.elevation import Elevation
 from us_dnn_node.servo.mount import Mount
 from us_dnn_node.servo.pose import Pose, PoseHistory, Vector
+from us_dnn_node.servo.status import Mode, State
 from us_dnn_node.servo.tracking import Track, Tracker
 from us_dnn_node.settings import Settings
 
@@ -54,11 +56,20 @@ class Servo:
         self.poses = PoseHistory()
         self.tracker = Tracker()
         self.armed = False
+        """Whether the guard is armed to follow."""
+        self._awaits_choice = False
         self.settings = settings
         self.frame_pose = Pose()
         self._placed = False
         self._followed: Track | None = None
         self._elevation = Elevation()
+
+    def on_status(self, state: str, mode: str, cause: str) -> None:
+        """Take what the guard says of itself, as the codes of a `ServoStatus`."""
+        self.armed = mode == Mode.FOLLOW.code
+        self._awaits_choice = cause == Cause.CHOOSE_TARGET
+        if state == State.RETRACTING or cause == Cause.APPROACHING:
+            self.tracker.allow_for_blindness()
 
     def see(self, blobs: Sequence[Blob], stamp_s: float) -> list[Track]:
         """Take in one mask's blobs. With no pose, as in replay, they are tracked but not chased."""
@@ -66,16 +77,17 @@ class Servo:
         pose = self.poses.at(stamp_s)
         self._placed = pose is not None
         self.frame_pose = pose or self.frame_pose
-        settings = self.settings
-        tracks = self.tracker.update(
-            blobs, self.frame_pose, stamp_s, settings.bandwidth_hz, locked=self.armed
-        )
-        target = self.tracker.selected
+        settings, tracker = self.settings, self.tracker
+        tracks = tracker.update(blobs, self.frame_pose, stamp_s, settings.bandwidth_hz)
+        if not (self.armed and (tracker.selected or self._awaits_choice)):
+            tracker.select_nearest(self.frame_pose)
+        target = tracker.selected
+        tracker.is_held |= self.armed and target is not None
         followed = target is self._followed and self.armed and settings.follow_elevation
         self._followed = target
-        if not (followed and target and target.blob.is_whole):
+        if not (followed and target and not target.blob.is_cut):
             self._elevation = Elevation()
-        elif target.is_lost(stamp_s):
+        elif target.is_lost:
             self._elevation = self._elevation.interrupted()
         elif pose and target.streak:
             self._elevation.see(target.blob.area_m2, pose, stamp_s)

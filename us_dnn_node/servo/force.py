@@ -6,13 +6,25 @@ from typing import NamedTuple
 
 import numpy as np
 
+from us_dnn_node.servo.causes import Cause, Problem
 from us_dnn_node.servo.limits import GuardSettings
 from us_dnn_node.servo.pose import Pose, Vector
 
+TOUCH_N = 0.5
+"""A smaller reading is taken for that of a free probe."""
 ZEROING_S = 0.2
-_SMOOTHING_S = 0.008  # Averages a 500 Hz sensor over about a tick, and hardly delays a slow one.
-_STILL_M, _STILL_RAD, _STEADY_N = 0.3e-3, 0.005, 0.6
+
+_SMOOTHING_S = 0.008
+"""This averages a 500 Hz sensor over about a tick, and hardly delays a slow one."""
+_STEADYING_S = 0.04
+"""This averages over a few ticks, for decisions that noise must not sway."""
+_STILL_M = 0.3e-3
+_STILL_RAD = 0.005
+_STEADY_N = 0.6
 _PULL_N = 2.0
+"""Gel and a cable can pull on the probe a little, but not this hard."""
+_CLEAR_BELOW_M = 10e-3
+"""A probe that reads nothing this far below its zero cannot have been pressing there."""
 
 
 class _Sample(NamedTuple):
@@ -25,8 +37,13 @@ class ForceSensor:
     """All forces are in the probe's axes. Pressing gives a force along -z."""
 
     def __init__(self) -> None:
+        self.is_checked = False
+        """Whether motion has shown that the probe was free when the sensor was zeroed."""
+        self.is_wrong = False
+        """Whether motion has shown that the zero is wrong."""
         self._samples: deque[_Sample] = deque(maxlen=2000)
         self._smooth_n = np.zeros(3)
+        self._steady_z_n = 0.0
         self._zero: tuple[Vector, Pose] | None = None
 
     @property
@@ -39,8 +56,9 @@ class ForceSensor:
         samples = self._samples
         if samples and not 0 < stamp_s - samples[-1].stamp_s < ZEROING_S:
             samples.clear()
-        kept = math.exp((samples[-1].stamp_s - stamp_s) / _SMOOTHING_S) if samples else 0.0
-        self._smooth_n = reading_n + kept * (self._smooth_n - reading_n)
+        gap_s = stamp_s - samples[-1].stamp_s if samples else math.inf
+        self._smooth_n = reading_n + math.exp(-gap_s / _SMOOTHING_S) * (self._smooth_n - reading_n)
+        self._steady_z_n -= math.expm1(-gap_s / _STEADYING_S) * (reading_n[2] - self._steady_z_n)
         samples.append(_Sample(stamp_s, reading_n, pose))
         while len(samples) > 1 and stamp_s - samples[1].stamp_s >= ZEROING_S:
             samples.popleft()
@@ -58,7 +76,17 @@ class ForceSensor:
         if readings_n.std(axis=0).max() > _STEADY_N:
             return "the force is not steady; is something touching the probe?"
         self._zero = readings_n.mean(axis=0), last
+        self.is_checked = self.is_wrong = False
         return None
+
+    def needs_check(self, pose: Pose, settings: GuardSettings) -> bool:
+        """Return whether a zero that was taken on the body could be hiding a force at this pose."""
+        if self._zero is None or self.is_checked:
+            return False
+        if self._zero[1].to_probe(pose.position)[2] < _CLEAR_BELOW_M:
+            return True
+        self.is_checked = abs(self.steady_pressing_n(settings)) < TOUCH_N
+        return False
 
     def force_n(self, settings: GuardSettings) -> Vector:
         """Return the force on the probe: none, until the sensor is zeroed."""
@@ -68,13 +96,34 @@ class ForceSensor:
         turned = self._samples[-1].pose.rotation - then.rotation
         return self._smooth_n - zero_n - settings.tool_mass_kg * (settings.gravity_m_s2 @ turned)
 
+    def steady_pressing_n(self, settings: GuardSettings) -> float:
+        """Return the pressing force with less noise, and a little later."""
+        if self._zero is None:
+            return 0.0
+        return float(self._smooth_n[2] - self._steady_z_n - self.force_n(settings)[2])
 
-def excess(force_n: Vector, limits: GuardSettings) -> str | None:
-    """Return what is wrong with a force, if anything."""
-    if -force_n[2] > limits.max_axial_force_n:
-        return f"the pressing force passed its limit, {limits.max_axial_force_n:g} N"
-    if math.hypot(*force_n[:2]) > limits.max_side_force_n:
-        return f"the sideways force passed its limit, {limits.max_side_force_n:g} N"
-    if force_n[2] > _PULL_N:
-        return "the probe seems to be pulled; was the sensor zeroed in contact, or is it reversed?"
-    return None
+    def excess(self, limits: GuardSettings) -> Problem | None:
+        """Return which limit the force has passed, if any."""
+        force_n = self.force_n(limits)
+        if -force_n[2] > limits.max_axial_force_n:
+            reason = f"the pressing force passed its limit, {limits.max_axial_force_n:g} N"
+        elif math.hypot(*force_n[:2]) > limits.max_side_force_n:
+            reason = f"the sideways force passed its limit, {limits.max_side_force_n:g} N"
+        else:
+            return None
+        return Problem(Cause.FORCE_LIMIT, reason)
+
+    def pull(self, settings: GuardSettings, *, lowering: bool) -> Problem | None:
+        """Return a complaint if the probe seems to be pulled, which no surface can do.
+
+        A probe that is being lowered would press harder by whatever pull it reads, so it is
+        allowed much less.
+        """
+        pull_n = -self.steady_pressing_n(settings)
+        if pull_n <= (TOUCH_N if lowering else _PULL_N):
+            return None
+        return Problem(
+            Cause.FORCE_UNPROVED,
+            f"the probe seems to be pulled with {pull_n:.1f} N: the force sensor has drifted, "
+            "was zeroed in contact, or is reversed",
+        )

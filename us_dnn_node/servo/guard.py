@@ -2,45 +2,47 @@
 
 import math
 from dataclasses import replace
-from enum import IntEnum
 
 import numpy as np
 
-from us_dnn_node.servo.contact import TOUCH_N, Contact
-from us_dnn_node.servo.following import Following
-from us_dnn_node.servo.force import excess
+from us_dnn_node.servo.causes import PASSED, PASSING, STEPS, Cause, Problem
+from us_dnn_node.servo.contact import Contact
+from us_dnn_node.servo.following import Following, Verdict
 from us_dnn_node.servo.inputs import Inputs
-from us_dnn_node.servo.lift import Lift
-from us_dnn_node.servo.limits import GuardSettings
+from us_dnn_node.servo.lift import Lift, Purpose
+from us_dnn_node.servo.limits import GuardSettings, Wanted
 from us_dnn_node.servo.mount import Mount
-from us_dnn_node.servo.pose import Pose, Vector
+from us_dnn_node.servo.obedience import Obedience
+from us_dnn_node.servo.pose import Vector
+from us_dnn_node.servo.readiness import Readiness, explained
 from us_dnn_node.servo.response import Response
-from us_dnn_node.servo.status import MANUAL, State, Status
-from us_dnn_node.servo.watchdog import Arrival
+from us_dnn_node.servo.status import Mode, State, Status
+from us_dnn_node.servo.travel import Travel
+from us_dnn_node.servo.watchdog import Arrival, Watchdog
 
-_STOPPING_S = 0.1  # Allowance for the pose's age and the arm's lag at a travel limit.
-_STUCK, _SLOW, _FAST = 0.15, 0.7, 1.6  # The arm's speed over the commanded one.
-_SIDEWAYS_SHARE = 0.98  # Of the travel limit. The rest is left for force control.
-_CLEAR_M = 5e-3
-_RELEASED = "the hold-to-run control is released"
-
-
-class _Mode(IntEnum):
-    """What may move the probe. A fault only ever lowers it."""
-
-    OFF = 0
-    WATCH = 1
-    """Only too much force."""
-    PRESS = 2
-    """Force control."""
-    MANUAL = 3
-    FOLLOW = 4
-
+_STOPPING_S = 0.1
+"""The allowance for the pose's age and the arm's lag at a travel limit."""
+_DISCOVERY_S = 1.0
+"""ROS may take this long to report a publisher whose messages have already arrived."""
+_FASTEST_GAIN = 3.0
+"""A lift allows for an arm that moves up to this many times as fast as it is told to."""
+_ZERO_ERROR_N = 0.4
+"""A probe that is known to be free may read this much, which is a little less than a touch."""
 
 _REMAINING = {
-    _Mode.WATCH: "the probe still backs out on too much force",
-    _Mode.PRESS: "the contact force is still controlled",
+    Mode.OFF: "nothing moves",
+    Mode.WATCH: "the probe still backs out on too much force",
+    Mode.PRESS: "the contact force is still controlled",
 }
+_NOT_ARMED = Problem(Cause.NOT_ARMED, "not armed yet")
+_RETRACTED = Problem(Cause.RETRACTED, "retracted")
+_CAUGHT = Problem(Cause.FORCE_LIMIT, "the probe is caught")
+_CHECKING_ZERO = Problem(Cause.CHECKING_FORCE, "lifting a little, to check the force sensor's zero")
+_CHECKING_TOUCH = Problem(Cause.CHECKING_FORCE, "checking that the force comes from a surface")
+_APPROACHING = Problem(Cause.APPROACHING, "lowering the probe until it touches")
+_APPROACHING_AGAIN = Problem(Cause.APPROACHING, f"contact was lost; {_APPROACHING.reason}")
+_JOGGING = Problem(Cause.JOGGING, "moving as a person asks")
+_MANUAL = Problem(Cause.MANUAL, "manual control")
 
 
 class Guard:
@@ -48,14 +50,19 @@ class Guard:
 
     def __init__(self, settings: GuardSettings, mount: Mount | None = None) -> None:
         self.inputs = Inputs(settings, mount or Mount())
-        self._settings, self._needs_calibration = settings, settings.is_real and mount is None
-        self._mode = _Mode.FOLLOW if settings.start_armed else _Mode.OFF
-        self._latched = Status(State.DISARMED, "not armed yet", armed=False)
-        self._following, self._contact, self._response = Following(), Contact(), Response()
-        self._command = np.zeros(6)
+        self.readiness = Readiness(self.inputs, settings, has_mount=mount is not None)
+        self._settings = settings
+        self._mode = Mode.FOLLOW if settings.start_armed else Mode.OFF
+        self._is_starting = settings.start_armed
+        """Whether a simulation is still waiting for its other nodes, which is no fault."""
+        self._latched, self._is_fault = _NOT_ARMED, False
+        """Why the guard is neither following nor under manual control."""
+        self._fault_s = -math.inf
+        self._following, self._travel = Following(), Travel()
+        self._obedience, self._response = Obedience(), Response()
+        self._contact = Contact()
         self._lift: Lift | None = None
-        self._arming_pose: Pose | None = None
-        self._contact_pose: Pose | None = None
+        self._command = np.zeros(6)
         self._step_s: float | None = None
 
     @property
@@ -65,247 +72,313 @@ class Guard:
 
     def configure(self, settings: GuardSettings) -> None:
         """Take new limits. A lower speed is reached within the acceleration limit."""
-        self._settings = settings
+        self._settings = self.readiness.settings = settings
         self.inputs.configure(settings)
 
-    def on_targets(self, source: str, arrival: Arrival, target: tuple[int, float] | None) -> None:
-        """Take where a mask's frame came from, and the id and x of its selected target, if any."""
+    def on_targets(
+        self,
+        source: str,
+        arrival: Arrival,
+        target: tuple[int, float] | None,
+        *,
+        chosen: bool = False,
+        has_others: bool = False,
+        frozen: bool = False,
+        unfit: bool = False,
+    ) -> None:
+        """Take a `TargetArray`. `target` is the id and the x of the selected target, if any."""
         inputs = self.inputs
-        if inputs.on_mask(source, arrival):
+        if inputs.on_mask(source, arrival, frozen=frozen, unfit=unfit):
             stamp_s = arrival.stamp_s - inputs.mount.image_delay_s
-            then = inputs.history.at(stamp_s) if self._mode is _Mode.FOLLOW else None
-            problem = self._following.see(target, stamp_s, then, inputs.pose, self._settings)
-            self._fault(problem, _Mode.PRESS)
-        self._fault(self._wrong_source(), _Mode.WATCH)
+            problem = self._following.see(
+                None if self.readiness.unfit_model() else target,
+                stamp_s,
+                inputs.history.at(stamp_s),
+                self._settings,
+                chosen=chosen,
+                has_others=has_others,
+                following=self._mode is Mode.FOLLOW,
+            )
+            self._fault(problem, Mode.PRESS)
+        self._fault(self.readiness.wrong_source(), Mode.WATCH)
 
     def arm(self, steady_s: float, *, manual: bool = False) -> str | None:
         """Arm, to follow or only to be jogged; or return all that prevents it."""
-        inputs = self.inputs
-        unzeroed = self._settings.force_sensor and not inputs.sensor.is_zeroed
-        obstacle = _joined(
-            self._wrong_source(),
-            inputs.late(inputs.sensing + inputs.supervising + inputs.steering, steady_s),
-            inputs.rival,
-            self._unusable_robot(),
-            unzeroed and "the force sensor has not been zeroed",
-            excess(self.force_n, self._settings),
-            inputs.is_jogged(steady_s) and "a jog is held",
-            self._lift is not None and "the probe is retracting",
-        )
-        mode = _Mode.MANUAL if manual else _Mode.FOLLOW
-        if obstacle is None and mode is not self._mode:
-            self._mode, self._arming_pose = mode, inputs.pose
-            self._contact, self._response = Contact(-self.force_n[2]), Response()
-            self._following.restart(inputs.pose)
-        return obstacle
+        if self._is_retracting:
+            return "the probe is retracting. Wait until it has lifted."
+        if refusal := explained(self.readiness.to_arm(steady_s, manual=manual)):
+            return refusal
+        mode, pose = Mode.MANUAL if manual else Mode.FOLLOW, self.inputs.pose
+        if mode is not self._mode or not self._following.is_bound:
+            self._following.restart(pose)
+        if mode is not self._mode:
+            self._mode, self._is_fault, self._is_starting = mode, False, False
+            self._contact = Contact(pose, -self.force_n[2], self._travel.way_back_m(pose))
+            self._travel.restart(pose)
+            self._response = Response()
+        return None
 
     def disarm(self, reason: str) -> None:
         """Stop all motion until armed again. A fault stays on show."""
-        if self._lift is not None and self._lift.afterwards.state is State.FAULT:
-            self._latched = self._lift.afterwards
-        elif self._mode > _Mode.PRESS or self._latched.state is not State.FAULT:
-            self._latched = Status(State.DISARMED, reason, armed=False)
-        self._mode, self._lift = _Mode.OFF, None
+        if not self._is_fault:
+            self._latched = Problem(Cause.STOPPED, reason)
+        self._mode, self._lift = Mode.OFF, None
 
     def retract(self, steady_s: float) -> str | None:
         """Lift the probe, from any state, and disarm; or return what prevents it."""
-        inputs = self.inputs
-        obstacle = _joined(
-            inputs.late([inputs.poses], steady_s),
-            self._unusable_robot(),
-            self._is_released(steady_s) and _RELEASED,
-        )
-        if obstacle is None and self._lift is None:
-            self.disarm("retracted")
-            self._start(Lift(inputs.pose, self._settings.retract_m, "on request", self._latched))
-        return obstacle
+        refusal = explained(self.readiness.to_retract(steady_s))
+        if refusal is None and not self._is_retracting:
+            if not self._is_fault:
+                self._latched = _RETRACTED
+            self._start_lift(Purpose.RETRACT, self._settings.retract_m)
+        return refusal
 
     def zero_force(self, steady_s: float) -> str | None:
         """Zero the force sensor, or return what prevents it."""
-        inputs, touched = self.inputs, self._contact_pose
         if not self._settings.force_sensor:
             return "there is no force sensor"
-        if self._mode is not _Mode.OFF or self._lift is not None:
+        if self._mode is not Mode.OFF or self._lift is not None:
             return "the arm is armed; stop it first"
-        near = touched and math.dist(touched.position_m, inputs.pose.position_m) < _CLEAR_M
-        if near and -self.force_n[2] >= TOUCH_N:
-            return "the probe is still in contact; retract it first"
-        return inputs.late([inputs.poses, inputs.wrenches], steady_s) or inputs.sensor.zero()
+        inputs = self.inputs
+        return (
+            explained(inputs.late(inputs.sensing, steady_s))
+            or self._travel.doubt_of_zero(inputs.pose, -self.force_n[2], self._settings)
+            or inputs.sensor.zero()
+        )
 
     def step(self, steady_s: float) -> tuple[Vector, Status]:
         """Return the linear and angular velocity to command now, in the probe frame, and why."""
-        # A late tick earns no larger change of speed than two timely ones.
+        inputs, settings = self.inputs, self._settings
         elapsed_s = 0.0 if self._step_s is None else steady_s - self._step_s
-        dt_s, self._step_s = min(elapsed_s, 2 / self._settings.rate_hz), steady_s
-        if not (self._settings.is_real or self.inputs.sensor.is_zeroed):
-            self.inputs.sensor.zero()  # The simulated probe starts free.
-        if self._mode is not _Mode.OFF:
+        # A late tick earns no larger change of speed than two timely ones.
+        dt_s, self._step_s = min(elapsed_s, 2 / settings.rate_hz), steady_s
+        inputs.watch(steady_s, elapsed_s)
+        if not (settings.is_real or inputs.sensor.is_zeroed) and inputs.sensor.zero() is None:
+            inputs.sensor.is_checked = True  # The simulated probe starts free.
+        if self._mode is Mode.OFF and self._lift is None:
+            self._obedience.restart()
+        elif inputs.poses.is_fresh(steady_s):
+            commanded_s = min(elapsed_s, _STOPPING_S)  # The robot times a command out.
+            self._obedience.note(inputs.pose, self._command, self._response.gain, commanded_s)
+        if self._mode is not Mode.OFF:
             self._look_for_faults(steady_s, elapsed_s)
-        if self._lift is not None:
-            status = self._step_lift(self._lift, steady_s, dt_s)
-        elif self._mode < _Mode.PRESS:
-            status = self._halt(self._shown)
+        if self._is_fault and steady_s - self._fault_s < _DISCOVERY_S:
+            self._look_for_root_cause()
+
+        if self._lift is not None and self._is_retracting:
+            wanted, status = self._retract_further(self._lift, steady_s)
+        elif self._mode >= Mode.PRESS:
+            wanted, status = self._move_armed(steady_s, dt_s)
         else:
-            status = self._step_armed(steady_s, dt_s)
+            wanted, status = Wanted(), self._latched_status(steady_s)
+        self._command = self._obedience.allowed(
+            wanted.next_twist(self._command, settings, dt_s), dt_s
+        )
         return self._command, status
 
-    def _step_lift(self, lift: Lift, steady_s: float, dt_s: float) -> Status:
+    def _retract_further(self, lift: Lift, steady_s: float) -> tuple[Wanted, Status]:
         inputs, limits = self.inputs, self._settings
-        speed_m_s = lift.speed_m_s(inputs.pose, limits.max_acceleration_m_s2, self._response.gain)
-        caught = self.force_n[2] > limits.max_axial_force_n
-        if problem := _joined(
-            inputs.problem,
-            inputs.silent([inputs.poses], steady_s, limits.fault_after_s),
-            caught and "the probe is caught",
-            self._is_released(steady_s) and not lift.is_protective and _RELEASED,
-        ):
-            lift.afterwards = Status(
-                State.FAULT, f"lifting ({lift.reason}) ended: {problem}", False
-            )
-        if problem or speed_m_s is None:
-            self._lift, self._latched = None, lift.afterwards
-            return self._halt(self._latched)
-        status = Status(State.RETRACTING, f"lifting the probe: {lift.reason}")
-        if not inputs.poses.is_fresh(steady_s):
-            return self._halt(status)
-        self._command = limits.ramp(self._command, np.array([0, 0, speed_m_s, 0, 0, 0]), dt_s)
-        lift.commanded_m -= self._command[2] * dt_s
-        return status
-
-    def _step_armed(self, steady_s: float, dt_s: float) -> Status:
-        inputs, settings = self.inputs, self._settings
-        unzeroed = settings.force_sensor and not inputs.sensor.is_zeroed
-        if cause := (
-            inputs.late(inputs.sensing + inputs.supervising, steady_s)
-            or (unzeroed and "zeroing the force sensor")
-            or (self._is_released(steady_s) and _RELEASED)
-        ):
-            if self._mode is _Mode.PRESS:
-                return self._halt(Status(State.FAULT, f"{self._latched.reason}; {cause}"))
-            mode = f"{MANUAL}; " if self._mode is _Mode.MANUAL else ""
-            return self._halt(Status(State.HOLDING, f"{mode}{cause}"))
-        if settings.force_sensor:
-            self._contact.feel(-self.force_n[2], inputs.pose, settings, dt_s)
-        if self._contact.is_firm:
-            self._contact_pose = inputs.pose
-        if self._mode is _Mode.FOLLOW and inputs.is_jogged(steady_s):
-            self._mode = _Mode.MANUAL
-
-        wanted, status = self._wish(steady_s, dt_s)
-        unasked = np.isnan(wanted)  # These stop at once.
-        self._command = settings.ramp(
-            np.where(unasked, 0, self._command), np.where(unasked, 0, wanted), dt_s
+        is_asked = lift.purpose is Purpose.RETRACT
+        problem = (
+            inputs.problem
+            or inputs.silent([inputs.poses], steady_s, limits.fault_after_s)
+            or self._obedience.problem
+            or (_CAUGHT if self.force_n[2] > limits.max_axial_force_n else None)
+            or (self.readiness.released(steady_s) if is_asked else None)
         )
-        if self._response.gain < _SLOW and self._mode > _Mode.PRESS:
-            status = replace(status, reason=f"{status.reason}; {self._response}")
-        return status
+        why = "on request" if is_asked else self._latched.reason
+        if problem:
+            reason = f"the probe was not fully lifted ({why}): {problem.reason}"
+            self._lift, self._latched, self._is_fault = None, replace(problem, reason=reason), True
+            return Wanted(), self._latched_status(steady_s)
+        speed_m_s = self._lifting_m_s(lift)
+        if speed_m_s is None:
+            return Wanted(), self._latched_status(steady_s)
+        cause = Cause.RETRACTING if is_asked else self._latched.cause
+        lifting = Problem(cause, f"lifting the probe: {why}", STEPS[Cause.RETRACTING])
+        wanted = Wanted(depth_m_s=speed_m_s if inputs.poses.is_fresh(steady_s) else None)
+        return wanted, self._status(State.RETRACTING, lifting)
 
-    def _wish(self, steady_s: float, dt_s: float) -> tuple[Vector, Status]:
-        """Return the wanted twist, with NaN on each axis that nothing may move, and why."""
+    def _move_armed(self, steady_s: float, dt_s: float) -> tuple[Wanted, Status]:
         inputs, settings, contact = self.inputs, self._settings, self._contact
-        wanted, following = np.full(6, np.nan), self._mode is _Mode.FOLLOW
-        jog = inputs.jog if self._mode is _Mode.MANUAL and inputs.is_jogged(steady_s) else None
-        if contact.is_touching or (following and settings.force_sensor):
-            wanted[2] = contact.speed_m_s(-self.force_n[2], settings, dt_s)
-            if not (following or contact.is_firm or (jog is not None and jog[2] > 0)):
-                wanted[2] = min(wanted[2], 0)
+        waits = [
+            *inputs.late(inputs.sensing + inputs.supervising, steady_s),
+            self.readiness.unzeroed(),
+            self.readiness.released(steady_s),
+        ]
+        if wait := next(filter(None, waits), None):
+            return Wanted(), self._armed_status(State.HOLDING, wait, steady_s)
+        is_jogged = self._mode > Mode.PRESS and inputs.is_jogged(steady_s)
+        if is_jogged:
+            self._mode = Mode.MANUAL
+            contact.allow_descent()
+        is_following = self._mode is Mode.FOLLOW
+        without_target = State.APPROACHING if is_following else State.HOLDING
 
-        if jog is not None:
-            contact.allow_descent(inputs.pose)
-            if not contact.is_touching:
-                wanted[2] = min(jog[2], settings.approach_speed_m_s)
-            elif jog[2] < 0:
-                wanted[2] = min(jog[2], wanted[2])
-            wanted[:2], wanted[3:] = jog[:2], jog[3:]
-            return wanted, Status(State.JOGGING, "moving as a person asks")
-        if self._mode is _Mode.MANUAL:
-            return wanted, Status(State.HOLDING, f"{MANUAL}; jog, or arm to follow")
-        if not following:
-            return wanted, self._shown
-        if settings.force_sensor and not contact.is_touching:
-            cause = "contact was lost; " * contact.has_touched
-            return wanted, Status(State.APPROACHING, f"{cause}lowering the probe until it touches")
-        if late := inputs.late(inputs.steering, steady_s):
-            return wanted, Status(State.HOLDING, late)
-        sideways_m_s, status = self._following.step(inputs.request_m_s, inputs.pose, settings, dt_s)
-        if status.state is State.FAULT:
-            self._fault(status.reason, _Mode.PRESS)
-            return np.full(6, np.nan), self._shown
-        wanted[:2] = sideways_m_s
-        return wanted, status
+        may_move = is_following or is_jogged or contact.is_felt
+        if self._lift is None and may_move and inputs.sensor.needs_check(inputs.pose, settings):
+            self._lift = Lift(Purpose.CHECK_ZERO, inputs.pose, settings.back_out_m)
+        if self._lift is not None:
+            wanted = Wanted(depth_m_s=self._check_zero(self._lift))
+            return wanted, self._armed_status(without_target, _CHECKING_ZERO, steady_s)
+
+        if is_jogged:
+            depth_m_s = self._pressing_m_s(inputs.jog[2], steady_s, dt_s)
+            wanted = Wanted(inputs.jog[:2], depth_m_s, inputs.jog[3:])
+            return wanted, self._armed_status(State.JOGGING, _JOGGING, steady_s)
+        needs_contact = is_following and settings.force_sensor
+        approach_m_s = settings.approach_speed_m_s if needs_contact else 0.0
+        wanted = Wanted(depth_m_s=self._pressing_m_s(approach_m_s, steady_s, dt_s))
+        if contact.is_felt and not contact.is_touching:
+            state, why = without_target, _CHECKING_TOUCH
+        elif not is_following:
+            state, why = State.HOLDING, _MANUAL
+        elif needs_contact and not contact.is_touching:
+            state, why = (
+                State.APPROACHING,
+                _APPROACHING_AGAIN if contact.was_proved else _APPROACHING,
+            )
+        else:
+            state, why, sideways_m_s = self._follow(steady_s, dt_s)
+            wanted = wanted._replace(sideways_m_s=sideways_m_s)
+        return wanted, self._armed_status(state, why, steady_s)
+
+    def _follow(self, steady_s: float, dt_s: float) -> Verdict:
+        inputs = self.inputs
+        waits = [*inputs.late(inputs.steering, steady_s), self.readiness.unfit_model()]
+        if wait := waits[0]:
+            return Verdict(State.HOLDING, wait, None)
+        self._is_starting = False
+        verdict = self._following.step(
+            inputs.request_m_s, inputs.pose, self._obedience.pending[0], self._settings, dt_s
+        )
+        if verdict.state is State.FAULT:
+            self._fault(verdict.why, Mode.PRESS)
+        return verdict
+
+    def _pressing_m_s(self, asked_m_s: float, steady_s: float, dt_s: float) -> float | None:
+        """Return the speed in depth, from the force and from the approach or jog that is asked."""
+        contact, pose, settings = self._contact, self.inputs.pose, self._settings
+        following = self._mode is Mode.FOLLOW
+        contact.feel(-self.force_n[2], pose, settings, steady_s, dt_s, following=following)
+        if contact.is_touching:
+            self._travel.note_contact(pose)
+        return contact.speed_m_s(asked_m_s, self._obedience.pending[2], settings, dt_s)
+
+    def _check_zero(self, lift: Lift) -> float | None:
+        """Lift until the probe is surely free, and then see that the sensor reads nothing."""
+        sensor, speed_m_s = self.inputs.sensor, self._lifting_m_s(lift)
+        if speed_m_s is None:
+            reading_n = sensor.steady_pressing_n(self._settings)
+            sensor.is_checked = abs(reading_n) < _ZERO_ERROR_N
+            if not sensor.is_checked:
+                reason = (
+                    f"the force sensor reads {reading_n:.1f} N with the probe lifted, so it has "
+                    "drifted, or was zeroed while the probe was pressing"
+                )
+                self._fault(Problem(Cause.FORCE_UNPROVED, reason))
+        return speed_m_s
+
+    def _lifting_m_s(self, lift: Lift) -> float | None:
+        """Return a lift's speed, or end the lift and return None."""
+        inputs, settings = self.inputs, self._settings
+        pending_m = -self._obedience.pending[2] * min(max(self._response.gain, 1), _FASTEST_GAIN)
+        speed_m_s = lift.speed_m_s(
+            inputs.pose,
+            max(pending_m, 0),
+            inputs.sensor.steady_pressing_n(settings),
+            settings.max_acceleration_m_s2,
+        )
+        if speed_m_s is None:
+            self._lift = None
+            self._travel.note_free(inputs.pose)
+        return speed_m_s
 
     def _look_for_faults(self, steady_s: float, elapsed_s: float) -> None:
         inputs, limits = self.inputs, self._settings
-        self._fault(inputs.problem or inputs.silent(inputs.sensing, steady_s, limits.fault_after_s))
-        if self._mode and (problem := excess(self.force_n, limits)):
-            self._fault(problem)
-            self._start(Lift(inputs.pose, limits.back_out_m, problem, self._latched, True))
-        self._fault(inputs.rival, _Mode.WATCH)
-        self._fault(inputs.silent(inputs.supervising, steady_s, limits.fault_after_s), _Mode.WATCH)
-        self._fault(inputs.silent(inputs.steering, steady_s, limits.fault_after_s), _Mode.PRESS)
+
+        def silent(watchdogs: list[Watchdog]) -> Problem | None:
+            limit_s = math.inf if self._is_starting else limits.fault_after_s
+            return inputs.silent(watchdogs, steady_s, limit_s)
+
+        self._fault(inputs.problem or silent(inputs.sensing))
+        self._fault(inputs.rival, Mode.WATCH)
+        if self._mode is not Mode.OFF:
+            self._look_at_force()
+        self._fault(silent(inputs.supervising), Mode.WATCH)
+        self._fault(silent(inputs.steering), Mode.PRESS)
         if not inputs.poses.is_fresh(steady_s):
             self._response = Response()
             return
-        self._look_at_travel()
-        self._response.note(inputs.pose, self._command, steady_s, elapsed_s)
-        # A pose that does not follow hides a real arm's travel from the limits.
-        if (gain := self._response.gain) > _FAST or (gain < _STUCK and limits.is_real):
-            self._fault(str(self._response), _Mode.WATCH)
 
-    def _look_at_travel(self) -> None:
-        limits, pose = self._settings, self.inputs.pose
-        start = self._arming_pose = self._arming_pose or pose
         coasting = self._command * _STOPPING_S
-        travel_m = math.dist(pose.to_base(coasting[:3]), start.position_m)
-        if travel_m >= _SIDEWAYS_SHARE * limits.max_travel_m:
-            spent = self._mode is _Mode.PRESS and travel_m >= limits.max_travel_m
-            reason = f"reached the travel limit, {limits.max_travel_m * 1e3:g} mm"
-            self._fault(reason, _Mode.WATCH if spent else _Mode.PRESS)
-        if pose.turn_rad(start) + math.hypot(*coasting[3:]) >= limits.max_turn_rad:
-            reason = f"reached the turning limit, {math.degrees(limits.max_turn_rad):.0f}°"
-            self._fault(reason, _Mode.PRESS)
-        if coasting[2] > 0 and self._contact.descent_m(pose) + coasting[2] >= limits.max_approach_m:
-            self._fault(f"no contact within {limits.max_approach_m * 1e3:g} mm", _Mode.WATCH)
+        if problem := self._travel.problem(inputs.pose, coasting, limits):
+            is_spent = self._travel.distance_m(inputs.pose, coasting) >= limits.max_travel_m
+            self._fault(
+                problem, Mode.WATCH if is_spent and self._mode is Mode.PRESS else Mode.PRESS
+            )
+        self._fault(self._contact.problem(coasting[2], limits), Mode.WATCH)
 
-    def _fault(self, reason: str | None, remaining: _Mode = _Mode.OFF) -> None:
-        """Latch a fault, if there is one and it leaves less than may move now."""
-        if reason is None or remaining >= self._mode:
+        self._response.note(inputs.pose, self._command, steady_s, elapsed_s)
+        if self._is_starting and self._obedience.problem:
+            self._obedience.restart()  # The simulated arm has not found the commands yet.
+        self._fault(self._obedience.problem or self._response.problem, Mode.WATCH)
+
+    def _look_at_force(self) -> None:
+        sensor, limits = self.inputs.sensor, self._settings
+        is_lowering = self._command[2] > 0 and not self._contact.is_felt
+        if problem := sensor.excess(limits):
+            self._fault(problem)
+            self._start_lift(Purpose.BACK_OUT, limits.back_out_m)
+        elif self._lift is None and (problem := sensor.pull(limits, lowering=is_lowering)):
+            self._fault(problem)
+            if is_lowering or self._contact.has_felt:
+                self._start_lift(Purpose.RELEASE_PULL, limits.back_out_m)
+
+    def _look_for_root_cause(self) -> None:
+        """Name a paused robot or a second publisher, rather than the trouble that it has caused."""
+        root = self.inputs.problem or self.inputs.rival
+        if root and self._latched.cause is not Cause.FORCE_LIMIT and self._lift is None:
+            self._latched = root
+
+    def _fault(self, problem: Problem | None, remaining: Mode = Mode.OFF) -> None:
+        """Latch the fault if it restricts motion further. `remaining` may still move the probe."""
+        if problem is None or remaining >= self._mode:
             return
-        if self._response.gain < _SLOW and remaining is _Mode.PRESS:
-            reason = f"{reason}; {self._response}"
-        self._latched = Status(State.FAULT, reason, armed=False)
-        self._mode = remaining if self._contact.has_touched else _Mode.OFF
+        if remaining is Mode.PRESS:
+            problem = self._response.added_to(problem)
+        self._latched, self._is_fault, self._lift = problem, True, None
+        self._fault_s = self._step_s or 0.0
+        self._mode = remaining if self._contact.has_felt else Mode.OFF
+        self.inputs.sensor.is_wrong |= problem.cause is Cause.FORCE_UNPROVED
 
-    def _start(self, lift: Lift) -> None:
-        self._lift, self._command = lift, np.zeros(6)
-
-    def _halt(self, status: Status) -> Status:
-        self._command = np.zeros(6)
-        return status
+    def _start_lift(self, purpose: Purpose, distance_m: float) -> None:
+        self._travel.note_lift(self.inputs.pose)
+        self._lift = Lift(purpose, self.inputs.pose, distance_m)
+        self._mode, self._command = Mode.OFF, np.zeros(6)
 
     @property
-    def _shown(self) -> Status:
-        """The latched status, and what it still allows."""
-        if self._mode is _Mode.OFF:
-            return self._latched
-        return Status(State.FAULT, f"{self._latched.reason}; {_REMAINING[self._mode]}")
+    def _is_retracting(self) -> bool:
+        return self._lift is not None and self._mode is Mode.OFF
 
-    def _is_released(self, steady_s: float) -> bool:
-        inputs = self.inputs
-        held = inputs.holds.is_fresh(steady_s) or inputs.is_jogged(steady_s)
-        return self._settings.hold_to_run and not held
+    def _status(self, state: State, why: Problem) -> Status:
+        return Status(state, self._mode, why.cause, why.reason, why.step)
 
-    def _unusable_robot(self) -> str | None:
-        return _joined(self.inputs.problem, self._needs_calibration and "there is no calibration")
+    def _armed_status(self, state: State, why: Problem, steady_s: float) -> Status:
+        if self._is_fault:
+            return self._latched_status(steady_s)
+        return self._status(state, self._response.added_to(why))
 
-    def _wrong_source(self) -> str | None:
-        source, wanted = self.inputs.source, self._settings.source
-        return (
-            None
-            if source == wanted
-            else f"the frames are {source}, and only {wanted} ones may steer"
-        )
-
-
-def _joined(*problems: str | bool | None) -> str | None:
-    return "; ".join(problem for problem in problems if isinstance(problem, str)) or None
+    def _latched_status(self, steady_s: float) -> Status:
+        """Return why the guard is disarmed or in a fault, and what would let it go on."""
+        latched, obstacles = self._latched, self.readiness.lasting(steady_s)
+        if not self._is_fault:
+            if obstacles:
+                latched = replace(obstacles[0], reason=f"{latched.reason}; {obstacles[0].reason}")
+            return self._status(State.DISARMED, latched)
+        if self._mode is not Mode.OFF:  # The sensor cannot be zeroed yet.
+            obstacles = [each for each in obstacles if each.cause is not Cause.FORCE_NOT_ZEROED]
+        unhindered = PASSED if latched.cause in PASSING else latched.step
+        step = obstacles[0].step if obstacles else unhindered
+        reason = f"{latched.reason}; {_REMAINING[self._mode]}"
+        return self._status(State.FAULT, Problem(latched.cause, reason, step))

@@ -1,28 +1,67 @@
 """Lifting the probe along its own -z."""
 
+import math
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from us_dnn_node.servo.pose import Pose
-from us_dnn_node.servo.status import Status
 
-_SLOWING_PER_S, _NEAR_ENOUGH_M = 6.0, 1e-3
+_SLOWING_PER_S = 6.0
+_NEAR_ENOUGH_M = 1e-3
+_FEELING_M_S = 0.01
+"""The speed of a lift that is feeling for the end of a contact."""
+_FREE_M = 2e-3
+_CHANGE_N = 0.3
+"""The probe is free once it has risen `_FREE_M` without this change of force."""
+
+
+class Purpose(Enum):
+    """Why the probe is lifted."""
+
+    RETRACT = auto()
+    """A person asked. It goes the whole distance."""
+    BACK_OUT = auto()
+    """The force passed a limit. It goes the whole distance."""
+    CHECK_ZERO = auto()
+    """It goes on while the pressing force falls, as it would after a zero on the body."""
+    RELEASE_PULL = auto()
+    """It goes on while the pull falls, as it would if a reversed sensor were pressing."""
+
+
+_EXPECTED_SIGN = {Purpose.CHECK_ZERO: -1, Purpose.RELEASE_PULL: 1}
 
 
 @dataclass
 class Lift:
-    """Ends short of its distance, by the pose or by the commands, whichever says so first."""
+    """Is judged by the measured pose alone, so an arm that has not moved has not lifted."""
 
+    purpose: Purpose
     start: Pose
     distance_m: float
-    reason: str
-    afterwards: Status
-    is_protective: bool = False
-    commanded_m: float = 0.0
+    """The most that it lifts."""
+    _changed_at_m: float = 0.0
+    _changed_to_n: float | None = None
 
-    def speed_m_s(self, pose: Pose, acceleration_m_s2: float, gain: float) -> float | None:
-        """Return the wanted speed along +z, or None at the end. `gain` is the arm's `Response`."""
-        measured_m = -float(self.start.to_probe(pose.position)[2])
-        left_m = self.distance_m - max(measured_m, self.commanded_m * min(max(gain, 1), 3))
+    def speed_m_s(
+        self, pose: Pose, pending_m: float, pressing_n: float, acceleration_m_s2: float
+    ) -> float | None:
+        """Return the wanted speed along +z, or None at the end.
+
+        `pending_m` is how much further the arm will rise for the commands that it already has.
+        """
+        lifted_m = -float(self.start.to_probe(pose.position)[2])
+        left_m = self.distance_m - lifted_m
         if left_m <= _NEAR_ENOUGH_M:
             return None
-        return -min(_SLOWING_PER_S * left_m, (acceleration_m_s2 * left_m) ** 0.5)
+        left_m = max(left_m - pending_m, 0)
+        speed_m_s = min(_SLOWING_PER_S * left_m, math.sqrt(acceleration_m_s2 * left_m))
+        if not (sign := _EXPECTED_SIGN.get(self.purpose)):
+            return -speed_m_s
+        if self._changed_to_n is None or sign * (pressing_n - self._changed_to_n) > _CHANGE_N:
+            self._changed_at_m, self._changed_to_n = lifted_m, pressing_n
+        unchanged_m = lifted_m - self._changed_at_m
+        if unchanged_m >= _FREE_M:
+            return None
+        # A late arm must not be sent further than the decision needs.
+        has_enough = unchanged_m + pending_m > _FREE_M + _NEAR_ENOUGH_M / 2
+        return 0.0 if has_enough else -min(speed_m_s, _FEELING_M_S)

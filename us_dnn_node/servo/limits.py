@@ -1,13 +1,15 @@
 """What the guard allows."""
 
 import math
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from us_dnn_node.servo.pose import Vector
 from us_dnn_node.settings import Settings
+
+SIDEWAYS, DEPTH, TURNING = TWIST_PARTS = slice(0, 2), slice(2, 3), slice(3, 6)
 
 _FORCE_HEADROOM = 0.8
 
@@ -45,6 +47,12 @@ class GuardSettings(Settings):
         le=0.02,
         description="speed in m/s towards skin that is not yet touched",
     )
+    max_drift_n: float = Field(
+        default=4.0,
+        gt=0,
+        le=10,
+        description="the most newtons that the sensor drifts; zeroing away more is refused",
+    )
     tool_mass_kg: float = Field(
         default=0.0, ge=0, le=5, description="mass whose weight the wrench still includes"
     )
@@ -52,8 +60,11 @@ class GuardSettings(Settings):
         default=(0.0, 0.0, -9.81), description="gravity in the base frame"
     )
 
+    allow_unfit_model: bool = Field(
+        default=False, description="follow the masks of a method that is unfit to steer"
+    )
     lost_hold_s: float = Field(
-        default=3.0, gt=0, le=600, description="seconds to wait for a lost target"
+        default=3.0, gt=0, le=600, description="seconds to wait for a first or a lost target"
     )
     search: bool = Field(default=False, description="then sweep in elevation for it, once")
     search_range_m: float = Field(
@@ -71,7 +82,9 @@ class GuardSettings(Settings):
         description="distance in metres from the arming pose that is a fault",
     )
     max_turn_rad_s: float = Field(default=0.1, gt=0, le=0.5, description="a jog's turning speed")
-    max_turn_rad_s2: float = Field(default=1.0, gt=0, le=5, description="its acceleration")
+    max_turn_rad_s2: float = Field(
+        default=1.0, gt=0, le=5, description="limit on angular acceleration in rad/s^2"
+    )
     max_turn_rad: float = Field(
         default=0.5, gt=0, le=2, description="angle from the arming pose that is a fault"
     )
@@ -146,6 +159,22 @@ class GuardSettings(Settings):
             _shortened(linear, self.max_acceleration_m_s2 * dt_s),
             _shortened(angular, self.max_turn_rad_s2 * dt_s),
         )
+
+
+class Wanted(NamedTuple):
+    """The motion that is wanted at one tick. A part that is None stops at once, with no ramp."""
+
+    sideways_m_s: Vector | None = None
+    depth_m_s: float | None = None
+    turning_rad_s: Vector | None = None
+
+    def next_twist(self, twist: Vector, limits: GuardSettings, dt_s: float) -> Vector:
+        """Return the twist that follows this one on the way to the wanted motion."""
+        start, wanted = np.zeros(6), np.zeros(6)
+        for axes, part in zip(TWIST_PARTS, self, strict=True):
+            if part is not None:
+                start[axes], wanted[axes] = twist[axes], part
+        return limits.ramp(start, wanted, dt_s)
 
 
 def _shortened(vector: Vector, limit: float) -> Vector:

@@ -23,7 +23,7 @@ class Motion:
     """
 
     def __init__(self, position_m: Vector, stamp_s: float, doubt: float) -> None:
-        self.began_s = self.stamp_s = stamp_s
+        self.stamp_s = stamp_s
         self._state = np.array([position_m, np.zeros(3), np.zeros(3)])
         self._covariance = np.diag((_PRIOR * [doubt, 1, 1]) ** 2)
 

@@ -70,6 +70,12 @@ class Pose:
         cosine = sum(p * q for p, q in zip(a, b, strict=True)) / math.hypot(*a) / math.hypot(*b)
         return 2 * math.acos(min(abs(cosine), 1))
 
+    def step_to(self, other: "Pose") -> Vector:
+        """Return the shift and the rotation vector that lead to a nearby pose, in these axes."""
+        turn = self.rotation.T @ other.rotation
+        spin = turn - turn.T  # For a small turn, this holds twice the rotation vector.
+        return np.append(self.to_probe(other.position), spin[[2, 0, 1], [1, 2, 0]] / 2)
+
     def to_base(self, point_m: Vector) -> Vector:
         """Return a probe-frame point in the base frame."""
         return np.asarray(self.rotation @ point_m + self.position_m)
@@ -87,10 +93,10 @@ class PoseHistory:
         self._poses: deque[Pose] = deque(maxlen=_POSES_KEPT)
 
     def add(self, stamp_s: float, pose: Pose) -> None:
-        """Add the newest pose. If time went back, the older ones no longer count."""
-        if self._stamps_s and stamp_s <= self._stamps_s[-1]:
-            self._stamps_s.clear()
-            self._poses.clear()
+        """Add the newest pose. It replaces any whose stamp is the same or later."""
+        while self._stamps_s and stamp_s <= self._stamps_s[-1]:
+            self._stamps_s.pop()
+            self._poses.pop()
         self._stamps_s.append(stamp_s)
         self._poses.append(pose)
 

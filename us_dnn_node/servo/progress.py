@@ -4,13 +4,18 @@ import math
 from collections import deque
 from typing import NamedTuple
 
+from us_dnn_node.servo.causes import Cause, Problem
 from us_dnn_node.servo.limits import GuardSettings
 from us_dnn_node.servo.pose import Pose
 
 _STILL_M_S = 0.5e-3
 _FRAMES_KEPT = 600
-_FLEEING = "the target moves away as the probe approaches; is the probe mounted mirrored?"
-_STUCK = "the target comes no closer; it may be an artefact, dragged along, or too fast"
+_FLEEING = Problem(
+    Cause.MIRRORED, "the target moves away as the probe approaches; is the probe mounted mirrored?"
+)
+_STUCK = Problem(
+    Cause.ARTEFACT, "the target comes no closer; it may be an artefact, dragged along, or too fast"
+)
 
 
 class _Check(NamedTuple):
@@ -20,7 +25,7 @@ class _Check(NamedTuple):
     speed_share: float
     offset_m: float
     gain: float
-    problem: str
+    problem: Problem
 
 
 _CHECKS = (
@@ -46,7 +51,7 @@ class Progress:
 
     def problem(
         self, stamp_s: float, pose: Pose | None, offset_m: float | None, limits: GuardSettings
-    ) -> str | None:
+    ) -> Problem | None:
         """Take the pose at a frame's stamp and the offset in that frame; return what is wrong."""
         if pose is None or offset_m is None:
             self._sightings.clear()

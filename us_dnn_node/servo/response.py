@@ -1,16 +1,20 @@
-"""Whether the arm does as it is told."""
+"""How fast the arm moves, compared with what it is told."""
 
-import math
 from collections import deque
+from dataclasses import replace
 
 import numpy as np
 
+from us_dnn_node.servo.causes import Cause, Problem
 from us_dnn_node.servo.pose import Pose, Vector
 
 _WINDOW_S, _EVERY_S = 1.0, 0.1
 _DELAYS_S = np.linspace(0, 0.25, 11)
 _ENOUGH_M = 2e-3
-_STILL_M, _STILL_RAD, _OWED_M, _OWED_RAD = 0.5e-3, 0.005, 10e-3, 0.1
+_SLOW = 0.7
+"""Under this share of the commanded speed, the probe falls behind, so the status says so."""
+_FAST = 1.6
+"""Over this multiple of the commanded speed, the limits no longer hold, so it is a fault."""
 
 
 class Response:
@@ -21,7 +25,15 @@ class Response:
         """The arm's speed over the commanded one, when there was last enough motion to tell."""
         self._rows: deque[list[float]] = deque()
         self._commanded_m, self._fitted_s = np.zeros(3), -np.inf
-        self._still_at, self._owed = Pose(), np.zeros(6)
+
+    @property
+    def problem(self) -> Problem | None:
+        """A complaint, if the arm goes much further than it is told to."""
+        return Problem(Cause.ARM_DISOBEYS, str(self)) if self.gain > _FAST else None
+
+    def added_to(self, why: Problem) -> Problem:
+        """Return a reason that also says how slow the arm is, if it is."""
+        return replace(why, reason=f"{why.reason}; {self}") if self.gain < _SLOW else why
 
     def __str__(self) -> str:
         if self.gain == np.inf:
@@ -37,14 +49,6 @@ class Response:
         if now_s - self._fitted_s >= _EVERY_S:
             self._fitted_s = now_s
             self._fit(np.array(self._rows))
-
-        # Turning, and motion too slow for the fit, must still show in the pose sooner or later.
-        moved = math.dist(pose.position_m, self._still_at.position_m) > _STILL_M
-        if moved or pose.turn_rad(self._still_at) > _STILL_RAD:
-            self._still_at, self._owed = pose, np.zeros(6)
-        self._owed += twist * dt_s
-        if math.hypot(*self._owed[:3]) > _OWED_M or math.hypot(*self._owed[3:]) > _OWED_RAD:
-            self.gain = 0.0
 
     def _fit(self, rows: Vector) -> None:
         recent = rows[rows[:, 0] >= rows[-1, 0] - _WINDOW_S]

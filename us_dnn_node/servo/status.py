@@ -1,10 +1,9 @@
 """What the guard says of itself."""
 
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, IntEnum
 
-MANUAL = "manual control"
-"""How the reason begins while the probe moves only when jogged."""
+from us_dnn_node.servo.causes import Cause, Step
 
 
 class State(str, Enum):
@@ -20,25 +19,40 @@ class State(str, Enum):
     FAULT = "fault"
 
 
+class Mode(IntEnum):
+    """What may move the probe. Each mode allows more than the last, and a fault only lowers it."""
+
+    OFF = 0
+    WATCH = 1
+    """The probe moves only to back out of too much force."""
+    PRESS = 2
+    """The contact force is controlled."""
+    MANUAL = 3
+    """A person may also jog the probe."""
+    FOLLOW = 4
+    """The probe follows the target."""
+
+    @property
+    def code(self) -> str:
+        """The value of `ServoStatus.mode`."""
+        return self.name.lower()
+
+
 @dataclass(frozen=True)
 class Status:
-    """A state and its cause."""
+    """The fields of a `ServoStatus`."""
 
     state: State
+    mode: Mode
+    cause: Cause
     reason: str
-    armed: bool = True
-    """Whether anything can move without anyone arming again."""
+    step: Step
+
+    @property
+    def armed(self) -> bool:
+        """Whether anything can move without anyone arming again."""
+        return self.mode is not Mode.OFF or self.state is State.RETRACTING
 
     def continues(self, earlier: "Status | None") -> bool:
-        """Say whether state and cause are as before. What follows a semicolon comes and goes."""
-        return earlier is not None and self._essence == earlier._essence
-
-    @property
-    def _essence(self) -> tuple[State, str, bool]:
-        return self.state, self.reason.partition(";")[0], self.armed
-
-    @property
-    def may_follow(self) -> bool:
-        """Whether the probe may be following a target, whose selection must then not change."""
-        manual = self.state is State.JOGGING or self.reason.startswith(MANUAL)
-        return self.armed and not manual and self.state not in (State.FAULT, State.RETRACTING)
+        """Return whether the state and the cause are as before, whatever the words."""
+        return earlier is not None and (self.state, self.cause) == (earlier.state, earlier.cause)

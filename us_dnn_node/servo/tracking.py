@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from itertools import count
 
 import numpy as np
@@ -10,178 +9,192 @@ import numpy as np
 from us_dnn_node.servo.blobs import Blob
 from us_dnn_node.servo.motion import Motion
 from us_dnn_node.servo.pose import Pose, Vector
+from us_dnn_node.servo.recognition import PATTERN_SIZE, TISSUE_M_S, Memory, Sighting, alike
 
 CONFIRMING_FRAMES = 3
-_FORGET_S, _FORGET_CONFIRMED_S = 0.5, 3.0
-_LOST_S = 0.15  # Unseen for longer, a track's motion is no longer known.
-# A blob continues a track if it lies within a gate that widens while the track is unseen.
-# It stays narrow, or a neighbour could be taken for a lost target.
-_GATE_M, _GATE_GROWTH_M_S, _WIDEST_GATE_M = 3e-3, 30e-3, 5e-3
-_SAME_SIZE = 2.0  # Greatest ratio of areas before and after a loss.
-_PATTERN_BLOBS, _PATTERN_M = 6, 1.5e-3
+
+_LOST_S = 0.15
+"""Missing from the masks for longer, a track's motion is no longer known."""
+_BREAK_S = 0.2
+_SLOWEST_FRAME_S = 0.5
+"""Masks may come this far apart if they always do. Otherwise, `_BREAK_S` without one is a break."""
+_FORGET_S = 0.5
+_FORGET_CONFIRMED_S = 3.0
+_LEAST_GATE_M = 1.5e-3
+_GATE_M = 3e-3
+"""A blob continues a track if it lies within the track's radius, kept between these two."""
+_WIDEST_GATE_M = 5e-3
+"""The gate widens while the track is unseen, but not so far as to take in a neighbour."""
 _CUT_DOUBT = 3.0
-_LOYALTY_M = 2e-3  # How much nearer the centre line another must be to take the selection.
+"""The centre of a blob that the image's edge cuts has this many times the usual error."""
+_LOYALTY_M = 2e-3
+"""Another target must be this much nearer the centre line to take a selection that is not held."""
+_ELSEWHERE_M = 45e-3
+"""Once the probe is this far aside from a lost target, it has been moved to other work."""
 
 
-@dataclass(eq=False)
 class Track:
     """A target and its latest sighting."""
 
-    id: int
-    blob: Blob
-    motion: Motion
-    streak: int = 1
-    """Sightings in a row; 0 while it is out of sight."""
-    confirmed: bool = False
-    """Whether it has ever been steady."""
-    neighbours_m: list[Vector] = field(default_factory=list)
-    """Where the other blobs lay from it, when it was last seen."""
+    def __init__(self, track_id: int, sighting: Sighting, stamp_s: float) -> None:
+        self.id, self.blob = track_id, sighting.blob
+        self.motion = Motion(sighting.point_m, stamp_s, _doubt(sighting.blob))
+        self.memory = Memory(sighting)
+        self.first_point_m, self.first_s = sighting.point_m, stamp_s
+        self.streak = 0
+        """Sightings in a row; 0 while it is out of sight."""
+        self.confirmed = False
+        """Whether it has ever been steady."""
+        self.is_lost = False
+        """Whether it has been out of sight for too long to predict where it is."""
 
     @property
     def steady(self) -> bool:
         """Whether it has been in view long enough to be more than a flicker."""
         return self.streak >= CONFIRMING_FRAMES
 
-    def is_lost(self, stamp_s: float) -> bool:
-        """Return whether masks have come without it for too long to predict it."""
-        return not self.streak and stamp_s - self.motion.stamp_s > _LOST_S
+    def see(self, sighting: Sighting, stamp_s: float, bandwidth_hz: float) -> None:
+        """Take a further sighting."""
+        if self.is_lost:
+            self.motion = Motion(sighting.point_m, stamp_s, _doubt(sighting.blob))
+        else:
+            self.motion.see(sighting.point_m, stamp_s, bandwidth_hz, _doubt(sighting.blob))
+        self.blob, self.is_lost = sighting.blob, False
+
+    def gate_m(self, stamp_s: float) -> float:
+        """Return how far from its predicted place a blob may be to continue this track."""
+        radius_m = min(max(math.sqrt(self.blob.area_m2 / math.pi), _LEAST_GATE_M), _GATE_M)
+        return min(radius_m + TISSUE_M_S * (stamp_s - self.motion.stamp_s), _WIDEST_GATE_M)
 
 
 class Tracker:
-    """Matches each mask's blobs to tracks, and selects one track."""
+    """Matches each mask's blobs to tracks, and selects one track.
+
+    Until a selection is held, it goes to the steady track nearest the centre line. It is held from
+    when a person chooses it or the probe follows it, through stops and while it is out of sight.
+    """
 
     def __init__(self) -> None:
         self.selected: Track | None = None
+        self.is_held = False
+        self.is_chosen = False
+        """Whether a person chose the selected track, and it has not been lost since."""
         self._tracks: list[Track] = []
         self._ids = count(1)
-        self._stamp_s = -math.inf
-        self._chosen: Track | None = None
+        self._stamp_s, self._period_s = -math.inf, math.inf
 
     def restart(self) -> None:
-        """Take the next mask to follow a break: no track's motion carries over."""
-        self._stamp_s = -math.inf
+        """Take the next mask to follow a break: every track must be recognised again."""
+        for track in self._tracks:
+            track.streak, track.is_lost = 0, True
+        self.allow_for_blindness()
+
+    def allow_for_blindness(self) -> None:
+        """Note that the lost tracks could not have been seen, wherever they have gone."""
+        for track in self._tracks:
+            if track.is_lost:
+                track.memory.allow_for_blindness()
 
     def select(self, track_id: int) -> str | None:
         """Select a track as a person asks, or return why not."""
-        track = next((t for t in self._tracks if t.id == track_id and t.steady), None)
+        track = next((t for t in self._tracks if t.id == track_id and t.streak), None)
         if track is None:
-            return f"target {track_id} is not steadily in view"
-        self.selected = self._chosen = track
+            return f"target {track_id} is not in view; select one that is"
+        self.selected, self.is_held, self.is_chosen = track, True, True
+        track.confirmed = True
         return None
 
     def update(
-        self,
-        blobs: Sequence[Blob],
-        pose: Pose,
-        stamp_s: float,
-        bandwidth_hz: float,
-        *,
-        locked: bool,
+        self, blobs: Sequence[Blob], pose: Pose, stamp_s: float, bandwidth_hz: float
     ) -> list[Track]:
-        """Return one track per blob.
-
-        Unless a person has chosen one, the steady track nearest the centre line is selected.
-        While `locked` it stays selected, even out of sight: the probe never sets off for another
-        target unasked.
-        """
-        if not 0 <= stamp_s - self._stamp_s <= _FORGET_S:  # Every sighting is now in doubt.
-            for old in self._tracks:
-                old.streak, old.motion.stamp_s = 0, min(old.motion.stamp_s, stamp_s - 2 * _LOST_S)
-        self._stamp_s = stamp_s
-        kept = self.selected if locked else None
-        self._tracks = [
-            t
-            for t in self._tracks
-            if t is kept
-            or stamp_s - t.motion.stamp_s <= (_FORGET_CONFIRMED_S if t.confirmed else _FORGET_S)
-        ]
-
-        points_m = [pose.to_base(np.array([blob.centre_x_m, 0, blob.z_m])) for blob in blobs]
-        matches = self._match(points_m, stamp_s)
-        self._recognise(blobs, points_m, matches)
+        """Take one mask's blobs, and return a track for each."""
+        self._age(stamp_s)
+        in_view = [Sighting(b, pose.to_base(np.array([b.centre_x_m, 0, b.z_m]))) for b in blobs]
+        matches = self._match(in_view, stamp_s)
+        self._recognise(in_view, matches, stamp_s)
         seen = []
-        for index, (blob, point_m) in enumerate(zip(blobs, points_m, strict=True)):
-            doubt = 1.0 if blob.is_whole else _CUT_DOUBT
-            track = matches.get(index)
-            if track is None:
-                track = Track(next(self._ids), blob, Motion(point_m, stamp_s, doubt), 0)
-                self._tracks.append(track)
-            elif track.is_lost(stamp_s):
-                track.motion = Motion(point_m, stamp_s, doubt)
+        for index, sighting in enumerate(in_view):
+            if track := matches.get(index):
+                track.see(sighting, stamp_s, bandwidth_hz)
             else:
-                track.motion.see(point_m, stamp_s, bandwidth_hz, doubt)
-            track.blob = blob
-            track.neighbours_m = [
-                p - point_m for p in points_m[:_PATTERN_BLOBS] if p is not point_m
-            ]
+                self._tracks.append(track := Track(next(self._ids), sighting, stamp_s))
             seen.append(track)
         for track in self._tracks:
             track.streak = track.streak + 1 if track in seen else 0
             track.confirmed |= track.steady
 
-        steady = [track for track in seen if track.steady]
-        if kept is None and not (self._chosen is self.selected and self._chosen in self._tracks):
-            self.selected = min(
-                steady,
-                key=lambda t: abs(t.blob.x_m) - _LOYALTY_M * (t is self.selected),
-                default=None,
-            )
+        lasting = [s for s, track in zip(in_view, seen, strict=True) if track.confirmed]
+        for sighting, track in zip(in_view, seen, strict=True):
+            track.memory.see(sighting, [s for s in lasting[:PATTERN_SIZE] if s is not sighting])
         return seen
 
-    def _match(self, points_m: Sequence[Vector], stamp_s: float) -> dict[int, Track]:
-        """Pair points with the tracks that are not lost, closest pairs first."""
-        pairs = [
-            (math.dist(point_m, expected_m), index, track)
-            for track in self._tracks
-            if not track.is_lost(stamp_s)
-            for expected_m in [track.motion.at(stamp_s)[0]]
-            for index, point_m in enumerate(points_m)
-        ]
-        matches: dict[int, Track] = {}
-        for distance_m, index, track in sorted(pairs, key=lambda pair: pair[0]):
-            gate_m = min(
-                _GATE_M + _GATE_GROWTH_M_S * (stamp_s - track.motion.stamp_s), _WIDEST_GATE_M
+    def select_nearest(self, pose: Pose) -> None:
+        """Select the steady track nearest the centre line, unless a selection is held."""
+        if self.selected and self.selected.is_lost:
+            x_m, y_m, _ = pose.to_probe(self.selected.memory.last.point_m)
+            self.is_held &= math.hypot(x_m, y_m) < _ELSEWHERE_M
+        if not self.is_held:
+            self.selected = min(
+                (track for track in self._tracks if track.steady),
+                key=lambda t: abs(t.blob.x_m) - (_LOYALTY_M if t is self.selected else 0),
+                default=None,
             )
-            if distance_m <= gate_m and index not in matches and track not in matches.values():
+
+    def _age(self, stamp_s: float) -> None:
+        """Lose the tracks that have been unseen for a while, and forget them after longer."""
+        gap_s = stamp_s - self._stamp_s
+        if not 0 <= gap_s <= min(max(_BREAK_S, 2 * self._period_s), _SLOWEST_FRAME_S):
+            self.restart()
+        self._stamp_s, self._period_s = stamp_s, gap_s if gap_s > 0 else self._period_s
+        kept = []
+        for track in self._tracks:
+            if gap_s < 0:  # The clock was set back, so the track counts as unseen for a while.
+                track.motion.stamp_s = stamp_s - _FORGET_S
+                track.first_s = min(track.first_s, track.motion.stamp_s)
+            unseen_s = stamp_s - track.motion.stamp_s
+            track.is_lost |= not track.streak and unseen_s > _LOST_S
+            is_held = self.is_held and track is self.selected
+            if is_held or unseen_s <= (_FORGET_CONFIRMED_S if track.confirmed else _FORGET_S):
+                kept.append(track)
+        self._tracks = kept
+        self.is_chosen &= self.selected is not None and not self.selected.is_lost
+
+    def _match(self, in_view: Sequence[Sighting], stamp_s: float) -> dict[int, Track]:
+        """Pair blobs with the tracks that are not lost, closest pairs first."""
+        pairs = []
+        for track in self._tracks:
+            if not track.is_lost:
+                expected_m, gate_m = track.motion.at(stamp_s)[0], track.gate_m(stamp_s)
+                for index, (blob, point_m) in enumerate(in_view):
+                    distance_m = math.dist(point_m, expected_m)
+                    if distance_m <= gate_m and alike(blob, track.blob):
+                        pairs.append((distance_m, index, track))
+        matches: dict[int, Track] = {}
+        for _, index, track in sorted(pairs, key=lambda pair: pair[0]):
+            if index not in matches and track not in matches.values():
                 matches[index] = track
         return matches
 
     def _recognise(
-        self, blobs: Sequence[Blob], points_m: Sequence[Vector], matches: dict[int, Track]
+        self, in_view: Sequence[Sighting], matches: dict[int, Track], stamp_s: float
     ) -> None:
-        """Give lost tracks the blobs that have their size, and their place or their neighbours."""
-        lost = [t for t in self._tracks if t.confirmed and t.is_lost(self._stamp_s)]
-        largest_m = points_m[:_PATTERN_BLOBS]
-        for track in sorted(lost, key=lambda track: track is not self.selected)[:_PATTERN_BLOBS]:
-            last_m = track.motion.at(track.motion.stamp_s)[0]
-            ranked = [
-                (-_neighbours_found(track, point_m, largest_m), math.dist(point_m, last_m), index)
-                for index, point_m in enumerate(points_m)
-                if _alike(blobs[index], track.blob)
-                and (index not in matches or self._may_be(matches[index], track))
-            ]
-            neighbours, distance_m, index = min(ranked, default=(0, math.inf, 0))
-            # Part of the pattern proves nothing: in a row of cysts, a neighbour shows that too.
-            whole = -neighbours == len(track.neighbours_m)
-            near = distance_m <= _WIDEST_GATE_M
-            if (whole and neighbours) or (near and (whole or index not in matches)):
-                if index in matches:
-                    self._tracks.remove(matches[index])
-                matches[index] = track
-
-    def _may_be(self, seen: Track, lost: Track) -> bool:
-        """Return whether a track in view may be a lost one under a new id."""
-        younger = seen.motion.began_s > lost.motion.stamp_s and not seen.is_lost(self._stamp_s)
-        return younger and lost is self.selected
+        """Give lost tracks the blobs that are surely theirs."""
+        lost = [track for track in self._tracks if track.confirmed and track.is_lost]
+        in_view = in_view[: 2 * PATTERN_SIZE]
+        for track in sorted(lost, key=lambda track: track is not self.selected)[:PATTERN_SIZE]:
+            first_seen_m: dict[int, Vector] = {}
+            for index, sighting in enumerate(in_view):
+                if index not in matches:
+                    first_seen_m[index] = sighting.point_m
+                # The selected target may already be back in view, under a new id.
+                elif track is self.selected and matches[index].first_s > track.motion.stamp_s:
+                    first_seen_m[index] = matches[index].first_point_m
+            found = track.memory.find(in_view, first_seen_m, stamp_s - track.motion.stamp_s)
+            if found is not None:
+                if found in matches:
+                    self._tracks.remove(matches[found])
+                matches[found] = track
 
 
-def _neighbours_found(track: Track, point_m: Vector, others_m: Sequence[Vector]) -> int:
-    """Return how many of a track's neighbours are in their places, if it is now at this point."""
-    return sum(
-        any(math.dist(other_m, point_m + offset_m) <= _PATTERN_M for other_m in others_m)
-        for offset_m in track.neighbours_m
-    )
-
-
-def _alike(a: Blob, b: Blob) -> bool:
-    return not (a.is_whole and b.is_whole) or 1 / _SAME_SIZE <= a.area_m2 / b.area_m2 <= _SAME_SIZE
+def _doubt(blob: Blob) -> float:
+    return 1.0 if blob.is_whole else _CUT_DOUBT

@@ -21,6 +21,8 @@ _SLICE_SHARE = 0.2  # Of the element height.
 _ATTENUATION_DB_CM_MHZ = 0.3
 _SNR_DB = 35.0
 _TISSUE_RMS_COUNTS = 1500.0
+_NOISE_STRIDE = 104_729
+"""A prime, so that a still probe gives no frame twice for hours, and is not taken for frozen."""
 
 
 class SimulatedScanner:
@@ -55,7 +57,8 @@ class SimulatedScanner:
         tissue = _scatterers(self._corner_m + self._block * self._size_m, self._signs)
         level = rms_by_time(self._simulator.echoes(tissue))
         self._gain = _TISSUE_RMS_COUNTS / level
-        # Each frame takes a random stretch of this noise, as drawing it afresh is slow.
+        # Each frame takes another stretch of this noise, as drawing it afresh is slow.
+        self._noise_start = 0
         noise_rms = float(np.median(level)) * 10 ** (-_SNR_DB / 20)
         self._noise = white_noise((4 * len(level) * probe.element_count,), noise_rms, self._rng)
 
@@ -71,7 +74,9 @@ class SimulatedScanner:
             centre_m = pose.to_probe(shift_m + cyst.centre_m).astype(np.float32)[:, None]
             echoing &= ((points_m - centre_m) ** 2).sum(axis=0) > cyst.radius_m**2
         rf = self._simulator.echoes(_scatterers(points_m, self._signs * echoing))
-        first = self._rng.integers(self._noise.size - rf.size)
+        first = self._noise_start = (self._noise_start + _NOISE_STRIDE) % (
+            self._noise.size - rf.size
+        )
         rf += self._noise[first : first + rf.size].reshape(rf.shape)
         return Frame(digitise(rf, self._gain), self._acquisition)
 

@@ -98,9 +98,14 @@ class Scenario:
             [0, math.copysign(drifted_m, self.drift_m), self.sunk_m(pose)]
         )
 
+    def centres_m(self, time_s: float, pose: Pose) -> Vector:
+        """Return where the cysts are, one to a row, in the probe frame."""
+        at_rest_m = np.array([cyst.centre_m for cyst in self.cysts])
+        return pose.to_probe(self.shift_m(time_s, pose) + at_rest_m)
+
     def target_m(self, time_s: float, pose: Pose) -> Vector:
         """Return where the cyst to follow is, in the probe frame."""
-        return pose.to_probe(self.shift_m(time_s, pose) + self.cysts[0].centre_m)
+        return self.centres_m(time_s, pose)[0]
 
 
 _SWAY = Breathing((10e-3, 0, 0))

@@ -52,7 +52,13 @@ class ShippedLoop:
         tracks = self.servo.see(blobs, stamp_s)
         track = next((track for track in tracks if track is self.servo.tracker.selected), None)
         target = (track.id, track.blob.x_m) if track else None
-        self.guard.on_targets("simulated", Arrival(stamp_s, now_s, now_s), target)
+        self.guard.on_targets(
+            "simulated",
+            Arrival(stamp_s, now_s, now_s),
+            target,
+            chosen=self.servo.tracker.is_chosen,
+            has_others=any(other is not track for other in tracks),
+        )
         return track.blob if track else None
 
     def command(self, pose: Pose, reading_n: Vector, now_s: float) -> tuple[Vector, Status]:
@@ -63,7 +69,7 @@ class ShippedLoop:
         self.guard.inputs.on_wrench(reading_n, "probe", arrival)
         self.guard.inputs.on_request(self.servo.velocity_m_s(now_s), arrival)
         twist, status = self.guard.step(now_s)
-        self.servo.armed = status.may_follow
+        self.servo.on_status(status.state, status.mode.code, status.cause)
         return twist, status
 
 

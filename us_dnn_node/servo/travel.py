@@ -1,0 +1,86 @@
+"""The places that the guard remembers, and what they allow."""
+
+import math
+
+from us_dnn_node.servo.causes import Cause, Problem
+from us_dnn_node.servo.force import TOUCH_N
+from us_dnn_node.servo.limits import GuardSettings
+from us_dnn_node.servo.pose import Pose, Vector
+
+_SIDEWAYS_SHARE = 0.98
+"""Following and jogging end at this share of the travel limit. The rest is for force control."""
+_ON_LINE_M = 2e-3
+_ON_LINE_RAD = 0.05
+"""A probe that has since moved further aside, or turned more, has no known way back."""
+_IN_CONTACT_M = 5e-3
+"""Within this distance of the last contact, a force is taken to be that contact."""
+_STILL_FREE_M = 2e-3
+"""Within this distance of the end of a lift, the probe is taken to be free."""
+
+
+class Travel:
+    """Remembers where the probe was armed, where it last touched, and where it was lifted."""
+
+    def __init__(self) -> None:
+        self._start: Pose | None = None
+        self._way_back_m = 0.0
+        self._lifted_from: Pose | None = None
+        self._lifted_to: Pose | None = None
+        self._touched_at: Pose | None = None
+
+    def note_lift(self, pose: Pose) -> None:
+        """Remember where a lift begins, unless it only goes on from an earlier one."""
+        if not self.way_back_m(pose):
+            self._lifted_from = pose
+
+    def note_free(self, pose: Pose) -> None:
+        """Remember where a lift has ended."""
+        self._lifted_to = pose
+
+    def note_contact(self, pose: Pose) -> None:
+        """Remember where the probe touches, and forget the last lift."""
+        self._touched_at, self._lifted_from, self._lifted_to = pose, None, None
+
+    def doubt_of_zero(self, pose: Pose, pressing_n: float, limits: GuardSettings) -> str | None:
+        """Return why this reading may be real, so that zeroing the sensor would hide a force."""
+        if _is_near(pose, self._lifted_to, _STILL_FREE_M):
+            return None
+        if pressing_n >= TOUCH_N and _is_near(pose, self._touched_at, _IN_CONTACT_M):
+            return "the probe is still in contact; retract it first"
+        if pressing_n > limits.max_drift_n:
+            return (
+                f"the sensor reads {pressing_n:.1f} N, which is more than it drifts "
+                f"({limits.max_drift_n:g} N), so the probe may be in contact; retract it first"
+            )
+        return None
+
+    def way_back_m(self, pose: Pose) -> float:
+        """Return how far straight below this pose the last lift began, or 0 if it did not."""
+        if self._lifted_from is None or pose.turn_rad(self._lifted_from) > _ON_LINE_RAD:
+            return 0.0
+        x_m, y_m, z_m = pose.to_probe(self._lifted_from.position)
+        return max(float(z_m), 0.0) if math.hypot(x_m, y_m) <= _ON_LINE_M else 0.0
+
+    def restart(self, pose: Pose) -> None:
+        """Count from here, and from the way back to where the last lift began."""
+        self._start, self._way_back_m = pose, self.way_back_m(pose)
+
+    def distance_m(self, pose: Pose, coasting: Vector) -> float:
+        """Return how far from its start the probe would come to rest."""
+        self._start = self._start or pose
+        x_m, y_m, z_m = self._start.to_probe(pose.to_base(coasting[:3]))
+        return math.hypot(x_m, y_m, z_m - min(max(z_m, 0), self._way_back_m))
+
+    def problem(self, pose: Pose, coasting: Vector, limits: GuardSettings) -> Problem | None:
+        """Return which limit the probe would reach, after this further shift and turn."""
+        if self.distance_m(pose, coasting) >= _SIDEWAYS_SHARE * limits.max_travel_m:
+            reason = f"reached the travel limit, {limits.max_travel_m * 1e3:g} mm"
+        elif pose.turn_rad(self._start or pose) + math.hypot(*coasting[3:]) >= limits.max_turn_rad:
+            reason = f"reached the turning limit, {math.degrees(limits.max_turn_rad):.0f}°"
+        else:
+            return None
+        return Problem(Cause.TRAVEL_LIMIT, reason)
+
+
+def _is_near(pose: Pose, place: Pose | None, distance_m: float) -> bool:
+    return place is not None and math.dist(pose.position_m, place.position_m) < distance_m
