@@ -5,6 +5,7 @@ import resource
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import typer
 import yaml
@@ -15,6 +16,7 @@ from mcap.writer import CompressionType
 
 from us_dnn_node import InputError
 from us_dnn_node.cli import bags as commands
+from us_dnn_node.cli.infer import infer
 from us_dnn_node.recordings.bag_writer import BagWriter, repair
 from us_dnn_node.recordings.bags import Bag
 
@@ -175,6 +177,23 @@ def test_repair_states_the_loss_and_fails(damaged, tmp_path, capsys):
     assert ended.value.exit_code == 1
     assert "1 of its 8 messages" in capsys.readouterr().err
     assert numbers(tmp_path / "copy") == [0, 1, 3, 4, 5, 6, 7]
+
+
+def test_infer_saves_the_rest_states_the_loss_and_fails(frame, tmp_path, capsys):
+    with BagWriter(tmp_path / "run") as bag:
+        for index in range(4):
+            bag.write_frame(100 + index, frame)
+            bag.flush()
+    path = bag.path / "run_0.mcap"
+    content, chunks = bytearray(path.read_bytes()), chunks_of(path)
+    content[chunks[1].chunk_start_offset + 3] ^= 1  # In the header's length.
+    content[chunks[2].chunk_start_offset + 5000] ^= 1  # Among the samples.
+    path.write_bytes(content)
+    with pytest.raises(typer.Exit) as ended:
+        infer([bag.path], tmp_path / "out", model="das")
+    assert ended.value.exit_code == 1
+    assert capsys.readouterr().err.count("their messages are lost") == 2
+    assert len(np.load(tmp_path / "out/run.npz")["image"]) == 2
 
 
 KILLED_REPAIR = """
