@@ -287,6 +287,27 @@ def test_one_fault_is_one_event_however_its_words_change(tmp_path, causes, fault
 
 
 @pytest.mark.usefixtures("_no_drawing")
+def test_a_fault_stays_one_event_through_its_root_cause_a_warning_and_a_retraction(tmp_path):
+    warning = {"name": "/us_robot/guard", "level": 1, "message": "the robot is paused"}
+    with BagWriter(tmp_path / "run") as bag:
+        bag.write("servo/status", START_S, state="fault", cause="arm_disobeys", reason="stuck")
+        bag.write("diagnostics", START_S + 0.2, status=[warning])
+        for time_s, state, cause in [
+            (0.5, "fault", "robot_paused"),
+            (2, "retracting", "retracting"),
+            (3, "fault", "robot_paused"),
+            (5, "disarmed", "stopped"),
+        ]:
+            bag.write("servo/status", START_S + time_s, state=state, cause=cause, reason=cause)
+    events = rows_of(reviewed(bag.path)[0].page.with_name("events.csv"))
+    assert [(row["what"], row["reason"], row["duration_s"]) for row in events] == [
+        ("fault", "robot_paused", "5.0"),
+        ("retracting", "retracting", "1.0"),
+        ("disarmed", "stopped", "0.0"),
+    ]
+
+
+@pytest.mark.usefixtures("_no_drawing")
 @pytest.mark.parametrize("name", ["report.html", "force.csv"])
 def test_only_its_own_untouched_files_are_replaced(run, name):
     path = run(2)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.errors import InputError, naming
 from us_dnn_node.imaging.imager import Imager
 from us_dnn_node.imaging.methods import Network
@@ -22,6 +23,18 @@ def model_names(models: Sequence[str]) -> list[str]:
     return [
         stem if taken.count(stem) == 1 else model for stem, model in zip(stems, models, strict=True)
     ]
+
+
+def timed_result(name: str, imager: Imager, frame: Frame) -> tuple[Result, float]:
+    """Return a model's result and its time in milliseconds. A refusal names the model once."""
+    try:
+        run = imager.prepared(frame.geometry)
+        began_s = time.perf_counter()
+        return run(frame), 1e3 * (time.perf_counter() - began_s)
+    except InputError as error:
+        if str(error).startswith(f"{name} "):
+            raise
+        raise InputError(f"{name}: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -43,11 +56,9 @@ class Evaluation:
         frame = labelled.frame
         for name, imager in self.imagers.items():
             try:
-                with naming(f"{labelled.path}: {name}"):
-                    run = imager.prepared(frame.geometry)
-                    began_s = time.perf_counter()
-                    result = run(frame)
-                yield name, result, 1e3 * (time.perf_counter() - began_s)
+                with naming(labelled.path):
+                    result, time_ms = timed_result(name, imager, frame)
+                yield name, result, time_ms
             except InputError as error:
                 yield name, error, 0.0
 

@@ -1,7 +1,6 @@
 """One row of measures for each frame of a bag, as recorded and as other models see it."""
 
 import math
-import time
 from collections.abc import Mapping
 
 import numpy as np
@@ -9,8 +8,8 @@ from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.acoustics.grid import Grid
-from us_dnn_node.errors import naming
 from us_dnn_node.imaging.imager import Imager
+from us_dnn_node.learning.evaluation import timed_result
 from us_dnn_node.learning.metrics import dice
 from us_dnn_node.learning.progress import progress
 from us_dnn_node.learning.review.reading import INFO, MASK, TARGETS, FrameGroup, Reader
@@ -86,11 +85,9 @@ def _rerun(
     """Return the columns of the recorded mask and of each model."""
     columns = _named(RECORDED, _measure_mask(recorded, None, row)) if recorded else {}
     for name, imager in imagers.items():
-        with reader.tolerating(), naming(name):
-            run = imager.prepared(frame.geometry)
-            began_s = time.perf_counter()
-            result = run(frame)
-            measures = {"time_ms": 1e3 * (time.perf_counter() - began_s)}
+        with reader.tolerating():
+            result, time_ms = timed_result(name, imager, frame)
+            measures = {"time_ms": time_ms}
             if result.mask is not None:
                 measures |= _measure_mask((result.mask, result.grid), recorded, row)
             columns |= _named(name, measures)

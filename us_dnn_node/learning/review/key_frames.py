@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.grid import Grid
-from us_dnn_node.errors import naming
 from us_dnn_node.imaging.imager import Imager
 from us_dnn_node.imaging.result import Result
 from us_dnn_node.learning import figures
+from us_dnn_node.learning.evaluation import timed_result
 from us_dnn_node.learning.figures import Outline, Pen
 from us_dnn_node.learning.pages import Case, Picture
 from us_dnn_node.learning.review.frames import RECORDED, column
@@ -42,8 +42,8 @@ def moments(frames: Series, robot: RobotLog, models: Iterable[str]) -> dict[int,
         worst[f"{model} agrees least"] = np.where(dice < 1, -dice, np.nan)
     picks = [(0, "first image"), (rows.size - 1, "last image")]
     picks += [(int(np.nanargmax(v)), why) for why, v in worst.items() if np.isfinite(v).any()]
-    faults_s = [event.time_s for event in robot.faults]
-    holds_s = [b.time_s for a, b in pairwise(robot.states) if (a.what, b.what) == _HOLD]
+    faults_s = [event.time_s for event in robot.events.faults]
+    holds_s = [b.start_s for a, b in pairwise(robot.events.stays) if (a.state, b.state) == _HOLD]
     for why, moments_s in [("before the first fault", faults_s), ("before a hold", holds_s)]:
         if moments_s and (earlier := np.flatnonzero(times_s <= moments_s[0])).size:
             picks.append((earlier[-1], why))
@@ -135,6 +135,5 @@ class _Artist:
         if FRAMES in group:
             with self._reader.tolerating():
                 frame = frame_from_fields(group.message(FRAMES))
-                with naming(name):
-                    return imager(frame)
+                return timed_result(name, imager, frame)[0]
         return None

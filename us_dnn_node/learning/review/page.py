@@ -13,10 +13,11 @@ from us_dnn_node.imaging.imager import Imager
 from us_dnn_node.learning import pages
 from us_dnn_node.learning.figures import Pen, model_pens
 from us_dnn_node.learning.review import summaries
+from us_dnn_node.learning.review.events import FAULT, Event
 from us_dnn_node.learning.review.frames import LATENCIES, RECORDED, measure_frames
 from us_dnn_node.learning.review.key_frames import key_frames
 from us_dnn_node.learning.review.reading import ALL_CYSTS, Reader
-from us_dnn_node.learning.review.robot import FAULT, Event, RobotLog
+from us_dnn_node.learning.review.robot import RobotLog
 from us_dnn_node.learning.review.series import Series, known
 from us_dnn_node.learning.review.timeline import timeline
 from us_dnn_node.learning.tables import Table, write_csv
@@ -56,7 +57,8 @@ def write_report(bag: Bag, out: Path, imagers: Mapping[str, Imager]) -> Review:
         raise InputError(reason)
 
     parameters, changes = _parameters(reader)
-    events = sorted([*robot.states, *robot.complaints, *changes], key=lambda event: event.time_s)
+    events = [*robot.events.states, *robot.events.complaints, *changes]
+    events.sort(key=lambda event: event.time_s)
     shown = sorted(events, key=lambda event: event.what != FAULT)[:_EVENTS_SHOWN]
     start_s = float(np.min(frames["time_s"], initial=robot.start_s))
     end_s = float(np.max(frames["time_s"], initial=robot.end_s))
@@ -68,7 +70,7 @@ def write_report(bag: Bag, out: Path, imagers: Mapping[str, Imager]) -> Review:
         "duration_s": end_s - max(start_s, 0),
         "has_raw_frames": has_raw_frames,
         "pens": pens,
-        "faults": robot.faults,
+        "faults": robot.events.faults,
         "timeline": timeline(frames, robot, pens, (start_s, end_s)),
         "key_frames": key_frames(reader, frames, robot, imagers, pens),
         "tables": tables,

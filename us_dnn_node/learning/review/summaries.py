@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from us_dnn_node.learning.review.events import Event
 from us_dnn_node.learning.review.frames import LATENCIES, RECORDED, column
-from us_dnn_node.learning.review.robot import Event, RobotLog
+from us_dnn_node.learning.review.robot import RobotLog
 from us_dnn_node.learning.review.series import Series, Values, known
 from us_dnn_node.learning.tables import Table
 
@@ -121,7 +122,7 @@ def nodes(robot: RobotLog) -> Table:
 def states(robot: RobotLog) -> Table:
     """Return the states and reasons in which the most time was spent."""
     alike: dict[tuple[str, str], list[Event]] = defaultdict(list)
-    for event in robot.states:
+    for event in robot.events.states:
         alike[event.kind].append(event)
     lines = [
         (f"{own[0].what}: {own[0].reason}", len(own), sum(event.duration_s or 0 for event in own))

@@ -12,8 +12,9 @@ from matplotlib.axes import Axes
 from us_dnn_node.learning import figures
 from us_dnn_node.learning.figures import TRUE_PEN, Pen
 from us_dnn_node.learning.review import summaries
+from us_dnn_node.learning.review.events import FAULT, Stay
 from us_dnn_node.learning.review.frames import RECORDED, column
-from us_dnn_node.learning.review.robot import FAULT, Event, RobotLog
+from us_dnn_node.learning.review.robot import RobotLog
 from us_dnn_node.learning.review.series import Series, Values
 
 _BINS = 1200  # About one for each pixel across a chart.
@@ -51,13 +52,14 @@ def timeline(
     frames: Series, robot: RobotLog, pens: Mapping[str, Pen], span_s: tuple[float, float]
 ) -> list[Chart]:
     """Draw the guard's states, then every signal that the bag has. A red line marks each fault."""
+    stays, faults_s = robot.events.stays, [fault.time_s for fault in robot.events.faults]
 
     def chart(title: str, legend: Mapping[str, Pen], draw: Callable[[Axes], None]) -> Chart:
         pngs = []
         for width_in in (_WIDE_IN, _NARROW_IN):
             figure, axis = figures.one_chart((width_in, _HEIGHT_IN), _MARGINS_IN)
             draw(axis)
-            faults_s, across = [fault.time_s for fault in robot.faults], axis.get_xaxis_transform()
+            across = axis.get_xaxis_transform()
             axis.vlines(faults_s, 0, 1, _STATE_COLOURS[FAULT], ":", linewidth=1, transform=across)
             axis.set_xlim(span_s[0], max(span_s[1], span_s[0] + 1e-3))
             axis.set_xlabel("Time (s)", labelpad=1)
@@ -65,7 +67,7 @@ def timeline(
             pngs.append(figures.page_png(figure))
         return Chart(title, legend, *pngs)
 
-    charts = [chart("State", {}, partial(_draw_states, robot.states))] if robot.states else []
+    charts = [chart("State", {}, partial(_draw_states, stays))] if stays else []
     for title, all_lines in _signals(frames, robot, pens).items():
         lines = {name: line for name, line in all_lines.items() if np.isfinite(line.values).any()}
         if lines:
@@ -101,10 +103,10 @@ def _draw_lines(lines: Sequence[Line], axis: Axes) -> None:
         axis.plot(times_s, values, linewidth=0.9, marker=".", markevery=alone, **pen.style)
 
 
-def _draw_states(states: Sequence[Event], axis: Axes) -> None:
+def _draw_states(stays: Sequence[Stay], axis: Axes) -> None:
     spans_s = defaultdict(list)
-    for event in states:
-        spans_s[event.what].append((event.time_s, event.duration_s or 0.0))
+    for stay in stays:
+        spans_s[stay.state].append((stay.start_s, stay.end_s - stay.start_s))
     for row, (state, stays_s) in enumerate(spans_s.items()):
         colour = _STATE_COLOURS.get(state, _OTHER_STATE_COLOUR)
         axis.broken_barh(stays_s, (row - 0.35, 0.7), color=colour, linewidth=0.8)
