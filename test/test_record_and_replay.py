@@ -23,7 +23,8 @@ from us_dnn_msgs.srv import Seek
 
 from us_dnn_node import Frame
 from us_dnn_node.nodes.conversions import seconds
-from us_dnn_node.nodes.recorder import start_recorder
+from us_dnn_node.nodes.recorder import arguments_beside
+from us_dnn_node.nodes.supervisor import start_node
 from us_dnn_node.recordings.bag_types import FRAMES
 from us_dnn_node.recordings.bag_writer import BagWriter
 from us_dnn_node.recordings.bags import Bag, BagRecording
@@ -229,7 +230,8 @@ def stream(observer, frame, qos=10):
 
 def test_a_late_recorder_that_is_killed_keeps_all_but_its_last_second(observer, frame, tmp_path):
     times_s, costs_s = stream(observer, frame)
-    recorder = psutil.Process(start_recorder(observer.node, path := tmp_path / "run").pid)
+    arguments = arguments_beside(observer.node, path := tmp_path / "run")
+    recorder = psutil.Process(start_node("recorder", arguments).pid)
     try:
         wait_for(lambda: any(path.glob("*.mcap")) and counters(path))
         recorder.suspend()

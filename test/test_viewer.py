@@ -1,12 +1,14 @@
 import asyncio
 import json
 from contextlib import asynccontextmanager, closing
+from dataclasses import replace
 from types import SimpleNamespace
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
 
 import aiohttp
+import cv2
 import numpy as np
 import pytest
 from harness import wait_for
@@ -15,7 +17,8 @@ from viewer_rig import GRID, Witness, picture
 from us_dnn_node.errors import InputError
 from us_dnn_node.imaging.architectures import TRAITS
 from us_dnn_node.imaging.methods import CLASSICAL
-from us_dnn_node.nodes.viewer_controls import MODELS
+from us_dnn_node.nodes.model_names import MODELS
+from us_dnn_node.recordings.frame_note import FrameNote
 from us_dnn_node.viewer import desk as desk_module
 from us_dnn_node.viewer import view as view_module
 from us_dnn_node.viewer.desk import Desk, Message, Page
@@ -24,6 +27,7 @@ from us_dnn_node.viewer.server import MAX_MESSAGE_BYTES, MAX_PAGES, ViewerServer
 from us_dnn_node.viewer.view import Marker, View
 
 RIGHT = (1, 0, 0, 0, 0, 0)
+SLOW = FrameNote(stamp_ns=0, path="run", index=0, time_s=0, wait_s=3)
 
 
 @pytest.fixture
@@ -153,9 +157,10 @@ class Scene:
         self.desk, self.first, self.second = Desk(self.robot), Page(), Page()
         assert self.ask(self.first, "take") is None
 
-    def ask(self, page, action, age_s=0.0):
+    def ask(self, page, action, age_s=0.0, **fields):
         async def run():
-            self.desk.hear_action(page, Message(action=action, ticket=self.clock.now_s - age_s))
+            ticket = self.clock.now_s - age_s
+            self.desk.hear_action(page, Message(action=action, ticket=ticket, **fields))
             await asyncio.sleep(0)
 
         asyncio.run(run())
@@ -171,7 +176,7 @@ def test_a_watcher_can_stop_and_do_nothing_else(clock):
     scene = Scene(clock)
     scene.pulse(scene.second)
     assert scene.ask(scene.second, "take") == "another page has control"
-    assert scene.ask(scene.second, "arm") == "this page does not have control"
+    assert "does not have control" in scene.ask(scene.second, "arm")
     scene.ask(scene.second, "leave")
     assert scene.desk.role(scene.first) == "yours"
     assert scene.ask(scene.second, "stop", age_s=60) is None
@@ -202,11 +207,19 @@ def test_each_packet_earns_at_most_one_signal_and_a_late_answer_none(clock, age_
 def test_an_old_click_or_one_overtaken_by_a_stop_starts_nothing(clock):
     scene = Scene(clock)
     assert "too late" in scene.ask(scene.first, "arm", age_s=0.6)
+    assert "too late" in scene.ask(scene.first, "arm", waited_s=0.6)
     scene.ask(scene.second, "stop")
     clock.now_s += 0.1
     assert scene.ask(scene.first, "arm", age_s=0.2) == "Stop was pressed"
     assert scene.ask(scene.first, "arm") is None
     assert scene.robot.names == ["stop", "arm"]
+
+
+def test_a_late_click_that_can_start_no_motion_still_counts(clock):
+    scene = Scene(clock)
+    for action in ("disarm", "record", "pause"):
+        scene.ask(scene.first, action, age_s=2, waited_s=2)
+    assert scene.robot.names == ["disarm", "record", "pause"]
 
 
 @pytest.mark.parametrize(
@@ -219,6 +232,8 @@ def test_an_old_click_or_one_overtaken_by_a_stop_starts_nothing(clock):
         ({"repeats": True}, 0, "repeating"),
         ({"repeats": True, "source": "replayed"}, 0, "fresh"),
         ({"source": "replayed"}, 0.21, "silent"),
+        ({"source": "replayed", "note": SLOW}, 3, "fresh"),
+        ({"source": "replayed", "note": SLOW}, 5, "silent"),
     ],
 )
 def test_a_picture_that_is_not_the_present_says_why(clock, facts, silent_s, condition):
@@ -238,7 +253,27 @@ def test_facts_lapse_and_targets_stay_with_their_frame(clock):
     assert view.markers(picture(stamp_s=5.0))
     clock.now_s += 0.3
     assert view.fact("force_n") is None
-    assert not view.markers(picture(stamp_s=6.0))
+    assert not view.markers(picture(stamp_s=5.03))
+
+
+def test_a_picture_waits_briefly_for_its_own_targets(clock):
+    view = View()
+    view.show_markers([], 1.0)
+    for stamp_s in (1.0, 2.0):
+        view.show_picture(picture(stamp_s=stamp_s))
+    assert view.picture.stamp_s == 1
+    view.show_markers([], 2.0)
+    view.show_picture(picture(stamp_s=3.0))
+    assert view.picture.stamp_s == 2
+    clock.now_s += 0.2
+    assert view.picture.stamp_s == 3
+
+
+def test_a_picture_knows_what_kind_of_image_it_has():
+    painted = picture(model="mine.safetensors")
+    assert painted.origin == "network"
+    assert replace(painted, image=painted.bmode).origin == "plain"
+    assert picture(model="das-nlm-threshold").origin == "smoothed"
 
 
 def test_the_overlay_has_square_pixels_and_marks_the_target_where_it_is():
@@ -249,6 +284,16 @@ def test_the_overlay_has_square_pixels_and_marks_the_target_where_it_is():
     assert rgb[row, column].argmax() == 1
     amber = np.flatnonzero(rgb[row, :, 0] > rgb[row, :, 2] + 40.0)
     assert (amber[[0, -1]] - column) / per_m == pytest.approx([-4e-3, 4e-3], abs=0.4e-3)
+
+
+def test_the_overlay_marks_a_cut_target_and_prints_no_label_over_another(monkeypatch):
+    written = {}
+    monkeypatch.setattr(cv2, "putText", lambda _, text, at, *style: written.update({text: at}))
+    markers = [Marker(1, 18e-3, 20e-3, 7e-6, True, cut=True), Marker(2, 16e-3, 20e-3, 7e-6, False)]
+    width = draw_overlay(picture(), markers, "live").shape[1]
+    cut, whole = written["1: cut, over 3.0 mm"], written["2: 3.0 mm"]
+    assert abs(cut[1] - whole[1]) >= 14
+    assert cut[0] < width - 120
 
 
 def test_every_shipped_model_with_a_mask_is_offered():

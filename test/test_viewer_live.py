@@ -1,23 +1,27 @@
 """The page in Chromium, on the running nodes."""
 
+import hashlib
+import json
 import time
 
-import numpy as np
 import pytest
 from geometry_msgs.msg import TwistStamped
 from harness import Program, us_dnn, wait_for
+from phantoms import cyst_frame
 from playwright.sync_api import expect
-from rcl_interfaces.msg import ParameterEvent
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
-from us_dnn_msgs.msg import ServoStatus, TargetArray
+from us_dnn_msgs.msg import ImageInfo, ServoStatus, TargetArray
 from viewer_rig import CHROMIUM, chromium, spot
 from visualization_msgs.msg import MarkerArray
 
 from us_dnn_node import open_recording
+from us_dnn_node.recordings.bag_writer import BagWriter
+from us_dnn_node.resources import share_directory
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")
 
+RECORDED_S = 1.6e9  # In September 2020.
 # Patient time-outs, since the browser shares the machine.
 PARAMETERS = """
 /**/driver: {{ros__parameters: {{scenario: two-cysts, rate_hz: 20.0}}}}
@@ -63,10 +67,11 @@ def test_a_person_selects_arms_jogs_and_stops_and_closing_the_page_stops_the_rob
 
     with Program(command) as robot, chromium() as open_page:
         page = open_page(robot.url)
-        refusal, state = page.locator("#refusal"), page.locator("#state")
+        message, state = page.locator("#message"), page.locator("#state")
         expect(page.locator("#targets button")).to_have_count(2)
-        click_until(page, "arm", lambda: "has not been zeroed" in refusal.inner_text())
-        click_until(page, "zero_force", lambda: "is zeroed" in refusal.inner_text())
+        expect(page.locator("button.next")).to_have_text("Zero force")
+        click_until(page, "arm", lambda: "zeroed" in message.inner_text())
+        click_until(page, "zero_force", lambda: "is zeroed" in message.inner_text())
         wait_for(lambda: publishers("heartbeat"), "the heartbeat")
         assert [publishers(topic) for topic in ("heartbeat", "hold", "jog")] == [1, 0, 0]
 
@@ -110,10 +115,13 @@ def test_a_person_selects_arms_jogs_and_stops_and_closing_the_page_stops_the_rob
         assert [publishers(topic) for topic in ("heartbeat", "hold", "jog")] == [1, 0, 0]
 
         watcher.click("#record")
-        expect(watcher.locator("#recording")).to_contain_text("frames")
-        watcher.click("#record")
-        expect(watcher.locator("#recording")).to_contain_text("Saved")
+        expect(watcher.locator("#recording")).to_contain_text("Recording")
         (bag,) = (tmp_path / "bags").iterdir()
+        assert any(bag.glob("*.mcap"))
+        assert not robot.node("viewer").children(), "a new process would take seconds to start"
+        expect(watcher.locator("#recording")).not_to_contain_text("Recording 0 frames")
+        watcher.click("#record")
+        expect(watcher.locator("#recording")).to_contain_text(f"in {bag}")
         assert len(open_recording(bag)) > 0
 
         # Breathing sways the skin's marker by 10 mm at most.
@@ -126,12 +134,30 @@ def test_a_person_selects_arms_jogs_and_stops_and_closing_the_page_stops_the_rob
         assert "Traceback" not in robot.output
 
 
-def test_a_replay_is_paused_stepped_and_sought_and_costs_nothing_unwatched(
-    observer, frame_file, tmp_path
+def write_two_cyst_run(path):
+    """Ten frames. The far cyst is selected, and the model changes after the fifth."""
+    frame = cyst_frame([(0, 20e-3, 3e-3), (-10e-3, 20e-3, 3e-3)])
+    near, far = ({"centroid": {"x": x_m, "z": 20e-3}, "area_m2": 3e-5} for x_m in (0, -10e-3))
+    targets = [near | {"id": 5}, far | {"id": 8, "selected": True}]
+    digest = hashlib.sha256((share_directory() / "models/fast.safetensors").read_bytes())
+    models = {0: ("das-threshold", ""), 5: ("fast", digest.hexdigest())}
+    depth = {"name": "max_depth_m", "value": {"type": 3, "double_value": 0.03}}
+    with BagWriter(path) as bag:
+        bag.write("parameter_events", RECORDED_S, node="/dnn", new_parameters=[depth])
+        for index in range(10):
+            time_s = RECORDED_S + index / 8
+            if index in models:
+                note = dict(zip(("model", "sha256"), models[index], strict=True))
+                bag.write("us/model", time_s - 0.01, data=json.dumps(note))
+            bag.write_frame(time_s, frame)
+            bag.write("us/targets", time_s, targets=targets)
+
+
+def test_a_replay_shows_what_was_live_under_true_labels_and_costs_nothing_unwatched(
+    observer, tmp_path
 ):
-    fields = dict(np.load(frame_file))
-    np.savez(path := tmp_path / "ten.npz", **fields | {"data": np.stack([fields["data"]] * 10)})
-    models = observer.watch(ParameterEvent, "/parameter_events")
+    write_two_cyst_run(path := tmp_path / "run")
+    infos = observer.watch(ImageInfo, "us/image_info")
     with Program(us_dnn("up", "replay", f"path:={path}", "port:=0")) as replay:
         url = replay.url
         wait_for(lambda: observer.node.count_publishers("/us/overlay"))
@@ -139,19 +165,41 @@ def test_a_replay_is_paused_stepped_and_sought_and_costs_nothing_unwatched(
         assert not observer.node.count_subscribers("/us/image")
         overlays = observer.watch(Image, "us/overlay")
         assert wait_for(lambda: overlays)[0].encoding == "rgb8"
+        assert observer.call("replay/pause").success
+        assert infos[0].height * infos[0].spacing_z_m == pytest.approx(0.03, abs=1e-3)
 
         with chromium() as open_page:
             page = open_page(url)
-            expect(page.locator("#source")).to_have_text("replayed")
-            page.select_option("#model", "das-threshold")
-            wait_for(lambda: any("das-threshold" in str(event) for event in models))
-            page.click("#play")
+            caption, as_live = page.locator("#caption"), page.locator("#as-live")
             expect(page.locator("#notice")).to_have_text("Replay paused")
-            page.locator("#seek").fill("0.1")
-            expect(page.locator("#place")).to_contain_text("0.10 of")
+            expect(page.locator("#step")).to_be_enabled()
+            page.fill("#time", "0,6")
+            page.press("#time", "Enter")
+            expect(caption).to_contain_text(f"{path} · 0.63 s, frame 5 · recorded 2020-09-1")
+            expect(as_live).to_have_text("Model fast, as live. Target #8 selected, as live.")
+            page.click("#step_back")
+            expect(as_live).to_contain_text("Model das-threshold, as live.")
             page.click("#step")
-            expect(page.locator("#place")).to_contain_text("0.13 of")
+            expect(as_live).to_have_text("Model fast, as live. Target #8 selected, as live.")
+
+            selected = page.locator("#targets [aria-pressed='true']")
+            wait_for(lambda: page.click("#targets [value='5']") or "#5" in selected.inner_text())
+            page.click("#step")
+            expect(caption).to_contain_text("frame 6")
+            expect(as_live).to_contain_text("Target #5 selected, as you asked; #8 was live.")
+            assert observer.set_parameter("dnn", "model", "das-nlm-threshold").successful
+            expect(as_live).to_contain_text("Model das-nlm-threshold, as you asked; fast was live.")
+            expect(caption).to_contain_text("frame 6")
+
+            # Dragging under the calliper shows each place, even before the slider is let go.
+            page.keyboard.press("c")
+            expect(page.locator("#notice")).to_have_text("Picture frozen")
+            page.hover("#seek", position={"x": 2, "y": 12})
+            page.mouse.down()
+            expect(caption).to_contain_text("frame 0")
+            page.mouse.up()
             page.click("#play")
             expect(page.locator("#notice")).to_have_text("")
+            wait_for(lambda: float(page.input_value("#seek")) > 0)
             replay.node("dnn").suspend()
             expect(page.locator("#notice")).to_have_text("No new frames")

@@ -69,6 +69,29 @@ def hang(page, seconds):
     page.evaluate(f"ms => {{ setTimeout({busy}, 20, ms); }}", 1e3 * seconds)
 
 
+def texts(page, canvas="network"):
+    """Return each text that the page draws on a canvas, with its left, top, right and bottom."""
+    return page.evaluate(
+        """(id) => {
+          const pen = document.getElementById(id).getContext("2d"), found = [];
+          pen.fillText = (text, x, y) => {
+            const box = pen.measureText(text);
+            const [left, right] = [x - box.actualBoundingBoxLeft, x + box.actualBoundingBoxRight];
+            found.push([text, [left, y - 6, right, y + 6]]);
+          };
+          document.getElementById("reset").click();
+          delete pen.fillText;
+          return found;
+        }""",
+        canvas,
+    )
+
+
+def choose_model(page, name):
+    page.click("#model")
+    page.click(f"#models [value='{name}']")
+
+
 def spot(page, x_m, z_m):
     """Return the screen position of a point, from where the page draws the network's image."""
     return page.evaluate(

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -23,7 +22,6 @@ from us_dnn_node.errors import InputError, naming
 from us_dnn_node.nodes.base import BaseNode, take_waiting
 from us_dnn_node.nodes.parameter_log import ParameterLog
 from us_dnn_node.nodes.pipelines import check_utf8, recorder_arguments
-from us_dnn_node.nodes.supervisor import start_node
 from us_dnn_node.recordings import node_notes
 from us_dnn_node.recordings.bag_folder import check_new_folder
 from us_dnn_node.recordings.bag_types import FRAMES, KINDS, decode, encode, our_topic
@@ -264,8 +262,3 @@ def arguments_beside(beside: Node, path: str | Path) -> list[str]:
         if name != "diagnostics":
             arguments += ["-r", f"{name}:={beside.resolve_topic_name(name)}"]
     return arguments
-
-
-def start_recorder(beside: Node, path: str | Path) -> "subprocess.Popen[bytes]":
-    """Start a recorder beside another node. `terminate()` finishes it."""
-    return start_node(RECORDER, arguments_beside(beside, path))

@@ -1,8 +1,9 @@
 """The `viewer` node: topics to the supervisor's page, and its controls to the other nodes."""
 
+import math
 import time
 from array import array
-from typing import Any
+from pathlib import Path
 
 from pydantic import Field
 from sensor_msgs.msg import Image
@@ -17,6 +18,7 @@ from us_dnn_node.viewer.view import Picture, View
 
 _POLL_S, _LINGER_S = 0.25, 3.0
 _OVERLAY_GAP_S = 0.06
+_REPEAT_GAP_S = 1.0  # Time for the dnn node to learn of the new subscriptions, and to answer.
 
 
 class ViewerSettings(Settings):
@@ -43,12 +45,14 @@ class ViewerNode(BaseNode[ViewerSettings]):
     def __init__(self) -> None:
         super().__init__("viewer", ViewerSettings)
         self._view = View()
-        self._feed = Feed(self, self._view, self._on_picture)
+        self._feed = Feed(self, self._view, self._draw_overlay)
         self._controls = Controls(self, self._view)
         self._overlays, self._overlaid_s = self.offer(Image, "us/overlay"), 0.0
         self._server = ViewerServer(
             self._view, self._controls, port=self.settings.port, host=self.settings.host
         )
+        self._overlaid: Picture | None = None
+        self._repeated_s = -math.inf
         self.every(_POLL_S, self._poll)
         print(f"Viewer: {self._server.url}", flush=True)
 
@@ -56,18 +60,29 @@ class ViewerNode(BaseNode[ViewerSettings]):
         watched = time.monotonic() - self._server.watched_s < _LINGER_S
         paused = (self._view.fact("replay") or {}).get("paused")  # Its picture is not sent again.
         self._feed.switch(on=bool(watched or paused or self._overlays.get_subscription_count()))
-        self._controls.recording.poll()
+        if watched and self._view.picture is None:
+            self._show_paused_frame()
 
-    def _on_picture(self, picture: Picture, header: Any) -> None:
-        self.counts["pictures"] += 1
-        now_s = time.monotonic()
+    def _show_paused_frame(self) -> None:
+        """Get a picture for a page that was opened while a replay was paused."""
+        if time.monotonic() - self._repeated_s > _REPEAT_GAP_S:
+            self._repeated_s = time.monotonic()
+            self._controls.repeat_paused_frame()
+
+    def _draw_overlay(self) -> None:
+        now_s, picture = time.monotonic(), self._view.picture
+        if picture is None or picture is self._overlaid:
+            return
         if now_s - self._overlaid_s > _OVERLAY_GAP_S and self._overlays.get_subscription_count():
-            self._overlaid_s = now_s
+            self._overlaid, self._overlaid_s = picture, now_s
             state = (self._view.fact("status") or {}).get("state", "no word from the guard")
-            rgb = draw_overlay(picture, self._view.markers(picture), f"{picture.source}, {state}")
+            caption = f"{picture.source}, {Path(picture.model).name}, {state}"
+            rgb = draw_overlay(picture, self._view.markers(picture), caption)
             (height, width, _), data = rgb.shape, array("B", rgb.tobytes())
             shape = {"height": height, "width": width, "step": 3 * width}
-            self._overlays.publish(Image(header=header, encoding="rgb8", data=data, **shape))
+            self._overlays.publish(
+                Image(header=picture.header, encoding="rgb8", data=data, **shape)
+            )
 
     def close(self) -> None:
         """Close the pages' connections, and finish any recording."""

@@ -14,21 +14,22 @@ from us_dnn_msgs.srv import Seek, SelectTarget
 
 from us_dnn_node.errors import InputError
 from us_dnn_node.nodes.base import BaseNode
+from us_dnn_node.nodes.model_names import MODELS
 from us_dnn_node.nodes.parameter_log import ParameterLog
 from us_dnn_node.nodes.viewer_recording import Recording
 from us_dnn_node.nodes.viewer_signals import Signals
 from us_dnn_node.viewer.desk import STARTS, Message
 from us_dnn_node.viewer.view import View
 
-MODELS = ("fast", "unfocused", "subaperture", "das-unet", "das-threshold", "das-nlm-threshold")
-"""The shipped methods that give a mask."""
-
 _SERVICES = {
     **{
         name: (Trigger, f"servo/{name}", "guard")
         for name in ("stop", "disarm", "zero_force", *STARTS)
     },
-    **{name: (Trigger, f"replay/{name}", "driver") for name in ("pause", "resume", "step")},
+    **{
+        name: (Trigger, f"replay/{name}", "driver")
+        for name in ("pause", "resume", "step", "step_back", "repeat")
+    },
     "select": (SelectTarget, "servo/select_target", "servo"),
     "seek": (Seek, "replay/seek", "driver"),
     "model": (SetParameters, "dnn/set_parameters", "dnn"),
@@ -67,21 +68,27 @@ class Controls:
             case "nudge":
                 self._nudges.publish(Vector3(x=message.side * _NUDGE_M))
             case "record":
-                self.recording.start()
+                await asyncio.wrap_future(self.recording.start())
             case "finish":
                 self.recording.finish()
             case "model":
                 await self._switch(message.model)
             case "select":
                 _check(await self._call("select", id=message.target))
+                self.repeat_paused_frame()  # The selection shows only on the next frame.
             case "seek":
                 _check(await self._call("seek", time_s=message.time_s))
             case action:
                 _check(await self._call(action))
 
+    def repeat_paused_frame(self) -> None:
+        """Have a paused replay send its frame again."""
+        if (self._view.fact("replay") or {}).get("paused"):
+            self._clients["repeat"].call_async(Trigger.Request())
+
     async def _switch(self, model: str) -> None:
         if model not in self._models:
-            raise InputError("that is neither a shipped model nor the one given at launch")
+            raise InputError("that is neither a shipped model nor one that has been in use")
         is_real = self._limits.get("source") != "simulated" or self._limits.get("rehearsal")
         if is_real and (self._view.fact("status") or {}).get("armed"):
             raise InputError("the robot is armed; disarm it first")
@@ -119,8 +126,11 @@ class Controls:
             self._limits = self._limits | {name: values[name] for name in _LIMITS if name in values}
             self._view.show("limits", self._limits, math.inf)
         elif event.node.endswith("/dnn") and "model" in values:
-            self._models = self._models or list(dict.fromkeys([*MODELS, values["model"]]))
+            self._models = list(dict.fromkeys([*MODELS, *self._models, values["model"]]))
             self._view.show("model", {"name": values["model"], "all": self._models}, math.inf)
+        elif event.node.endswith("/driver") and "source" in values:
+            origin = {name: values.get(name) for name in ("source", "scenario", "path")}
+            self._view.show("origin", origin, math.inf)
 
 
 def _check(response: Any) -> None:

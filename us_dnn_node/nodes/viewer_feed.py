@@ -1,6 +1,5 @@
 """The topics that the page shows."""
 
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -8,29 +7,30 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import TwistStamped, WrenchStamped
 from sensor_msgs.msg import Image
-from std_msgs.msg import Header
 from us_dnn_msgs.msg import ImageInfo, PlaybackStatus, ServoStatus, TargetArray
 from visualization_msgs.msg import MarkerArray
 
 from us_dnn_node.nodes import conversions
 from us_dnn_node.nodes.base import BaseNode
 from us_dnn_node.nodes.matching import listen_together
+from us_dnn_node.nodes.replay_notes import Notes
 from us_dnn_node.viewer.view import Marker, Picture, View
 
 _REPORT_LASTS_S = 2.5
+_FORCE_LASTS_S = 0.5  # A reading that a busy computer delays should not blink.
 _STEADY_LASTS_S = 1.0  # For what decides which controls are on show.
+_STATUS = ("state", "reason", "armed", "mode", "cause", "next_step", "next_service")
 _IMAGES = ("us/bmode", "us/image", "us/mask")
 
 
 class Feed:
     """Writes to a `View`. While it is off, the `dnn` node does not even send its images."""
 
-    def __init__(
-        self, node: BaseNode[Any], view: View, on_picture: Callable[[Picture, Header], None]
-    ) -> None:
-        self._node, self._view, self._on_shown = node, view, on_picture
+    def __init__(self, node: BaseNode[Any], view: View, on_news: Callable[[], None]) -> None:
+        """`on_news` is called when a picture or its targets have come."""
+        self._node, self._view, self._on_news = node, view, on_news
         self._subscriptions: set[Any] = set()
-        self._repeats_s: deque[float] = deque(maxlen=16)
+        self._notes: Notes | None = None
 
     def switch(self, *, on: bool) -> None:
         """Subscribe, or unsubscribe."""
@@ -42,14 +42,14 @@ class Feed:
         elif self._subscriptions and not on:
             while self._subscriptions:
                 node.destroy_subscription(self._subscriptions.pop())
-            self._view.picture = None
+            self._view.forget_pictures()
 
     def _subscribe(self) -> None:
         node = self._node
         node.listen(ServoStatus, "servo/status", self._on_status)
-        node.listen(Header, "us/repeats", self._on_repeat, depth=5)
+        self._notes = Notes(node)
         topics = dict.fromkeys(_IMAGES, Image) | {"us/image_info": ImageInfo}
-        node.listen(TargetArray, "us/targets", self._on_targets)
+        node.listen(TargetArray, "us/targets", self._on_targets, depth=5)
         listen_together(node, topics, self._on_picture)
         node.listen(TwistStamped, "servo/twist", self._on_twist)
         node.listen(WrenchStamped, "probe/wrench", self._on_wrench)
@@ -67,28 +67,32 @@ class Feed:
             conversions.source_name(info.source),
             stamp_s,
             latency_s=self._node.now_s() - stamp_s,
-            repeats=stamp_s in self._repeats_s,
+            repeats=info.frozen,
+            model=info.model,
+            unfit_to_steer=info.unfit_to_steer,
+            note=self._notes.about(info.header.stamp) if self._notes else None,
+            header=info.header,
         )
+        self._node.counts["pictures"] += 1
         self._view.show_picture(picture)
-        self._on_shown(picture, info.header)
-
-    def _on_repeat(self, header: Header) -> None:
-        self._repeats_s.append(conversions.seconds(header.stamp))
+        self._on_news()
 
     def _on_targets(self, message: TargetArray) -> None:
         markers = [
-            Marker(t.id, t.centroid.x, t.centroid.z, t.area_m2, t.selected) for t in message.targets
+            Marker(t.id, t.centroid.x, t.centroid.z, t.area_m2, t.selected, t.cut)
+            for t in message.targets
         ]
         self._view.show_markers(markers, conversions.seconds(message.header.stamp))
+        self._on_news()
 
     def _on_status(self, message: ServoStatus) -> None:
-        self._view.show("status", _fields(message, "state", "reason", "armed"))
+        self._view.show("status", _fields(message, *_STATUS), _STEADY_LASTS_S)
 
     def _on_twist(self, message: TwistStamped) -> None:
         self._view.show("twist", conversions.read_twist(message).tolist())
 
     def _on_wrench(self, message: WrenchStamped) -> None:
-        self._view.show("force_n", -message.wrench.force.z)
+        self._view.show("force_n", -message.wrench.force.z, _FORCE_LASTS_S)
 
     def _on_replay(self, message: PlaybackStatus) -> None:
         place = _fields(message, "time_s", "duration_s", "paused")
@@ -112,7 +116,11 @@ class Feed:
             if namespace != self._node.get_namespace().rstrip("/"):
                 continue
             if name in ("driver", "dnn", "recorder"):
-                report = {"problem": status.level == DiagnosticStatus.ERROR and status.message}
+                words = status.message.removeprefix("us/channel_frames: ")
+                report = {
+                    "problem": status.level == DiagnosticStatus.ERROR and words,
+                    "doubt": status.level == DiagnosticStatus.WARN and words,
+                }
                 for pair in status.values:
                     with suppress(ValueError):
                         report[pair.key] = float(pair.value)

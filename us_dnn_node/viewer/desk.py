@@ -17,10 +17,13 @@ Share = Annotated[float, Field(ge=-1, le=1)]
 Action = Literal[
     "alive", "stop", "take", "leave",
     "arm", "manual", "disarm", "retract", "zero_force", "select",
-    "pause", "resume", "step", "seek", "model", "record", "finish", "nudge",
+    "pause", "resume", "step", "step_back", "seek",
+    "model", "record", "finish", "nudge",
 ]  # fmt: skip
 STARTS = ("arm", "manual", "retract")
 """The actions that can set a stopped robot moving."""
+_ONLY_AT_ONCE = (*STARTS, "select", "zero_force", "nudge", "model")
+"""The actions that can change how the robot moves. The others are as good late as on time."""
 
 
 class Message(BaseModel):
@@ -31,6 +34,8 @@ class Message(BaseModel):
     action: Action
     ticket: float = 0.0
     """From the newest packet that the page has drawn. The message is no older than this."""
+    waited_s: float = 0.0
+    """How long the click had waited for the page's script."""
     hold: bool = False
     jog: tuple[Share, Share, Share, Share, Share, Share] | None = None
     """Of the top speed, along and about the probe's axes."""
@@ -97,6 +102,7 @@ class Desk:
         action = message.action
         if action == "leave":
             self.leave(page)
+            page.replies[action] = None
         elif refusal := self._refusal(page, message):
             page.replies[action] = refusal
         elif action == "take":
@@ -128,9 +134,10 @@ class Desk:
         if message.action == "take":
             return "another page has control" if role == "taken" else None
         if role != "yours":
-            return "this page does not have control"
-        if not 0 <= time.monotonic() - message.ticket <= _CLICK_S:
-            return "the request came too late; try again"
+            return "this page does not have control; take control first"
+        is_recent = 0 <= time.monotonic() - message.ticket <= _CLICK_S
+        if message.action in _ONLY_AT_ONCE and not (is_recent and message.waited_s <= _CLICK_S):
+            return "the computer was busy and the click came too late; click again"
         if message.action in STARTS and message.ticket < self._stopped_s:
             return "Stop was pressed"
         busy = message.action in self._running.values()

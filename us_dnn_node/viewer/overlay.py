@@ -10,6 +10,12 @@ from numpy.typing import NDArray
 from us_dnn_node.viewer.view import Marker, Picture
 
 _LONG_SIDE_PX = 400
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
+_FONT_SCALE = 0.45
+_OUTLINE_PX = 3  # Of black around the letters, so that they can be read over speckle.
+_LINE_PX = 16  # The height of a line of text.
+_DESCENT_PX = 4  # The part of it that lies below the letters' base.
+_LINES_TRIED = (0, -1, 1, 2)  # Any further away, a label would seem to be another target's.
 _GREEN, _AMBER, _BLUE, _WHITE = (74, 222, 128), (251, 191, 36), (125, 211, 252), (255, 255, 255)
 
 
@@ -26,18 +32,32 @@ def draw_overlay(picture: Picture, markers: Sequence[Marker], caption: str) -> N
     def place(x_m: float, z_m: float) -> list[int]:
         return (((x_m, z_m) - corner_m) * per_m).clip(-1e4, 1e4).astype(int).tolist()
 
-    def write(text: str, at: Sequence[int], colour: tuple[int, int, int]) -> None:
-        for ink, thickness in [((0, 0, 0), 3), (colour, 1)]:
-            cv2.putText(canvas, text, at, cv2.FONT_HERSHEY_SIMPLEX, 0.45, ink, thickness)
+    written = np.zeros((height, width), bool)
+
+    def write(text: str, x: int, y: int, colour: tuple[int, int, int]) -> None:
+        """Write on the nearest line that is inside the picture and free, if there is one."""
+        (length, _), _ = cv2.getTextSize(text, _FONT, _FONT_SCALE, _OUTLINE_PX)
+        left = max(min(x, width - length), 0)
+        for lines in _LINES_TRIED:
+            base = max(min(y + lines * _LINE_PX, height - _DESCENT_PX), _LINE_PX - _DESCENT_PX)
+            space = written[
+                base + _DESCENT_PX - _LINE_PX : base + _DESCENT_PX, left : left + length
+            ]
+            if not space.any():
+                space[:] = True
+                for ink, thickness in [((0, 0, 0), _OUTLINE_PX), (colour, 1)]:
+                    cv2.putText(canvas, text, (left, base), _FONT, _FONT_SCALE, ink, thickness)
+                return
 
     centre, _ = place(0, 0)
     cv2.line(canvas, (centre, 0), (centre, height), _BLUE)
     outlines = [((each + 0.5) * spacing_m * per_m).astype(np.int32) for each in picture.outlines]
     cv2.polylines(canvas, outlines, True, _AMBER, 1, cv2.LINE_AA)
-    for marker in markers:
+    write(caption, 6, 16, _WHITE)
+    for marker in sorted(markers, key=lambda marker: (not marker.selected, -marker.area_m2)):
         (x, y), colour = place(marker.x_m, marker.z_m), _GREEN if marker.selected else _AMBER
         cv2.drawMarker(canvas, (x, y), colour, cv2.MARKER_CROSS, 12, 1 + marker.selected)
         diameter_mm = 2e3 * math.sqrt(marker.area_m2 / math.pi)
-        write(f"{marker.id}: {diameter_mm:.1f} mm", (x + 8, y - 8), colour)
-    write(caption, (6, 16), _WHITE)
+        size = f"cut, over {diameter_mm:.1f}" if marker.cut else f"{diameter_mm:.1f}"
+        write(f"{marker.id}: {size} mm", x + 8, y - 8, colour)
     return np.asarray(canvas, np.uint8)

@@ -15,12 +15,16 @@ from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.errors import InputError
+from us_dnn_node.recordings.frame_note import FrameNote
 from us_dnn_node.servo.blobs import MAX_BLOBS
 
+_SMOOTHING = ("das-nlm", "das-nlm-threshold")
 _RATE_WINDOW_S = 2.0
 _LASTS_S = 0.25
 _SILENT_S, _LATE_S, _AHEAD_S = 0.2, 0.3, 0.02
-_SAME_SCENE_S = 0.15  # Between the stamps of a picture and of targets that may be drawn on it.
+_TARGETS_WAIT_S = 0.15  # A picture waits this long for its targets, and is then shown without.
+_FRAMES_KEPT = 16  # Covers that wait at 100 frames a second.
+_REPLAY_SLACK = 1.5  # A replay is silent once this many of its usual gaps have passed.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +40,20 @@ class Picture:
     latency_s: float = 0.0
     """From the stamp until it came here."""
     repeats: bool = False
-    """Whether its samples equal those of the frame before."""
+    """Whether its samples repeat those of an earlier frame."""
+    model: str = ""
+    unfit_to_steer: bool = False
+    note: FrameNote | None = None
+    """Where in a recording it comes from."""
+    header: Any = None
+    """Its messages' header, which the overlay made from it takes over."""
+
+    @property
+    def origin(self) -> str:
+        """What `image` is: `plain` or `smoothed` delay-and-sum, or a `network`'s work."""
+        if self.model in _SMOOTHING:
+            return "smoothed"
+        return "plain" if np.array_equal(self.image, self.bmode) else "network"
 
     @cached_property
     def outlines(self) -> list[NDArray[Any]]:
@@ -54,6 +71,8 @@ class Marker:
     z_m: float
     area_m2: float
     selected: bool
+    cut: bool = False
+    """Whether an edge of the image cuts it, so that it is larger than its area says."""
 
     def __post_init__(self) -> None:
         if not (math.isfinite(self.x_m + self.z_m + self.area_m2) and self.area_m2 >= 0):
@@ -61,27 +80,42 @@ class Marker:
 
 
 class View:
-    """Written by one thread and read by another. It keeps no queue, so no page can fill one."""
+    """Written by one thread and read by another. It keeps no queue that a page can fill."""
 
     def __init__(self) -> None:
         self.on_change: Callable[[], object] = lambda: None
-        self.picture: Picture | None = None
+        self._pictures = deque[tuple[float, Picture]](maxlen=_FRAMES_KEPT)
         self._pictures_s: deque[float] = deque([-math.inf], maxlen=200)
-        self._markers: tuple[list[Marker], float] = ([], math.nan)
+        self._markers = deque[tuple[float, list[Marker]]](maxlen=_FRAMES_KEPT)
         self._facts: dict[str, tuple[Any, float]] = {}
+        self._paused_s = -math.inf
+
+    @property
+    def picture(self) -> Picture | None:
+        """The newest picture that has its targets, or that has waited long enough for them."""
+        pictures, stamps_s = list(self._pictures), [stamp_s for stamp_s, _ in list(self._markers)]
+        for arrived_s, picture in reversed(pictures):
+            has_waited = time.monotonic() - arrived_s > _TARGETS_WAIT_S
+            if picture.stamp_s in stamps_s or has_waited or not stamps_s:
+                return picture
+        return pictures[0][1] if pictures else None
 
     def show_picture(self, picture: Picture) -> None:
-        """Replace the picture. Pages hear of it once its targets are here, or at their own pace."""
+        """Add a picture. Pages hear of it once its targets are here, or at their own pace."""
         self._pictures_s.append(time.monotonic())
-        self.picture = picture
-        if picture.stamp_s == self._markers[1]:
+        self._pictures.append((time.monotonic(), picture))
+        if any(stamp_s == picture.stamp_s for stamp_s, _ in self._markers):
             self.on_change()
 
     def show_markers(self, markers: list[Marker], stamp_s: float) -> None:
-        """Replace the targets."""
-        self._markers = markers, stamp_s
-        if self.picture and self.picture.stamp_s == stamp_s:
+        """Add the targets of the picture with this stamp."""
+        self._markers.append((stamp_s, markers))
+        if any(picture.stamp_s == stamp_s for _, picture in self._pictures):
             self.on_change()
+
+    def forget_pictures(self) -> None:
+        """Drop the pictures, so that the next page to open is not shown an old one."""
+        self._pictures.clear()
 
     def show(self, name: str, value: Any, lasts_s: float = _LASTS_S) -> None:
         """Replace a fact. It is withdrawn unless renewed in time, so a dead node leaves none."""
@@ -97,9 +131,8 @@ class View:
         return value if time.monotonic() < until_s else None
 
     def markers(self, picture: Picture | None) -> list[Marker]:
-        """Return the targets, if they belong on that picture."""
-        markers, stamp_s = self._markers
-        return markers if picture and abs(stamp_s - picture.stamp_s) < _SAME_SCENE_S else []
+        """Return the targets of that very picture, and never those of another."""
+        return dict(list(self._markers)).get(picture.stamp_s, []) if picture else []
 
     def packet(self, picture: Picture | None, is_new: bool, **extra: Any) -> bytes:
         """Return a line of JSON, then both images of `picture` if it is new to the page."""
@@ -119,6 +152,10 @@ class View:
         head["picture"] = {
             "grid": asdict(picture.grid),
             "source": picture.source,
+            "model": picture.model,
+            "origin": picture.origin,
+            "unfit_to_steer": picture.unfit_to_steer,
+            "note": picture.note and picture.note.model_dump(),
             "outlines": [outline.tolist() for outline in picture.outlines],
         }
         pixels = picture.bmode.tobytes(), picture.image.tobytes()
@@ -127,11 +164,14 @@ class View:
     def _condition(self, picture: Picture | None, silent_s: float, rate_hz: float) -> str:
         """Return `fresh`, or why the picture is not the present."""
         if (self.fact("replay") or {}).get("paused"):
+            self._paused_s = time.monotonic()
             return "paused"
         if picture is None:
             return "none"
         if picture.source == "replayed":  # It may be slowed, or be one frame over and over.
-            return "silent" if silent_s > max(_SILENT_S, 1.5 / (rate_hz or math.inf)) else "fresh"
+            gap_s = max(picture.note.wait_s if picture.note else 0, 1 / (rate_hz or math.inf))
+            playing_s = min(silent_s, time.monotonic() - self._paused_s)
+            return "silent" if playing_s > _SILENT_S + _REPLAY_SLACK * gap_s else "fresh"
         if silent_s > _SILENT_S:
             return "silent"
         if picture.latency_s < -_AHEAD_S:

@@ -1,30 +1,34 @@
-// The robot's state and buttons, the model, the recorder and the replay.
+// The robot's buttons, and who has control of them.
 
-import { diameter, element, isOn, mm, offset, set, turn, write } from "./drawing.js";
+import { element, isOn, mm, offset, set, size, turn, write } from "./drawing.js";
 import { heldButtons, holdable, press, release } from "./held.js";
+import { allow, isAllowed, tell } from "./messages.js";
+import { StatusBox } from "./status.js";
 
-const VERBS = {
-  stop: "stop", take: "take control", arm: "arm", manual: "arm", zero_force: "zero the force sensor",
-  select: "follow that target", resume: "play", model: "switch the model", finish: "end the recording",
-};
 const FINE = 0.2;
 const HOLD_LEAD_MS = 250; // The guard must have the hold before it is asked to retract.
 const TARGETS_LISTED = 6;
+const SERVICES = ["arm", "manual", "disarm", "retract", "zero_force"]; // Each is also a button's id.
 const all = (selector) => document.querySelectorAll(selector);
+
+// Returns why this page cannot command anything now, if it cannot.
+export function withoutControl({ control }) {
+  if (control === "yours") return "";
+  if (control === "taken") return "Another page has control. Give it up there first.";
+  return control ? "This page only watches. Take control first." : "This page is not connected.";
+}
 
 export class Controls {
   #link;
   #view = {};
+  #status = new StatusBox();
   #wantsControl = true; // At first, and after a break in the connection if it had control.
   #hadControl = false;
-  #isSeeking = false;
-  #isSwitching = false;
-  #refused = null;
 
   constructor(link) {
     this.#link = link;
-    this.#wireRobot();
-    this.#wireRest();
+    this.#wireStop();
+    this.#wireButtons();
   }
 
   get hasControl() {
@@ -51,29 +55,10 @@ export class Controls {
     };
   }
 
-  reply(action, refusal) {
-    if (action === "model") this.#isSwitching = false;
-    if (action === "seek") this.#isSeeking = false;
-    if (!refusal) {
-      if (action === "zero_force") this.#tell(action, "The force sensor is zeroed.");
-      else if (this.#refused !== "stop" || action === "stop") this.#tell(null, "");
-      return;
-    }
-    const causes = refusal.split("; ");
-    const isList = causes.length > 1 && ["arm", "manual", "retract"].includes(action);
-    const advice = action === "stop" ? "\nUse the robot's emergency stop." : "";
-    const why = isList ? causes.map((cause) => `\n• ${cause}`).join("") : ` ${refusal}.`;
-    this.#tell(action, `Could not ${VERBS[action] ?? action}:${why}${advice}`);
-  }
-
-  showSilence() {
-    this.show({ limits: this.#view.limits, replay: this.#view.replay });
-  }
-
-  // The connection has closed, and no answers will come.
+  // The connection has closed.
   forget() {
     this.#wantsControl ||= this.#hadControl;
-    this.#isSeeking = this.#isSwitching = this.#hadControl = false;
+    this.#hadControl = false;
   }
 
   show(view) {
@@ -83,52 +68,31 @@ export class Controls {
       if (view.control === "free") this.#link.ask("take");
       this.#wantsControl = false;
     }
-    const unknown = view.control ? "no word from the guard node" : "no connection to the viewer node";
-    const { state, reason, armed } = view.status ?? { state: "unknown", reason: unknown };
-    set(element("status").dataset, { state });
-    write("state", state);
-    write("reason", view.replay && !armed ? "a replay moves no robot" : reason);
-    write("armed", armed ? "ARMED" : "");
-
-    const known = Boolean(view.status);
-    const manual = state === "jogging" || reason.startsWith("manual control");
-    const following = armed && !manual && state !== "fault";
-    const isReal = view.limits?.source !== "simulated" || view.limits.rehearsal;
-    const usable = {
-      arm: known && !following,
-      manual: known && !manual && state !== "retracting",
-      disarm: armed,
-      retract: known,
-      zero_force: known && !armed,
-      model: Boolean(view.model) && !this.#isSwitching && !(armed && isReal),
-      record: !view.recorder || Boolean(view.recording), // Not while the launcher's recorder runs.
-    };
-    for (const control of all(".control")) {
-      set(control, { disabled: !(this.hasControl && (control.id in usable ? usable[control.id] : true)) });
-    }
-    const canJog = this.hasControl && armed && state !== "fault" && state !== "retracting";
-    for (const button of all("[data-jog]")) set(button, { disabled: !canJog });
-    set(element("hold"), { hidden: !this.#needsHold });
-    release((_, button) => button.disabled);
+    this.#status.show(view);
+    this.#showButtons(view);
+    this.#showNextStep(this.#status.shown);
     this.#showRole(view);
-    this.#showRest(view);
+    for (const id of ["moves", "jog", "pressing", "gauge"]) set(element(id), { hidden: Boolean(view.replay) });
   }
 
-  showTargets(targets) {
+  // `targets` are those of the picture on show. `obstacle` says why none can be selected.
+  showTargets(targets, obstacle) {
     const list = element("targets");
+    // A button stays where it is while the pointer is down, or the click would be lost.
+    const isPressed = list.matches(":active");
     const listed = [...(targets ?? [])].sort((a, b) => b.selected - a.selected || b.area_m2 - a.area_m2);
     const shown = new Map(listed.slice(0, TARGETS_LISTED).map((target) => [String(target.id), target]));
-    for (const button of [...list.children]) if (!shown.has(button.value)) button.remove();
+    for (const button of [...list.children]) if (!shown.has(button.value) && !isPressed) button.remove();
     for (const [value, target] of shown) {
       const button = [...list.children].find((each) => each.value === value) ??
         list.appendChild(Object.assign(document.createElement("button"), { value }));
       button.onclick = (event) => this.select(target.id, event);
       set(button, {
-        textContent: `#${value}   Ø ${mm(diameter(target))}   depth ${mm(target.z_m)}`,
+        textContent: `#${value}  ${size(target)}  ${mm(target.z_m)} deep`,
         title: offset(target.x_m),
         ariaPressed: String(target.selected),
-        disabled: !this.hasControl,
       });
+      allow(button, withoutControl(this.#view) || obstacle);
     }
     write("count", targets ? `${targets.length || "none"} in view` : "–");
   }
@@ -137,9 +101,31 @@ export class Controls {
     return Boolean(this.#view.limits?.hold_to_run);
   }
 
-  #tell(action, text) {
-    this.#refused = action;
-    write("refusal", text);
+  #showButtons(view) {
+    const { state, mode, armed } = view.status ?? {};
+    const common = withoutControl(view) || (!view.status && "The guard node is silent, so nothing can be asked of the robot.");
+    const isWell = armed && state !== "fault";
+    const isLifting = state === "retracting" && "Wait until the probe has lifted, or stop it.";
+    const obstacles = {
+      arm: isWell && mode === "follow" && "The robot is already armed to follow.",
+      manual: isLifting || (isWell && mode === "manual" && "The robot is already armed for jogging."),
+      disarm: !armed && "The robot is already disarmed.",
+      zero_force: armed && "Retract first: the force sensor is zeroed in the air, while disarmed.",
+    };
+    for (const id of [...SERVICES, "hold"]) allow(element(id), common || obstacles[id]);
+    const cannotJog = common || isLifting || (!isWell && "Click Arm to jog first.");
+    for (const button of all("[data-jog]")) allow(button, cannotJog);
+    for (const id of ["nudge-left", "nudge-right"]) allow(element(id), withoutControl(view));
+    set(element("hold"), { hidden: !this.#needsHold });
+    release((_, button) => !isAllowed(button));
+  }
+
+  // Lights the control that takes the step which the guard names.
+  #showNextStep({ next_service: service, cause }) {
+    for (const id of SERVICES) element(id).classList.toggle("next", service === `servo/${id}`);
+    element("choice").classList.toggle("next", service === "servo/select_target");
+    element("hold").classList.toggle("next", cause === "hold_released");
+    element("take").classList.toggle("next", this.#view.control === "free");
   }
 
   #showRole({ control, other_heartbeat: rival }) {
@@ -154,49 +140,41 @@ export class Controls {
     set(element("take"), { hidden: !control || control === "taken" });
   }
 
-  #showRest({ model, recording, recorder, replay }) {
-    const choice = element("model");
-    if (model && !choice.length) {
-      choice.append(...model.all.map((name) => new Option(name.split("/").pop(), name)));
-    }
-    if (model && !this.#isSwitching) {
-      if (![...choice].some(({ value }) => value === model.name)) choice.add(new Option(model.name));
-      set(choice, { value: model.name });
-    }
-
-    const running = recording?.state === "running";
-    const count = recorder?.received ? `Recording: ${recorder.received} frames` : "Starting to record";
-    const ends = { saved: `Saved ${recording?.path}`, failed: "Recording failed; see the terminal" };
-    write("recording", running || (recorder && !recording) ? count : (ends[recording?.state] ?? ""));
-    set(element("recording"), { title: recording?.path ?? "" });
-    write("record", running ? "■ End recording" : "● Record");
-    turn("record", running);
-
-    set(element("replay"), { hidden: !replay });
-    for (const id of ["moves", "jog", "pressing"]) set(element(id), { hidden: Boolean(replay) });
-    if (!replay) return;
-    write("play", replay.paused ? "▸ Play" : "Pause");
-    write("place", `${replay.time_s.toFixed(2)} of ${replay.duration_s.toFixed(2)} s`);
-    if (!this.#isSeeking) Object.assign(element("seek"), { max: replay.duration_s, value: replay.time_s });
-  }
-
-  #wireRobot() {
+  #wireStop() {
     const stop = () => {
       release();
       this.#link.stop();
     };
     element("stop").onpointerdown = stop;
     element("stop").onclick = (event) => event.detail || stop(); // By key; a pointer has done it.
+    let wasEscapeSeen = false;
     addEventListener("keydown", (event) => {
-      if (event.key === "Escape") stop();
-      else if (event.key.toLowerCase() === "h" && !(event.repeat || event.ctrlKey || event.metaKey || event.altKey)) {
+      if (event.key !== "Escape") return;
+      wasEscapeSeen = true;
+      stop();
+    }, true);
+    // Something of the browser's own may have taken the key's press to close itself.
+    addEventListener("keyup", (event) => {
+      if (event.key !== "Escape") return;
+      if (!wasEscapeSeen) stop();
+      wasEscapeSeen = false;
+    }, true);
+    // The browser's menu, or text being dragged, would take the whole key.
+    addEventListener("contextmenu", (event) => this.#view.status?.armed && event.preventDefault(), true);
+    addEventListener("dragstart", (event) => event.preventDefault());
+  }
+
+  #wireButtons() {
+    addEventListener("keydown", (event) => {
+      if (event.key.toLowerCase() === "h" && !(event.repeat || event.ctrlKey || event.metaKey || event.altKey)) {
         press(event.code, element("hold"));
       }
     }, true);
-
-    for (const button of all("[data-ask]")) button.onclick = (event) => this.#link.ask(button.id, event);
+    for (const id of SERVICES) element(id).onclick = (event) => this.#link.ask(id, event);
     // So that a hasty Space or Enter stops the robot, and never arms it again.
-    for (const id of ["arm", "manual"]) element(id).addEventListener("click", () => element("stop").focus());
+    for (const id of ["arm", "manual"]) {
+      element(id).addEventListener("click", () => element("stop").focus({ preventScroll: true }));
+    }
 
     const retract = element("retract");
     for (const button of [...all("[data-jog]"), element("hold"), retract]) holdable(button);
@@ -206,25 +184,15 @@ export class Controls {
         if (!this.#needsHold || event.repeat || !heldButtons().includes(retract)) return;
         const { armed, state } = this.#view.status ?? {};
         if (armed && state !== "retracting") this.#link.ask("disarm", event);
-        setTimeout(() => heldButtons().includes(retract) && this.#link.ask("retract"), HOLD_LEAD_MS);
+        setTimeout(() => {
+          if (heldButtons().includes(retract)) this.#link.ask("retract");
+          else tell("refused", "Keep Retract held down until the probe has lifted.");
+        }, HOLD_LEAD_MS);
       });
     }
     element("fine").onclick = () => turn("fine", !isOn("fine"));
     element("take").onclick = (event) => this.#link.ask(this.hasControl ? "leave" : "take", event);
-    element("refusal").onclick = () => this.#tell(null, "");
-  }
-
-  #wireRest() {
-    const ask = (...request) => this.#link.ask(...request);
-    element("model").onchange = (event) => {
-      this.#isSwitching = true;
-      ask("model", null, { model: event.target.value });
-    };
-    element("record").onclick = (event) => ask(isOn("record") ? "finish" : "record", event);
-    element("play").onclick = (event) => ask(this.#view.replay.paused ? "resume" : "pause", event);
-    element("seek").oninput = () => (this.#isSeeking = true);
-    element("seek").onchange = (event) => ask("seek", null, { time_s: event.target.valueAsNumber });
-    element("nudge-left").onclick = (event) => ask("nudge", event, { side: -1 });
-    element("nudge-right").onclick = (event) => ask("nudge", event, { side: 1 });
+    element("nudge-left").onclick = (event) => this.#link.ask("nudge", event, { side: -1 });
+    element("nudge-right").onclick = (event) => this.#link.ask("nudge", event, { side: 1 });
   }
 }

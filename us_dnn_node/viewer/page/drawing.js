@@ -23,6 +23,10 @@ export const turn = (id, on) => set(element(id), { ariaPressed: String(on) });
 
 export const mm = (metres) => `${Math.abs(metres * 1e3).toFixed(1)} mm`;
 export const diameter = (target) => 2 * Math.sqrt(target.area_m2 / Math.PI);
+// A target that an edge of the image cuts is larger than the part that shows.
+export const size = (target) => (target.cut ? `cut, Ø > ${mm(diameter(target))}` : `Ø ${mm(diameter(target))}`);
+export const seconds = (time) => time.toFixed(2);
+export const fileName = (path) => path.split("/").pop();
 export const offset = (x) => (Math.abs(x) < 0.05e-3 ? mm(0) : `${mm(x)} ${x > 0 ? "right" : "left"}`);
 
 // Returns a cleared canvas's context, in CSS pixels, and its size in them.
@@ -50,14 +54,6 @@ export function stroke(pen, colour, lines, lineWidth = 1, dash = []) {
 export function label(pen, colour, text, x, y, textAlign = "left") {
   Object.assign(pen, { fillStyle: colour, textAlign });
   pen.fillText(text, x, y);
-}
-
-// A centred label that can be read over speckle.
-export function tag(pen, colour, text, x, y) {
-  const width = pen.measureText(text).width + 8;
-  pen.fillStyle = "#000c";
-  pen.fillRect(x - width / 2, y - 9, width, 17);
-  label(pen, colour, text, x, y, "center");
 }
 
 export const cross = (x, y, arm) => [[[x - arm, y], [x + arm, y]], [[x, y - arm], [x, y + arm]]];

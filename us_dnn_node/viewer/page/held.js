@@ -1,11 +1,13 @@
 // Buttons that act only while they are held down: hold-to-run, and the jogs.
 
+import { isAllowed } from "./messages.js";
+
 const holders = new Map(); // Each pointer or key that is down, and its button.
 
-export const heldButtons = () => [...holders.values()].filter((button) => !button.disabled);
+export const heldButtons = () => [...holders.values()].filter(isAllowed);
 
 export function press(holder, button) {
-  if (button.disabled || button.hidden) return;
+  if (!isAllowed(button) || button.hidden) return;
   holders.set(holder, button);
   button.classList.add("held");
 }

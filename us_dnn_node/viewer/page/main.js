@@ -2,73 +2,93 @@
 
 import { Controls } from "./controls.js";
 import { BLUE, GREEN, RED, WHITE, element, offset, set, write } from "./drawing.js";
+import { Header } from "./header.js";
 import { release } from "./held.js";
 import { Link } from "./link.js";
+import { tellOutcome } from "./messages.js";
 import { Plot, drawSideView } from "./plots.js";
+import { Replay } from "./replay.js";
 import { Screen } from "./screen.js";
 
-const SILENCE_MS = 250;
+const SILENCE_MS = 250; // After this long without a packet, the pictures are marked as old.
+const LOST_MS = 1000; // The state and the buttons wait longer, so that a busy computer does not make them blink.
 const NUMBERS_MS = 100;
+const HIGH_FORCE_SHARE = 0.8; // Of the limit, from which the force is shown in red.
 
-const link = new Link({
-  show,
-  lost,
-  held: () => controls.held(),
-  reply: (action, refusal) => controls.reply(action, refusal),
-});
+const link = new Link({ show, lost, reply, held: () => controls.held() });
 const controls = new Controls(link);
-const screen = new Screen((id, event) => controls.select(id, event));
+const screen = new Screen((id, event) => controls.select(id, event), (isFrozen) => replay.freeze(isFrozen));
+const replay = new Replay(link, () => screen.freeze(false));
+const header = new Header(link, () => replay.thaw());
 const errors = new Plot(element("error-plot"), GREEN);
 const forces = new Plot(element("force-plot"), WHITE);
 // The browser's compositor runs this, so it shows even while the script is stuck.
 const hung = element("hung").animate({ opacity: [1, 1] }, { delay: SILENCE_MS, duration: 1e9 });
-let [silence, shownAt, numbersAt, picture] = [undefined, 0, 0, undefined];
+let timers = [];
+let latest = {};
+let shownAt = 0;
+let numbersAt = 0;
 
 function show(view) {
   const now = performance.now();
   if (now - shownAt > SILENCE_MS) release(); // After a hang, what is held must be pressed anew.
-  shownAt = now;
-  clearTimeout(silence);
-  silence = setTimeout(fallSilent, SILENCE_MS);
+  [latest, shownAt] = [view, now];
+  timers.forEach(clearTimeout);
+  timers = [setTimeout(fallSilent, SILENCE_MS), setTimeout(showUnconnected, LOST_MS, "silent")];
   hung.currentTime = 0;
   hung.play();
-  picture = view.picture ?? picture;
-  showAll(view, now);
+  screen.show(view);
+  showControls(view);
+  const isCurrent = view.frames === "fresh" || view.frames === "paused";
+  errors.add(isCurrent ? view.targets.find((target) => target.selected)?.x_m * 1e3 : NaN);
+  forces.add(view.force_n);
+  if (now - numbersAt < NUMBERS_MS) return;
+  numbersAt = now;
+  showNumbers(view, isCurrent);
+}
+
+function reply(action, refusal) {
+  tellOutcome(action, refusal);
+  header.reply(action);
+  replay.reply(action);
+}
+
+function showControls(view) {
+  controls.show(view);
+  header.show(view);
+  replay.show(view, screen.frame);
 }
 
 function fallSilent() {
   hung.cancel();
+  release();
   screen.show({ frames: "lost" });
-  controls.showSilence();
-  showNumbers({});
+  showNumbers({ limits: latest.limits }, false);
 }
 
-function lost() {
+// `why` is one of the keys of DISCONNECTED in status.js.
+function showUnconnected(why) {
+  showControls({ link: why, limits: latest.limits, replay: latest.replay });
+}
+
+function lost(why) {
+  timers.forEach(clearTimeout);
   controls.forget();
   fallSilent();
+  showUnconnected(why);
 }
 
-function showAll(view, now) {
-  controls.show(view);
-  screen.show(view);
-  const targets = view.frames === "fresh" || view.frames === "paused" ? view.targets : undefined;
-  errors.add(targets?.find((target) => target.selected)?.x_m * 1e3);
-  forces.add(view.force_n);
-  if (now - numbersAt < NUMBERS_MS) return;
-  numbersAt = now;
-  showNumbers(view, targets);
-}
-
-// `targets` is undefined unless the picture is the present one.
-function showNumbers(view, targets) {
+function showNumbers(view, isCurrent) {
+  const picture = screen.frame;
+  const targets = isCurrent ? picture?.targets : undefined;
   const isFlowing = ["fresh", "late", "ahead", "repeating"].includes(view.frames);
   write("source", picture?.source ?? "no frames");
-  set(element("source").dataset, { kind: view.frames === "fresh" ? picture.source : "" });
+  set(element("source").dataset, { kind: isCurrent && picture ? picture.source : "" });
   write("rate", isFlowing ? `${view.rate_hz.toFixed(0)} Hz` : "–");
   const age = view.age_s < 1 ? `${(view.age_s * 1e3).toFixed(0)} ms` : `${view.age_s?.toFixed(0)} s`;
   write("age", Number.isFinite(view.age_s) && !["paused", "ahead"].includes(view.frames) ? age : "–");
   write("drops", String(view.dnn?.dropped ?? "–"));
-  controls.showTargets(targets);
+  controls.showTargets(targets, screen.obstacleToSelecting);
   write("stop-key", document.hasFocus() ? "Esc" : ""); // Keys reach only the window in front.
 
   const selected = targets?.find((target) => target.selected);
@@ -78,6 +98,8 @@ function showNumbers(view, targets) {
 
   const { contact_force_n: wanted = 3, max_axial_force_n: most = 10 } = view.limits ?? {};
   write("force", Number.isFinite(view.force_n) ? `${view.force_n.toFixed(1).replace("-0.0", "0.0")} N` : "no reading");
+  element("force").classList.toggle("absent", !Number.isFinite(view.force_n));
+  element("force").classList.toggle("high", view.force_n >= HIGH_FORCE_SHARE * most);
   const limits = view.limits ? [[wanted, `${wanted} N`, BLUE], [most, `${most} N`, RED]] : [];
   forces.draw(-0.03 * most, 1.03 * most, [[0, "0"], ...limits]);
 

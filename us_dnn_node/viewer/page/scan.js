@@ -1,22 +1,24 @@
 // One of the two images, in true proportions, with its scales and what is drawn on top.
 
-import { AMBER, BLUE, GREEN, GREY, WHITE, blank, cross, diameter, label, mm, set, stroke, tag } from "./drawing.js";
+import { titles } from "./captions.js";
+import { AMBER, BLUE, GREEN, GREY, WHITE, blank, cross, diameter, label, mm, set, size, stroke } from "./drawing.js";
+import { TAG_HEIGHT, Tags } from "./tags.js";
 
 const [LEFT, TOP, RIGHT, BOTTOM] = [42, 50, 10, 24];
 const STORED_DB = 60;
 const GAMMA = 2.1; // On a linear map, even speckle is near white.
 const ARROW_PX_PER_M_S = 2500;
+const CENTRE_PX = 10; // No label covers this much of the middle of a target.
 const YELLOW = "#fde047";
 
 export class Scan {
   #index;
-  #title;
   #pixels = document.createElement("canvas");
   #place = null;
 
   // `index` is the image's place in a picture's pixels.
-  constructor(canvas, index, title) {
-    [this.canvas, this.#index, this.#title] = [canvas, index, title];
+  constructor(canvas, index) {
+    [this.canvas, this.#index] = [canvas, index];
   }
 
   // Returns where a pointer is in the probe frame, held within the image.
@@ -32,16 +34,19 @@ export class Scan {
     this.#develop(frame, look);
     pen.drawImage(this.#pixels, x(left), y(top), x(right) - x(left), y(bottom) - y(top));
     drawScales(pen, place);
-    label(pen, WHITE, this.#title[0], x(left), y(top) - 38);
-    label(pen, GREY, this.#title[1], x(left) + pen.measureText(this.#title[0]).width + 8, y(top) - 38);
+    drawTitle(pen, titles(frame)[this.#index], x(left), y(top) - 38, width);
+    const tags = new Tags(pen, { left: x(left), top: y(top), right: width, bottom: y(bottom) });
+    labelCalliper(tags, place, marks);
     if (overlays) {
       const centre = [[[x(0), y(top)], [x(0), y(bottom)]]];
       stroke(pen, "#000a", centre, 4, [5, 9]);
       stroke(pen, BLUE, centre, 2, [5, 9]);
       drawTargets(pen, place, frame, this.#index === 1);
-      if (frame.twist && this.#index === 1) drawMotion(pen, x(0), y(top) + 34, frame.twist);
+      if (frame.twist && this.#index === 1) drawMotion(pen, tags, x(0), y(top) + 34, frame.twist);
+      if (this.#index === 1) labelTargets(tags, place, frame.targets);
     }
     drawCalliper(pen, place, marks);
+    tags.draw();
   }
 
   #develop({ grid: { rows, columns }, pixels }, { gain, range, tgc }) {
@@ -92,6 +97,16 @@ function fit(grid, width, height) {
   };
 }
 
+// A title that is too long for its place starts further left, and then is set narrower.
+function drawTitle(pen, [name, remark], x, y, width) {
+  const [nameWidth, remarkWidth] = [`${name}  `, remark].map((text) => pen.measureText(text).width);
+  const start = Math.max(Math.min(x, width - RIGHT - nameWidth - remarkWidth), RIGHT);
+  const nameRoom = Math.min(nameWidth, width - RIGHT - start - remarkWidth);
+  Object.assign(pen, { fillStyle: WHITE, textAlign: "left" });
+  pen.fillText(`${name}  `, start, y, nameRoom);
+  label(pen, GREY, remark, start + nameRoom, y);
+}
+
 function drawScales(pen, { x, y, left, top, right, bottom, scale }) {
   const major = [5, 10, 20, 50].find((step) => step * scale > 32e3) ?? 1e3;
   const ticks = [];
@@ -119,7 +134,7 @@ function drawScales(pen, { x, y, left, top, right, bottom, scale }) {
 }
 
 // The plain image gets only a dashed outline, so that the true border can be seen.
-function drawTargets(pen, { x, y, top }, { grid, outlines, targets }, isLabelled) {
+function drawTargets(pen, { x, y }, { grid, outlines, targets }, isLabelled) {
   const selected = targets.find((target) => target.selected);
   for (const outline of outlines) {
     const at = (index) => outline[(index + 2 * outline.length) % outline.length];
@@ -133,9 +148,20 @@ function drawTargets(pen, { x, y, top }, { grid, outlines, targets }, isLabelled
   }
   for (const target of isLabelled ? targets : []) {
     const colour = target.selected ? GREEN : AMBER;
-    const above = Math.max(y(target.z_m - diameter(target) / 2) - 14, y(top) + 10);
     stroke(pen, colour, cross(x(target.x_m), y(target.z_m), target.selected ? 8 : 4), 1.5);
-    tag(pen, colour, `#${target.id}  Ø ${mm(diameter(target))}`, x(target.x_m), above);
+  }
+}
+
+// In a crowd, the smaller targets get only their ids, or no label. The list gives their sizes.
+function labelTargets(tags, { x, y, scale }, targets) {
+  for (const target of targets) tags.keepClear(x(target.x_m), y(target.z_m), CENTRE_PX);
+  for (const target of [...targets].sort((a, b) => b.selected - a.selected || b.area_m2 - a.area_m2)) {
+    const colour = target.selected ? GREEN : AMBER;
+    const disc = { x: x(target.x_m), y: y(target.z_m), radius: (diameter(target) / 2) * scale };
+    const gap = disc.radius + 0.85 * TAG_HEIGHT;
+    const spots = [-gap, gap, -gap - TAG_HEIGHT, gap + TAG_HEIGHT].map((down) => [disc.x, disc.y + down]);
+    if (tags.add(colour, `#${target.id}  ${size(target)}`, spots, disc)) continue;
+    tags.add(colour, `#${target.id}`, [...spots, [disc.x - gap, disc.y], [disc.x + gap, disc.y]], disc);
   }
 }
 
@@ -147,10 +173,10 @@ function encloses(points, x, y) {
   return crossings.length % 2 === 1;
 }
 
-function drawMotion(pen, x, y, [vx, vy, vz, ...turning]) {
+function drawMotion(pen, tags, x, y, [vx, vy, vz, ...turning]) {
   const speed = Math.hypot(vx, vy, vz);
   if (speed < 1e-3) {
-    if (Math.hypot(...turning) > 1e-3) tag(pen, BLUE, "Probe turning", x, y - 20);
+    if (Math.hypot(...turning) > 1e-3) tags.add(BLUE, "Probe turning", [[x, y - 20]]);
     return;
   }
   const inPlane = Math.hypot(vx, vz);
@@ -164,7 +190,7 @@ function drawMotion(pen, x, y, [vx, vy, vz, ...turning]) {
     stroke(pen, BLUE, arrow, 3);
   }
   const sweep = Math.abs(vy) >= 1e-3 ? `, sweeping ${vy > 0 ? "front" : "back"}` : "";
-  tag(pen, BLUE, `Probe ${(speed * 1e3).toFixed(0)} mm/s${sweep}`, x, y - 20);
+  tags.add(BLUE, `Probe ${(speed * 1e3).toFixed(0)} mm/s${sweep}`, [[x, y - 20]]);
 }
 
 function drawCalliper(pen, { x, y }, marks) {
@@ -172,10 +198,13 @@ function drawCalliper(pen, { x, y }, marks) {
   const crosses = points.flatMap((point) => cross(...point, 7));
   stroke(pen, "#000", crosses, 4);
   stroke(pen, YELLOW, crosses, 2);
-  if (marks.length < 2) return;
-  const [[x0, y0], [x1, y1]] = points;
   stroke(pen, YELLOW, [points], 1.5, [2, 4]);
-  tag(pen, YELLOW, mm(span(marks)), (x0 + x1) / 2, Math.max(y0, y1) + 20);
+}
+
+function labelCalliper(tags, { x, y }, marks) {
+  if (marks.length < 2) return;
+  const [[x0, z0], [x1, z1]] = marks;
+  tags.add(YELLOW, mm(span(marks)), [[x((x0 + x1) / 2), y(Math.max(z0, z1)) + 20]]);
 }
 
 export const span = ([[x0, z0], [x1, z1]]) => Math.hypot(x1 - x0, z1 - z0);

@@ -1,7 +1,10 @@
 // The two images and the sonographer's tools: grey map, freeze, cine, calliper and snapshot.
 
-import { AMBER, FONT, WHITE, diameter, element, isOn, label, mm, set, turn, write } from "./drawing.js";
+import { agreement, caption, sourceName, unfitWarning } from "./captions.js";
+import { diameter, element, isOn, mm, set, turn, write } from "./drawing.js";
+import { sentence, tell } from "./messages.js";
 import { Scan, span } from "./scan.js";
+import { saveSnapshot } from "./snapshot.js";
 
 const CINE_FRAMES = 150;
 const CLICK_MARGIN_M = 2e-3;
@@ -13,24 +16,24 @@ const TROUBLES = {
   silent: "No new frames",
   late: "Frames are late",
   ahead: "The frames' clock is ahead, so their age is unknown",
-  repeating: "The scanner is frozen: it repeats one frame",
+  repeating: "The scanner is frozen: it repeats old frames",
   lost: "Not connected",
 };
+const NO_PICTURE = "There is no picture yet.";
 
 export class Screen {
-  #scans = [
-    new Scan(element("bmode"), 0, ["B-mode", "plain delay-and-sum"]),
-    new Scan(element("network"), 1, ["Network", "paints its cysts black"]),
-  ];
+  #scans = [new Scan(element("bmode"), 0), new Scan(element("network"), 1)];
   #recent = [];
   #cine = null; // The frames at the moment of freezing.
   #marks = [];
   #isPlacing = false; // Whether the last mark still follows the pointer or the arrow keys.
   #view = { frames: "none" };
   #loopTimer;
+  #onFreeze;
 
-  // `select(id, event)` is called when a target is clicked.
-  constructor(select) {
+  // `select(id, event)` is called when a target is clicked, and `onFreeze(isFrozen)` on a change.
+  constructor(select, onFreeze) {
+    this.#onFreeze = onFreeze;
     this.#wireTools();
     for (const scan of this.#scans) this.#wireScan(scan, select);
     new ResizeObserver(() => this.#draw()).observe(element("scans"));
@@ -39,7 +42,7 @@ export class Screen {
   show(view) {
     this.#view = view;
     const [newest, targets] = [this.#recent.at(-1), view.targets ?? []];
-    const facts = { targets, twist: view.twist, model: view.model?.name, state: view.status?.state };
+    const facts = { targets, twist: view.twist, driver: view.origin, state: view.status?.state };
     const isCurrent = view.frames === "fresh" || view.frames === "paused";
     if (view.picture) {
       this.#recent.push({ ...view.picture, ...facts, time: Date.now(), trouble: TROUBLES[view.frames] });
@@ -53,7 +56,15 @@ export class Screen {
     this.#showNotice();
   }
 
-  get #frame() {
+  // Says why a click cannot select a target: on an old picture, it would mean another place.
+  get obstacleToSelecting() {
+    if (!this.frame) return NO_PICTURE;
+    if (this.#cine) return "Unfreeze the picture to select a target.";
+    return TROUBLES[this.#view.frames] ? "This picture is out of date. Select a target when new frames come." : "";
+  }
+
+  // The frame on show, with all that was known when it came.
+  get frame() {
     return this.#cine ? this.#cine[element("frame").valueAsNumber] : this.#recent.at(-1);
   }
 
@@ -64,25 +75,42 @@ export class Screen {
 
   #draw() {
     const extras = { overlays: isOn("overlays"), marks: this.#marks };
-    for (const scan of this.#scans) scan.draw(this.#frame, this.#look, extras);
+    const { frame } = this;
+    if (frame) {
+      const { rows, columns, spacing_x_m: across, spacing_z_m: down } = frame.grid;
+      element("scans").style.setProperty("--shape", ((rows * down) / (columns * across)).toFixed(2));
+      write("caption", caption(frame));
+      write("as-live", agreement(frame));
+      set(document, { title: `${sourceName(frame)} · Ultrasound robot console` });
+    }
+    for (const scan of this.#scans) scan.draw(frame, this.#look, extras);
   }
 
   #showNotice() {
     const { frames, status, dnn, driver, control } = this.#view;
-    const cause = frames === "none" || frames === "silent" ? dnn?.problem || driver?.problem : "";
-    const trouble = TROUBLES[frames] && TROUBLES[frames] + (cause ? `: ${cause}` : "");
+    const trouble = TROUBLES[frames];
+    if (!this.frame && this.#view.origin?.path) write("caption", this.#view.origin.path);
     const frozen = this.#cine && (status?.armed ? "Picture frozen. The robot is still armed." : "Picture frozen");
-    const paused = frames === "paused" && (this.#frame ? "Replay paused" : "Replay paused: play or step to see a frame");
-    write("notice", (frozen ? [frozen, trouble].filter(Boolean).join(" · ") : trouble || paused) || "");
+    const paused = frames === "paused" && "Replay paused";
+    const asking = status?.next_service === "servo/select_target" && "Click the target to follow";
+    write("notice", (frozen ? [frozen, trouble].filter(Boolean).join(" · ") : trouble || paused || asking) || "");
     const { classList } = element("scans");
     classList.toggle("stale", Boolean(trouble) && !this.#cine);
     classList.toggle("still", Boolean(frozen || paused));
-    const canSelect = control === "yours" && frames === "fresh" && this.#view.targets.length > 1;
+    classList.toggle("asking", Boolean(asking));
+    const canSelect = control === "yours" && !this.obstacleToSelecting && this.frame.targets.length > 1;
     write("hint", canSelect ? `Click a cyst to ${status?.armed ? "follow" : "select"} it` : "");
+
+    // A node's own words go above the pictures, where they hide nothing and can be copied.
+    const problem = ["none", "silent", "paused"].includes(frames) && (dnn?.problem || driver?.problem);
+    write("doubt", dnn?.doubt && !this.#cine ? sentence(dnn.doubt) : ""); // Such as dead channels.
+    const warnings = [problem, this.frame && unfitWarning(this.frame)];
+    write("warning", warnings.filter(Boolean).map(sentence).join("\n"));
   }
 
-  #freeze(on) {
-    if (on === Boolean(this.#cine) || !this.#recent.length) return;
+  freeze(on) {
+    if (on === Boolean(this.#cine)) return;
+    if (!this.#recent.length) return tell("refused", NO_PICTURE);
     this.#cine = on ? [...this.#recent] : null;
     turn("freeze", on);
     set(element("cine"), { hidden: !on });
@@ -92,12 +120,13 @@ export class Screen {
     else this.#measure(false);
     this.#scrub();
     this.#showNotice();
+    this.#onFreeze(on);
   }
 
   #scrub() {
     this.#marks = [];
     this.#isPlacing = false;
-    const agoS = this.#cine ? (this.#cine.at(-1).time - this.#frame.time) / 1e3 : 0;
+    const agoS = this.#cine ? (this.#cine.at(-1).time - this.frame.time) / 1e3 : 0;
     write("frame-time", `${agoS ? "−" : ""}${agoS.toFixed(2)} s`);
     this.#draw();
   }
@@ -107,7 +136,7 @@ export class Screen {
     clearTimeout(this.#loopTimer);
     if (!on) return;
     const next = (element("frame").valueAsNumber + 1) % this.#cine.length;
-    const gapMs = Math.max(Math.min(this.#cine[next].time - this.#frame.time, 200), 16);
+    const gapMs = Math.max(Math.min(this.#cine[next].time - this.frame.time, 200), 16);
     this.#loopTimer = setTimeout(() => {
       element("frame").value = next;
       this.#loop(true);
@@ -116,7 +145,7 @@ export class Screen {
   }
 
   #measure(on) {
-    if (on) this.#freeze(true);
+    if (on) this.freeze(true);
     if (on && !this.#cine) return;
     this.#loop(false);
     turn("calliper", on);
@@ -126,34 +155,16 @@ export class Screen {
   }
 
   #snapshot() {
-    const frame = this.#frame;
-    if (!frame) return;
-    const [first, second] = this.#scans.map((scan) => scan.canvas);
-    const sheet = document.createElement("canvas");
-    Object.assign(sheet, { width: first.width + second.width, height: first.height + 44 * devicePixelRatio });
-    const pen = sheet.getContext("2d");
-    pen.fillRect(0, 0, sheet.width, sheet.height);
-    pen.drawImage(first, 0, 0);
-    pen.drawImage(second, first.width, 0);
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    pen.font = FONT;
+    if (!this.frame) return tell("refused", NO_PICTURE);
     const { gain, range, tgc } = this.#look;
-    const time = new Date(frame.time).toLocaleString("sv");
-    const facts = [time, frame.source, frame.model?.split("/").pop(), frame.state, frame.trouble];
     const settings = [`gain ${gain} dB`, `dynamic range ${range} dB`, `TGC ${tgc.join("/")} dB`];
     if (this.#marks[1]) settings.push(`calliper ${mm(span(this.#marks))}`);
-    label(pen, frame.trouble ? AMBER : WHITE, facts.filter(Boolean).join(" · "), 12, first.clientHeight + 14);
-    label(pen, WHITE, [...settings, "research use only"].join(" · "), 12, first.clientHeight + 32);
-    const download = `ultrasound_${time.replace(" ", "_").replaceAll(":", "-")}.png`;
-    sheet.toBlob((blob) => {
-      const href = URL.createObjectURL(blob);
-      Object.assign(document.createElement("a"), { href, download }).click();
-      setTimeout(() => URL.revokeObjectURL(href), 60e3);
-    });
+    const name = saveSnapshot(this.#scans.map((scan) => scan.canvas), this.frame, settings);
+    tell("done", `Downloading ${name}`);
   }
 
   #wireTools() {
-    element("freeze").onclick = () => this.#freeze(!this.#cine);
+    element("freeze").onclick = () => this.freeze(!this.#cine);
     element("calliper").onclick = () => this.#measure(!isOn("calliper"));
     element("loop").onclick = () => this.#loop(!isOn("loop"));
     element("snapshot").onclick = () => this.#snapshot();
@@ -179,9 +190,7 @@ export class Screen {
     addEventListener("keydown", (event) => {
       const isPlain = !(event.repeat || event.ctrlKey || event.metaKey || event.altKey);
       const id = KEYS[event.key.toLowerCase()];
-      if (!isPlain || !id) return;
-      event.preventDefault(); // Or the list of models would take it as a first letter.
-      element(id).click();
+      if (isPlain && id && event.target !== element("time")) element(id).click();
     });
   }
 
@@ -211,13 +220,14 @@ export class Screen {
       if (!step || !this.#marks.length) this.#marks = this.#marks.length === 1 ? [last, last] : [last];
       moveLast(last.map((at, axis) => at + (step?.[axis] ?? 0) * KEY_STEP_M * (event.shiftKey ? 10 : 1)));
     };
-    // Only on the present picture: on an old one, the click would mean another place.
     canvas.onclick = (event) => {
-      if (this.#cine || !this.#frame || TROUBLES[this.#view.frames]) return;
+      if (isOn("calliper")) return;
+      if (this.obstacleToSelecting) return tell("refused", this.obstacleToSelecting);
       const [x, z] = scan.locate(event);
       const gap = (target) => Math.hypot(target.x_m - x, target.z_m - z) - diameter(target) / 2;
-      const [nearest] = [...this.#frame.targets].sort((a, b) => gap(a) - gap(b));
+      const [nearest] = [...this.frame.targets].sort((a, b) => gap(a) - gap(b));
       if (nearest && gap(nearest) < CLICK_MARGIN_M) select(nearest.id, event);
+      else tell("refused", "No target is marked there. Click inside an outline.");
     };
   }
 }
