@@ -13,6 +13,7 @@
         linear: 0.15
         rotational: 0.5
       command_out_type: trajectory_msgs/JointTrajectory
+      # From version 6 of UR's driver: /joint_trajectory_controller/joint_trajectory.
       command_out_topic: /scaled_joint_trajectory_controller/joint_trajectory
       publish_joint_positions: true
       publish_joint_velocities: false  # The controller rejects a trajectory that ends in motion.

@@ -1,36 +1,35 @@
-"""Robot profiles, MoveIt Servo and RViz."""
+"""Robot profiles, a robot's own signals, rival publishers and RViz."""
 
 import sys
-import time
 from pathlib import Path
 
 import harness
 import pytest
 import rclpy
+import yaml
 from geometry_msgs.msg import Point, PoseStamped, TwistStamped
-from std_msgs.msg import Header
+from std_msgs.msg import Float64, Header
 from us_dnn_msgs.msg import Target, TargetArray
 from visualization_msgs.msg import Marker, MarkerArray
 
 from us_dnn_node.errors import InputError
 from us_dnn_node.nodes.base import BaseNode
-from us_dnn_node.nodes.moveit import MoveItServo
-from us_dnn_node.nodes.robot_profile import load_profile, servo_problem
+from us_dnn_node.nodes.robot_link import OTHER_INPUTS, ROBOT_INPUTS, second_publisher
+from us_dnn_node.nodes.robot_profile import load_profile
 from us_dnn_node.nodes.rviz import Rviz
+from us_dnn_node.nodes.speed_scaling import SpeedScaling
 from us_dnn_node.servo.pose import Pose
 from us_dnn_node.settings import Settings
 from us_dnn_node.storage import read_yaml
 
 CONFIG = Path(__file__).parents[1] / "config"
-SERVO_FILE = CONFIG / "moveit_servo_ur.yaml"
-SERVO = read_yaml(SERVO_FILE)["/**"]["ros__parameters"]["moveit_servo"]
 UR = load_profile("ur")
 QUARTER_TURN = Pose((0.4, 0.1, 0.2), (0.0, 0.0, 0.5**0.5, 0.5**0.5))
 
 
 @pytest.fixture
 def node():
-    rclpy.init(args=["test", "--ros-args", "-r", f"robot/command:={UR.command_topic}"])
+    rclpy.init()
     node = BaseNode("host", Settings)
     yield node
     node.destroy_node()
@@ -49,82 +48,61 @@ def test_the_template_is_refused_until_it_states_a_time_out(tmp_path):
     assert load_profile(str(path)).command_timeout_s == 0.2
 
 
-@pytest.mark.parametrize(
-    ("change", "words"),
-    [
-        ({"command_in_type": "unitless"}, "speed_units"),
-        ({"command_out_topic": "/forward_velocity_controller/commands"}, "keep moving"),
-        ({"publish_joint_positions": False}, "keep moving"),
-        ({"incoming_command_timeout": 0.2}, "0.2 s"),
-        ({"incoming_command_timeout": float("nan")}, "nan s"),
-        ({"apply_twist_commands_about_ee_frame": False}, "turns about the base"),
-        ({"command_in_type": None}, "lacks"),
-    ],
-)
-def test_unsafe_servo_parameters_are_named(change, words):
-    assert words in servo_problem(SERVO | change, UR)
+def test_a_copy_of_the_ur_profile_without_the_key_is_watched_too(tmp_path):
+    shipped = read_yaml(CONFIG / "robots/ur.yaml")
+    del shipped["speed_scaling_topic"], shipped["full_speed"]
+    for change, namespace in [
+        ({}, ""),
+        ({"speed_scaling_topic": None}, ""),
+        ({"pose_topic": "/left/tcp_pose_broadcaster/pose"}, "/left"),
+        ({"pose_topic": "/relayed", "wrench_frames": ["left_tool0_controller"]}, ""),
+    ]:
+        (path := tmp_path / "mine.yaml").write_text(yaml.safe_dump(shipped | change))
+        profile = load_profile(str(path))
+        assert profile.speed_scaling_topic == namespace + UR.speed_scaling_topic
+        assert profile.full_speed == UR.full_speed
+    assert load_profile("simulated").speed_scaling_topic is None
 
 
-def test_position_and_trajectory_controllers_are_accepted():
-    assert servo_problem(SERVO, UR) is None
-    assert not servo_problem(SERVO | {"command_out_topic": "/forward_position_controller/c"}, UR)
+def test_only_a_fresh_report_of_full_speed_lets_the_arm_move(node):
+    scaling, reports = SpeedScaling(node, "scaling", 1.0), node.offer(Float64, "scaling")
+
+    def after(value):
+        if value is not None:
+            reports.publish(Float64(data=value))
+        rclpy.spin_once(node, timeout_sec=0.01)
+        return scaling.problem.reason if scaling.problem else "none"
+
+    assert "silent" in after(None)
+    for value, words in [
+        (1.0, "none"),
+        (0.0, "paused, by a protective"),
+        (0.9, "slowed to 90 %"),
+        (float("nan"), "gives nan"),
+        (50.0, "gives 50, outside 0 to 1"),
+        (1.0, "none"),
+        (None, "silent"),
+    ]:
+        harness.wait_for(lambda value=value, words=words: words in after(value), words)
 
 
-def test_without_moveit_msgs_the_error_says_what_to_install(node, monkeypatch):
-    monkeypatch.setitem(sys.modules, "moveit_msgs.msg", None)
-    with pytest.raises(InputError, match="needs moveit_msgs"):
-        MoveItServo(node, UR.moveit_servo, UR)
+def test_a_second_publisher_is_named(node, observer):
+    node.offer(TwistStamped, "servo/request")
+    assert second_publisher(node, OTHER_INPUTS) is None
 
+    def reason(topics):
+        return getattr(second_publisher(node, topics), "reason", "")
 
-def test_servo_is_selected_checked_and_watched_across_a_restart(node, observer):
-    codes = pytest.importorskip("moveit_msgs.msg").ServoStatus
-    servo = MoveItServo(node, UR.moveit_servo, UR)
-    commands, sent = node.offer(TwistStamped, "robot/command"), []
-
-    def tick(speed=0.0):
-        for _ in range(3):
-            rclpy.spin_once(node, timeout_sec=0.002)
-        if servo.wants(moving=bool(speed)):
-            sent.append(TwistStamped())
-            sent[-1].twist.linear.x = speed
-            commands.publish(sent[-1])
-        return servo.problem or "none"
-
-    def until(words, speed=0.0):
-        harness.wait_for(lambda: words in tick(speed), words, 20)
-
-    def stays_clear(speed):
-        end_s = time.monotonic() + 0.4
-        while time.monotonic() < end_s:
-            assert tick(speed) == "none"
-
-    def stand_in(*more):
-        script = Path(__file__).with_name("stand_in_servo.py")
-        return harness.Program(
-            [sys.executable, script, "--ros-args", "--params-file", SERVO_FILE, *more]
-        )
-
-    assert "silent" in tick()
-    with stand_in():
-        until("none")
-        assert not sent
-        for code, words in (codes.JOINT_BOUND, "limit"), (codes.HALT_FOR_COLLISION, "collision"):
-            observer.set_parameter("servo_node", "halt", code)
-            until(words, 0.01)
-            until("none")  # The user may arm again, though Servo still repeats the collision.
-            assert sent[-1].twist.linear.x == 0
-            assert not servo.wants(moving=False)
-        observer.set_parameter("servo_node", "halt", codes.DECELERATE_FOR_COLLISION)
-        stays_clear(0.01)
-        observer.set_parameter("servo_node", "moveit_servo.cartesian_command_in_topic", "~/other")
-        until("listens on /servo_node/other")
-    until("silent")
-    with stand_in("-p", "moveit_servo.command_in_type:=unitless"):
-        harness.wait_for(lambda: "unitless" in (words := tick()) or words == "none")
-        assert "unitless" in servo.problem
-        observer.set_parameter("servo_node", "moveit_servo.command_in_type", "speed_units")
-        observer.set_parameter("servo_node", "halt", codes.HALT_FOR_SINGULARITY)
-        until("singularity", 0.01)  # So twists were selected again.
+    observer.node.create_publisher(TwistStamped, "servo/request", 1)
+    words = "/servo/request has 2 publishers: /host and /observer"
+    harness.wait_for(lambda: reason(OTHER_INPUTS) == words)
+    twins = [rclpy.create_node("guard", namespace="lab") for _ in range(2)]
+    for twin in twins:
+        twin.create_publisher(TwistStamped, "/servo/twist", 1)
+    words = "a second pipeline is running: /servo/twist has 2 publishers, each named /lab/guard"
+    harness.wait_for(lambda: reason(ROBOT_INPUTS) == words)
+    for twin in twins:
+        twin.destroy_node()
 
 
 def test_rviz_gets_the_probe_and_its_targets_in_the_base_frame(node, observer):

@@ -10,3 +10,7 @@ command_axes: base  # Or flange: whose axes command_frame has.
 command_timeout_s:
 force_sensor: true
 wrench_frames: [tool0]  # The frame_ids of wrenches that have the flange's axes.
+# If your robot can be paused or slowed: a std_msgs/Float64, sent 20 times a second or more,
+# that is full_speed while it follows commands, and less while it does not.
+speed_scaling_topic:
+full_speed: 100

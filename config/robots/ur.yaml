@@ -9,3 +9,6 @@ command_timeout_s: 0.1
 # Older drivers say tool0. Either way the axes are those of the reported pose.
 wrench_frames: [tool0_controller, tool0]
 moveit_servo: /servo_node
+# In per cent. It is 0 during a protective stop, and follows the pendant's speed slider.
+speed_scaling_topic: /speed_scaling_state_broadcaster/speed_scaling
+full_speed: 100

@@ -18,6 +18,11 @@ SERVO_PARAMETERS = (
 )
 """The parameters of MoveIt Servo that decide whether it is safe to command."""
 
+_ROS_NAME = r"^/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*$"
+_UR_POSE_TOPIC = "tcp_pose_broadcaster/pose"
+_UR_WRENCH_FRAME = "tool0_controller"
+_UR_SCALING_TOPIC = "speed_scaling_state_broadcaster/speed_scaling"
+
 
 class RobotProfile(Settings):
     """A file like those in `config/robots/`."""
@@ -36,9 +41,29 @@ class RobotProfile(Settings):
     )
     moveit_servo: str | None = Field(
         default=None,
-        pattern=r"^/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*$",
+        pattern=_ROS_NAME,
         description="MoveIt Servo's node, if one is used",
     )
+    speed_scaling_topic: str | None = Field(
+        default=None,
+        pattern=_ROS_NAME,
+        description="a Float64 that falls to 0 while the robot is paused, if it gives one",
+    )
+    full_speed: float = Field(default=100, gt=0, description="that topic's value at full speed")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_ur_is_always_watched(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """Know UR's driver by its names, so that leaving the key out cannot hide a pause."""
+        pose_topic = str(values.get("pose_topic"))
+        if pose_topic.endswith(_UR_POSE_TOPIC):
+            namespace = pose_topic.removesuffix(_UR_POSE_TOPIC)
+        elif values.get("moveit_servo") and _UR_WRENCH_FRAME in str(values.get("wrench_frames")):
+            namespace = "/"
+        else:
+            return values
+        topic = values.get("speed_scaling_topic") or namespace + _UR_SCALING_TOPIC
+        return values | {"speed_scaling_topic": topic}
 
     @model_validator(mode="before")
     @classmethod
