@@ -39,6 +39,7 @@ def up(
     duration: Duration = None,
 ) -> None:
     """Start the nodes that `ros2 launch us_dnn_node PIPELINE.launch.py` would."""
+    from us_dnn_node.nodes.demo_watch import DemoWatch
     from us_dnn_node.nodes.supervisor import supervise
 
     values = {}
@@ -47,7 +48,10 @@ def up(
         if not separator:
             raise InputError(f"{argument}: a launch argument is written NAME:=VALUE")
         values[name] = value
-    raise typer.Exit(supervise(plan(pipeline, values), duration, values.get("network")))
+    nodes = plan(pipeline, values)
+    is_timed_demo = pipeline == "sim" and duration is not None
+    watch = DemoWatch(values.get("namespace", "")) if is_timed_demo else None
+    raise typer.Exit(supervise(nodes, duration, values.get("network"), watch))
 
 
 def node(

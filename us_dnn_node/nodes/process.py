@@ -41,12 +41,16 @@ def _orphan_check() -> Callable[[], bool]:
     return lambda: gone_already or os.getppid() != parent
 
 
-def _set_environment(name: str, network: str | None) -> None:
+def _chosen_network(option: str | None) -> str:
     if LAUNCHER_PID in os.environ:
-        network = checked_network(network or os.environ.get(CHOICE))
-    else:
-        network = checked_network(network)
-        warn_of_unused_settings(network)
+        return checked_network(option or os.environ.get(CHOICE))
+    network = checked_network(option)
+    warn_of_unused_settings(network)
+    return network
+
+
+def set_environment(name: str, network: str) -> None:
+    """Set this process's variables for a node. ROS and the other libraries read them on loading."""
     os.environ.update(environment(name) | {CHOICE: network})
     if network == LOCAL:
         stay_on_this_machine(name)
@@ -67,7 +71,7 @@ def run_node(name: str, ros_args: Sequence[str], network: str | None = None) -> 
     for argument in ros_args:
         check_utf8(argument)
     reuse_large_blocks()
-    _set_environment(name, network)  # The libraries below read it as they load.
+    set_environment(name, _chosen_network(network))
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions

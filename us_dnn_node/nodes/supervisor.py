@@ -6,13 +6,16 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 
+from us_dnn_node.nodes.demo_watch import DemoWatch
 from us_dnn_node.nodes.network import CHOICE, LOCAL, checked_network, warn_of_unused_settings
 from us_dnn_node.nodes.pipelines import DISPENSABLE, launched_environment
 from us_dnn_node.nodes.process import stop_requests
 
 _GRACE_S = 8.0  # A node may be in the middle of compiling its kernels.
+_POLL_S = 0.02  # Short enough that a stop seems immediate.
 
 
 def start_node(name: str, ros_arguments: Sequence[str]) -> "subprocess.Popen[bytes]":
@@ -25,41 +28,62 @@ def start_node(name: str, ros_arguments: Sequence[str]) -> "subprocess.Popen[byt
 
 
 def supervise(
-    nodes: Mapping[str, Sequence[str]], duration_s: float | None, network: str | None = None
+    nodes: Mapping[str, Sequence[str]],
+    duration_s: float | None,
+    network: str | None = None,
+    watch: DemoWatch | None = None,
 ) -> int:
-    """Run the nodes until a signal, the duration or the end of one; return the exit status."""
-    os.environ[CHOICE] = checked_network(network)
-    warn_of_unused_settings(os.environ[CHOICE])
+    """Run the nodes until a signal, the duration or the end of one; return the exit status.
+
+    With `watch`, a run that lasts its whole duration fails if its loop never ran.
+    """
+    os.environ[CHOICE] = network = checked_network(network)
+    warn_of_unused_settings(network)
     stops = stop_requests(signal.SIGTSTP)  # After Ctrl-Z, the arm would move on unwatched.
     end_s = math.inf if duration_s is None else time.monotonic() + duration_s
     children: dict[str, subprocess.Popen[bytes]] = {}
+    wait: Callable[[float], None] = watch.listen if watch else time.sleep
     try:
         for name, arguments in nodes.items():
             children[name] = start_node(name, arguments)
-        running = list(children)
-        while running and not stops and time.monotonic() < end_s:
-            if ended := next((name for name in running if children[name].poll() is not None), None):
-                running.remove(ended)
-                if ended != DISPENSABLE:
-                    print(f"The {ended} node has ended; stopping the others.", file=sys.stderr)
-                    break
-                if running:
-                    print(f"The {ended} node has ended; the others go on.", file=sys.stderr)
-            time.sleep(0.02)
+        running = dict(children)
+        with watch.listening(network) if watch else nullcontext():
+            while _may_go_on(running) and not stops and time.monotonic() < end_s:
+                wait(_POLL_S)
+        lasted = time.monotonic() >= end_s
     finally:
-        _end(list(children.values()))
+        _end(children)
     # SIGTERM itself ends a node that has not yet set its handlers.
-    return int(any(child.returncode not in (0, -signal.SIGTERM) for child in children.values()))
+    status = int(any(child.returncode not in (0, -signal.SIGTERM) for child in children.values()))
+    if watch and duration_s is not None and lasted:
+        verdict = watch.record.verdict(duration_s)
+        if verdict.words:
+            print(verdict.words, file=sys.stderr)
+        return status or verdict.status
+    return status
 
 
-def _end(children: Sequence[subprocess.Popen[bytes]]) -> None:
-    for child in children:
+def _may_go_on(running: dict[str, subprocess.Popen[bytes]]) -> bool:
+    """Take the nodes that have ended out of `running`, and return whether the rest can go on."""
+    for name in [name for name, child in running.items() if child.poll() is not None]:
+        del running[name]
+        if name != DISPENSABLE:
+            print(f"The {name} node has ended; stopping the others.", file=sys.stderr)
+            return False
+        if running:
+            print(f"The {name} node has ended; the others go on.", file=sys.stderr)
+    return bool(running)
+
+
+def _end(children: Mapping[str, subprocess.Popen[bytes]]) -> None:
+    for child in children.values():
         child.terminate()
         child.send_signal(signal.SIGCONT)
     deadline_s = time.monotonic() + _GRACE_S
-    for child in children:
+    for name, child in children.items():
         try:
             child.wait(max(deadline_s - time.monotonic(), 0))
         except subprocess.TimeoutExpired:
+            print(f"The {name} node did not end in {_GRACE_S:g} s; killing it.", file=sys.stderr)
             child.kill()
             child.wait()
