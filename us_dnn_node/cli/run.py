@@ -25,7 +25,7 @@ LaunchArguments = Annotated[
 
 def demo(
     scenario: Annotated[
-        str, typer.Option(help="The phantom and its motion; docs/simulation.md lists them.")
+        str, typer.Option(help="The phantom and its motion, such as breathing or two-cysts.")
     ] = "static",
     duration: Duration = None,
 ) -> None:

@@ -14,6 +14,7 @@ from us_dnn_node.errors import InputError
 from us_dnn_node.nodes.base import BaseNode
 from us_dnn_node.nodes.moveit_schedule import CommandSchedule
 from us_dnn_node.nodes.robot_profile import SERVO_PARAMETERS, RobotProfile, servo_problem
+from us_dnn_node.resources import share_directory
 from us_dnn_node.servo.causes import Cause, Problem, Step
 
 _ASK_S = 0.5  # Between rounds of questions.
@@ -44,9 +45,12 @@ def _problem(words: str, advice: str) -> Problem:
     return Problem(Cause.ROBOT_UNUSABLE, f"MoveIt Servo {words}", Step(advice))
 
 
+_SERVO_FILE = share_directory() / "config" / "moveit_servo_ur.yaml"
 _WAIT = "Wait a second. If this stays, restart Servo."
-_RECONFIGURE = "Restart Servo with the parameters that docs/robots.md gives."
-_ABSENT = _problem("is not running", "Start Servo as docs/robots.md describes.")
+_RECONFIGURE = (
+    f"Correct that and restart Servo. For a UR, the right parameters are in {_SERVO_FILE}"
+)
+_ABSENT = _problem("is not running", f"Start Servo; for a UR, with --params-file {_SERVO_FILE}")
 _WAITING = _problem(
     "runs but sends no status: it is waiting for a joint to move, or it is paused",
     "Move the arm a little with the pendant, or unpause Servo with its pause_servo service.",
@@ -67,7 +71,7 @@ class MoveItServo:
         except ImportError:
             raise InputError(
                 "moveit_servo: this profile needs moveit_msgs of ROS 2 Jazzy or later; "
-                "install ros-$ROS_DISTRO-moveit-servo and source that ROS (docs/robots.md)"
+                "install ros-$ROS_DISTRO-moveit-servo and source that ROS"
             ) from None
         self._node, self._name, self._profile = node, node.resolve_topic_name(name), profile
         self._halts = {
