@@ -24,11 +24,12 @@ def judged(first_image_s, causes):
     [
         (2, ["late_input"] * 8, 1, f"never ran: {LATE}. Close other programs."),
         (1, ["approaching"] * 4 + ["late_input"] * 4, 1, "never ran"),
-        (1, ["late_input", "following"] * 4 + ["late_input"], 1, LATE),
+        (1, ["late_input", "approaching"] * 4, 1, LATE),
+        (1, ["late_input", "late_input", "following"] * 4, 0, f"ran for 3.0 s of 12 s: {LATE}"),
         (math.inf, ["late_input"] * 20, 1, "no image was made in 20 s"),
         (math.inf, ["late_input"], 0, "while it was starting"),
         (2, ["late_input"] * 3, 0, "while it was starting"),
-        (1, ["following"] * 5 + ["late_input"], 0, f"ran for 3.0 s, then stalled: {LATE}"),
+        (1, ["following"] * 5 + ["late_input"], 0, f"ran for 4.0 s of 6 s: {LATE}"),
     ],
 )
 def test_a_stalled_loop_is_reported(first_image_s, causes, status, words):

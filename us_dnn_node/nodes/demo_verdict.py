@@ -9,7 +9,7 @@ from us_dnn_node.servo.causes import Cause
 _STALLS = (Cause.LATE_INPUT, Cause.CLOCK_OFFSET, Cause.SECOND_PUBLISHER, Cause.ARM_DISOBEYS)
 """The causes that mean that the machine, and not the scene or a person, has stopped the loop."""
 
-_PREPARATIONS = (Cause.APPROACHING, Cause.FORCE_NOT_ZEROED)
+_PREPARATIONS = (Cause.APPROACHING, Cause.CHECKING_FORCE, Cause.FORCE_NOT_ZEROED)
 _START_UP_S = 10.0  # With their kernels compiled, the nodes start in a quarter of this.
 _SETTLING_S = 2.0  # From the first image, time enough to begin following.
 _SHORTEST_RUN_S = 1.0  # A loop that stalls sooner than this has not shown that it runs.
@@ -24,37 +24,43 @@ class Verdict(NamedTuple):
 
 @dataclass
 class LoopRecord:
-    """Times are in seconds from the launch."""
+    """Times are in seconds from the launch. Only what follows the first image is added up."""
 
     first_image_s: float = math.inf
-    ran_s: float = 0.0
-    stall: str = ""
-    """Why the loop is stalled now, and what to do about it. Empty if it is not."""
-    _running_since_s: float | None = None
+    _ran_s: float = 0.0
+    _stalled_s: float = 0.0
+    _last_stall: str = "the guard has sent no status."
+    _cause: str = Cause.LATE_INPUT
+    _status_s: float = math.inf
 
     def note_status(self, time_s: float, cause: str, reason: str, next_step: str) -> None:
         """Take one of the guard's statuses."""
-        self.stall = f"{reason}. {next_step}" if cause in _STALLS else ""
-        is_running = cause not in _STALLS + _PREPARATIONS and time_s >= self.first_image_s
-        if is_running and self._running_since_s is not None:
-            self.ran_s += time_s - self._running_since_s
-        self._running_since_s = time_s if is_running else None
+        elapsed_s = max(time_s - max(self._status_s, self.first_image_s), 0)
+        if self._cause in _STALLS:
+            self._stalled_s += elapsed_s
+        elif self._cause not in _PREPARATIONS:
+            self._ran_s += elapsed_s
+        self._cause, self._status_s = cause, time_s
+        if cause in _STALLS:
+            self._last_stall = f"{reason}. {next_step}"
 
     def verdict(self, duration_s: float) -> Verdict:
         """Judge a demo that has ended after this long."""
-        had_time = duration_s >= min(_START_UP_S, self.first_image_s + _SETTLING_S)
-        if self.ran_s >= _SHORTEST_RUN_S and self.stall:
-            return Verdict(f"The loop ran for {self.ran_s:.1f} s, then stalled: {self.stall}", 0)
-        if self.first_image_s < duration_s and not self.stall:
+        has_images = self.first_image_s < duration_s
+        is_stalled = self._cause in _STALLS or self._stalled_s > max(self._ran_s, _SETTLING_S)
+        if has_images and not is_stalled:
             return Verdict("", 0)
-        if not had_time:
+        if self._ran_s >= _SHORTEST_RUN_S:
+            words = f"The loop ran for {self._ran_s:.1f} s of {duration_s:g} s: {self._last_stall}"
+            return Verdict(words, 0)
+        if duration_s < min(_START_UP_S, self.first_image_s + _SETTLING_S):
             return Verdict("The demo ended while it was starting. Give a longer --duration.", 0)
-        if self.first_image_s > duration_s:
+        if not has_images:
             return Verdict(
                 f"error: the loop never ran: no image was made in {duration_s:g} s. Either this "
                 "computer is overloaded, or the nodes were compiling their kernels, as they do "
                 "once after an install. Close other programs, or give a longer --duration.",
                 1,
             )
-        outcome = f"ran for only {self.ran_s:.1f} s" if self.ran_s >= 0.1 else "never ran"
-        return Verdict(f"error: the loop {outcome}: {self.stall}", 1)
+        outcome = f"ran for only {self._ran_s:.1f} s" if self._ran_s >= 0.1 else "never ran"
+        return Verdict(f"error: the loop {outcome}: {self._last_stall}", 1)
