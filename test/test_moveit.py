@@ -14,7 +14,7 @@ import yaml
 from geometry_msgs.msg import PoseStamped, TwistStamped, Vector3
 from harness import Program, us_dnn, wait_for
 from std_msgs.msg import Header
-from us_dnn_msgs.msg import ServoStatus
+from us_dnn_msgs.msg import ChannelFrame, ServoStatus, TargetArray
 
 from us_dnn_node.errors import InputError
 from us_dnn_node.nodes.base import BaseNode
@@ -155,7 +155,7 @@ def test_servo_is_selected_checked_and_watched_across_a_restart(node, observer, 
 
 
 class JoggedArm:
-    """Watches the stand-in's arm, while a supervisor holds a sideways jog down."""
+    """Watches the stand-in's arm, and plays the guard's other inputs and a person who jogs it."""
 
     def __init__(self, observer):
         self.observer = observer
@@ -171,17 +171,25 @@ class JoggedArm:
         )
         self._beats = observer.node.create_publisher(Header, "servo/heartbeat", 1)
         self._jogs = observer.node.create_publisher(TwistStamped, "servo/jog", 1)
+        self._requests = observer.node.create_publisher(TwistStamped, "servo/request", 1)
+        self._targets = observer.node.create_publisher(TargetArray, "us/targets", 1)
+        self.jog_m_s = 0.0
         observer.node.create_timer(0.03, self._supervise)
 
     def _supervise(self):
-        self._beats.publish(Header(stamp=self.observer.now()))
-        self._jogs.publish(twist_message(np.array([0.01, 0, 0, 0, 0, 0]), self.observer.now()))
+        header = Header(stamp=self.observer.now())
+        self._beats.publish(header)
+        self._jogs.publish(twist_message(np.array([self.jog_m_s, 0, 0, 0, 0, 0]), header.stamp))
+        self._requests.publish(twist_message(np.zeros(3), header.stamp))
+        self._targets.publish(TargetArray(header=header, source=ChannelFrame.SOURCE_LIVE))
 
     def travel_m(self, since):
         return np.linalg.norm(self.positions_m[-1] - since)
 
     def start(self):
+        self.jog_m_s = 0.0
         wait_for(lambda: self.observer.call("servo/manual").success, "arming")
+        self.jog_m_s = 0.01
         start_m = wait_for(lambda: self.positions_m)[-1]
         wait_for(lambda: self.travel_m(start_m) > 2e-3, "the jog")
 
@@ -199,7 +207,8 @@ def test_nothing_runs_when_a_paused_or_slowed_arm_resumes(observer, tmp_path):
     del profile["speed_scaling_topic"], profile["full_speed"]  # A user's copy may lack them.
     (path := tmp_path / "ur.yaml").write_text(yaml.safe_dump(profile))
     settings = [f"robot:={path}", f"calibration:={CONFIG / 'calibrations/simulated.yaml'}"]
-    options = parameters(*settings, "pose_timeout_s:=0.3")
+    settings += [f"{name}_timeout_s:=0.3" for name in ("pose", "request", "mask")]
+    options = parameters(*settings)
     options += ["-r", f"robot/pose:={UR.pose_topic}", "-r", f"robot/command:={UR.command_topic}"]
     arm = JoggedArm(observer)
     with stand_in(), Program(us_dnn("node", "guard", "--ros-args", *options)):
@@ -217,7 +226,7 @@ def test_nothing_runs_when_a_paused_or_slowed_arm_resumes(observer, tmp_path):
             commands_before = len(arm.moves)
             if admits_it:
                 for service in ("arm", "manual", "retract"):
-                    assert not observer.call(f"servo/{service}").success
+                    assert "the robot is" in observer.call(f"servo/{service}").message
             wait_for(lambda: arm.backlogs_m[-1] < 1e-6, "the controller's goal to be cleared", 10)
             stopped_m = arm.positions_m[-1]
             arm.set("speed_percent", 100.0)

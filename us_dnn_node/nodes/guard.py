@@ -16,7 +16,7 @@ from us_dnn_node.nodes import conversions
 from us_dnn_node.nodes.base import BaseNode
 from us_dnn_node.nodes.robot_link import OTHER_INPUTS, ROBOT_INPUTS, RobotLink, second_publisher
 from us_dnn_node.nodes.robot_profile import load_profile
-from us_dnn_node.servo.causes import Cause, Problem
+from us_dnn_node.servo.causes import Problem
 from us_dnn_node.servo.guard import Guard
 from us_dnn_node.servo.inputs import Axes
 from us_dnn_node.servo.limits import GuardSettings
@@ -145,14 +145,12 @@ class GuardNode(BaseNode[GuardSettings]):
         return response
 
     def _count_publishers(self) -> None:
-        self._rival = _as_problem(second_publisher(self, ROBOT_INPUTS), Cause.SECOND_PUBLISHER)
-        other = second_publisher(self, OTHER_INPUTS)
-        self._guard.inputs.rival = _as_problem(other, Cause.SECOND_PUBLISHER)
+        self._rival = second_publisher(self, ROBOT_INPUTS)
+        self._guard.inputs.rival = second_publisher(self, OTHER_INPUTS)
 
     def _tick(self) -> None:
         now_s, stamp, inputs = time.monotonic(), self.get_clock().now().to_msg(), self._guard.inputs
-        unusable = self._robot.problem if self._robot else None
-        inputs.problem = self._rival or _as_problem(unusable, Cause.ROBOT_UNUSABLE)
+        inputs.problem = self._rival or (self._robot.problem if self._robot else None)
         twist, status = self._guard.step(now_s)
         if self._robot:
             self._robot.command(twist, inputs.mount, inputs.pose, stamp)
@@ -216,7 +214,3 @@ class GuardNode(BaseNode[GuardSettings]):
         self._tick()
         commands = self._robot.commands if self._robot else self._commands
         commands.wait_for_all_acked(Duration(seconds=_LAST_ZERO_WAIT_S))
-
-
-def _as_problem(problem: Problem | str | None, cause: Cause) -> Problem | None:
-    return Problem(cause, problem) if isinstance(problem, str) else problem
