@@ -53,6 +53,8 @@ class LoopRecord:
         if self._ran_s >= _SHORTEST_RUN_S:
             words = f"The loop ran for {self._ran_s:.1f} s of {duration_s:g} s: {self._last_stall}"
             return Verdict(words, 0)
+        if self._cause == Cause.SECOND_PUBLISHER:  # More time would not have helped.
+            return Verdict(f"error: {self._last_stall}", 1)
         if duration_s < min(_START_UP_S, self.first_image_s + _SETTLING_S):
             return Verdict("The demo ended while it was starting. Give a longer --duration.", 0)
         if not has_images:
