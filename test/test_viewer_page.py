@@ -222,6 +222,22 @@ def test_a_reason_that_comes_and_goes_stays_to_be_read_but_a_fault_shows_at_once
     assert shown == ["late at 0", "late at 1000", "late at 2000", "following", "force_limit"]
 
 
+def test_frames_that_are_late_now_and_then_do_not_make_the_page_blink(rig):
+    changes = rig.page.evaluate("""async () => {
+      const screen = new (await import("./page/screen.js")).Screen(() => {}, () => {});
+      const notices = [];
+      for (let ms = 0; ms <= 2000; ms += 50) {
+        performance.now = () => ms;
+        screen.show({ frames: ms < 1000 && ms % 200 === 0 ? "late" : "fresh" });
+        const notice = document.getElementById("notice").textContent;
+        if (notice !== notices.at(-1)) notices.push(notice);
+      }
+      delete performance.now;
+      return notices;
+    }""")
+    assert changes == ["Frames are late", ""]
+
+
 def test_labels_are_true_or_marked_as_cut_and_none_overprints_another(rig):
     crowd = [Marker(number, 17e-3, (20 + number / 2) * 1e-3, 7e-6, False) for number in (2, 3, 4)]
     rig.facts = {"model": "das-nlm-threshold", "unfit_to_steer": True}

@@ -11,7 +11,7 @@ import { Replay } from "./replay.js";
 import { Screen } from "./screen.js";
 
 const SILENCE_MS = 250; // After this long without a packet, the pictures are marked as old.
-const LOST_MS = 1000; // The state and the buttons wait longer, so that a busy computer does not make them blink.
+const LOST_MS = 1200; // The state and the buttons wait longer, so that a busy computer does not make them blink.
 const NUMBERS_MS = 100;
 const HIGH_FORCE_SHARE = 0.8; // Of the limit, from which the force is shown in red.
 
@@ -26,6 +26,7 @@ const forces = new Plot(element("force-plot"), WHITE);
 const hung = element("hung").animate({ opacity: [1, 1] }, { delay: SILENCE_MS, duration: 1e9 });
 let timers = [];
 let latest = {};
+let scene;
 let shownAt = 0;
 let numbersAt = 0;
 
@@ -68,19 +69,19 @@ function fallSilent() {
 
 // `why` is one of the keys of DISCONNECTED in status.js.
 function showUnconnected(why) {
+  fallSilent();
   showControls({ link: why, limits: latest.limits, replay: latest.replay });
 }
 
 function lost(why) {
   timers.forEach(clearTimeout);
   controls.forget();
-  fallSilent();
   showUnconnected(why);
 }
 
 function showNumbers(view, isCurrent) {
   const picture = screen.frame;
-  const targets = isCurrent ? picture?.targets : undefined;
+  const targets = screen.isRecent ? picture?.targets : undefined;
   const isFlowing = ["fresh", "late", "ahead", "repeating"].includes(view.frames);
   write("source", picture?.source ?? "no frames");
   set(element("source").dataset, { kind: isCurrent && picture ? picture.source : "" });
@@ -103,8 +104,9 @@ function showNumbers(view, isCurrent) {
   const limits = view.limits ? [[wanted, `${wanted} N`, BLUE], [most, `${most} N`, RED]] : [];
   forces.draw(-0.03 * most, 1.03 * most, [[0, "0"], ...limits]);
 
-  if (view.scene) {
+  scene = view.scene ?? scene;
+  if (scene) {
     element("phantom").hidden = false;
-    drawSideView(element("side"), view.scene, picture ? picture.grid.rows * picture.grid.spacing_z_m : 0);
+    drawSideView(element("side"), scene, picture ? picture.grid.rows * picture.grid.spacing_z_m : 0);
   }
 }

@@ -52,6 +52,11 @@ export function tellOutcome(action, refusal) {
   tell(refusal ? "refused" : "done", action === "stop" && refusal ? "" : text);
 }
 
+// Beside a fault, the news that the robot was armed would mislead.
+export function withdrawArming() {
+  if ([WORDS.arm, WORDS.manual].some(([, done]) => latest.text.endsWith(done))) tell("", "");
+}
+
 function show() {
   write("message", [failedStop, latest.text].filter(Boolean).join("\n"));
   set(element("message").dataset, { tone: failedStop ? "refused" : latest.tone });

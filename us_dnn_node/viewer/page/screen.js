@@ -19,6 +19,10 @@ const TROUBLES = {
   repeating: "The scanner is frozen: it repeats old frames",
   lost: "Not connected",
 };
+// A busy computer causes these in turn, many times a second. The notice must not blink with them.
+const BRIEF_TROUBLES = ["silent", "late", "lost"];
+const LINGER_MS = 600;
+const RECENT_MS = 1000; // On a picture no older than this, the targets are listed and can be selected.
 const NO_PICTURE = "There is no picture yet.";
 
 export class Screen {
@@ -30,6 +34,7 @@ export class Screen {
   #view = { frames: "none" };
   #loopTimer;
   #onFreeze;
+  #brief = { text: "", shownAt: -Infinity, seenAt: -Infinity };
 
   // `select(id, event)` is called when a target is clicked, and `onFreeze(isFrozen)` on a change.
   constructor(select, onFreeze) {
@@ -60,7 +65,13 @@ export class Screen {
   get obstacleToSelecting() {
     if (!this.frame) return NO_PICTURE;
     if (this.#cine) return "Unfreeze the picture to select a target.";
-    return TROUBLES[this.#view.frames] ? "This picture is out of date. Select a target when new frames come." : "";
+    return this.isRecent ? "" : "This picture is out of date. Select a target when new frames come.";
+  }
+
+  get isRecent() {
+    const { frames } = this.#view;
+    if (!BRIEF_TROUBLES.includes(frames)) return !TROUBLES[frames];
+    return Date.now() - this.#recent.at(-1)?.time < RECENT_MS;
   }
 
   // The frame on show, with all that was known when it came.
@@ -86,9 +97,22 @@ export class Screen {
     for (const scan of this.#scans) scan.draw(frame, this.#look, extras);
   }
 
+  // Returns why the pictures are not the present. A trouble shows at once, and goes only slowly.
+  #trouble(frames) {
+    const [brief, now] = [this.#brief, performance.now()];
+    if (BRIEF_TROUBLES.includes(frames)) {
+      if (now - brief.shownAt > LINGER_MS && (brief.text !== TROUBLES[frames] || now - brief.seenAt > LINGER_MS)) {
+        Object.assign(brief, { text: TROUBLES[frames], shownAt: now });
+      }
+      brief.seenAt = now;
+      return brief.text;
+    }
+    return frames === "fresh" && now - brief.seenAt < LINGER_MS ? brief.text : TROUBLES[frames];
+  }
+
   #showNotice() {
     const { frames, status, dnn, driver, control } = this.#view;
-    const trouble = TROUBLES[frames];
+    const trouble = this.#trouble(frames);
     if (!this.frame && this.#view.origin?.path) write("caption", this.#view.origin.path);
     const frozen = this.#cine && (status?.armed ? "Picture frozen. The robot is still armed." : "Picture frozen");
     const paused = frames === "paused" && "Replay paused";

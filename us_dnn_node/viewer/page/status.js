@@ -1,7 +1,7 @@
 // The box that gives the robot's state, its reason and the next step.
 
 import { element, set, write } from "./drawing.js";
-import { sentence } from "./messages.js";
+import { sentence, withdrawArming } from "./messages.js";
 
 const READING_MS = 1000; // A reason stays for this long, so that it can be read.
 
@@ -43,6 +43,7 @@ export class StatusBox {
     if (status.cause === "late_input") this.#lateAt = now;
     if (!this.#mayReplace(status, now)) return;
     if (["state", "reason", "next_step"].some((key) => status[key] !== this.shown[key])) this.#shownAt = now;
+    if (status.state === "fault" && this.shown.state !== "fault") withdrawArming();
     this.shown = status;
     set(element("status").dataset, { state: status.state });
     write("state", status.state);
