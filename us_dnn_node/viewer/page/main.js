@@ -85,7 +85,8 @@ function showNumbers(view, isCurrent) {
   const isFlowing = ["fresh", "late", "ahead", "repeating"].includes(view.frames);
   write("source", picture?.source ?? "no frames");
   set(element("source").dataset, { kind: isCurrent && picture ? picture.source : "" });
-  write("rate", isFlowing ? `${view.rate_hz.toFixed(0)} Hz` : "–");
+  const rate = view.rate_hz >= 1 ? view.rate_hz.toFixed(0) : "< 1";
+  write("rate", isFlowing ? `${rate} Hz` : "–");
   const age = view.age_s < 1 ? `${(view.age_s * 1e3).toFixed(0)} ms` : `${view.age_s?.toFixed(0)} s`;
   write("age", Number.isFinite(view.age_s) && !["paused", "ahead"].includes(view.frames) ? age : "–");
   write("drops", String(view.dnn?.dropped ?? "–"));
