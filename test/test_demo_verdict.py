@@ -27,7 +27,7 @@ def judged(first_image_s, causes):
         (1, ["late_input", "approaching"] * 4, 1, LATE),
         (1, ["late_input", "late_input", "following"] * 4, 0, f"ran for 3.0 s of 12 s: {LATE}"),
         (math.inf, ["late_input"] * 20, 1, "no image was made in 20 s"),
-        (math.inf, ["second_publisher"] * 3, 1, f"error: {LATE}"),
+        (math.inf, ["second_publisher", "late_input"], 1, f"error: {LATE}"),
         (math.inf, ["late_input"], 0, "while it was starting"),
         (2, ["late_input"] * 3, 0, "while it was starting"),
         (1, ["following"] * 5 + ["late_input"], 0, f"ran for 4.0 s of 6 s: {LATE}"),
