@@ -308,6 +308,18 @@ def test_a_fault_stays_one_event_through_its_root_cause_a_warning_and_a_retracti
 
 
 @pytest.mark.usefixtures("_no_drawing")
+def test_holds_of_one_cause_are_summed_under_that_cause(tmp_path):
+    with BagWriter(tmp_path / "run") as bag:
+        for time_s, reason in [(0, "no pose"), (2, "no mask"), (6, "no wrench")]:
+            hold = {"state": "holding", "cause": "late_input", "reason": reason}
+            bag.write("servo/status", START_S + time_s, **hold)
+            bag.write(
+                "servo/status", START_S + time_s + (3 if time_s == 2 else 1), state="tracking"
+            )
+    assert reviewed(bag.path)[1]["holding: late input, such as “no mask”"] == ["3", "5.00"]
+
+
+@pytest.mark.usefixtures("_no_drawing")
 @pytest.mark.parametrize("name", ["report.html", "force.csv"])
 def test_only_its_own_untouched_files_are_replaced(run, name):
     path = run(2)

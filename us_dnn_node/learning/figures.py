@@ -28,6 +28,7 @@ _SCAN_MARGINS_IN = (0.32, 0.22, 0.04, 0.06)
 _SCAN_SHAPES = (0.3, 2.5)  # The least and the most height for a width of 1.
 _MODEL_COLOURS = ("#1f77e0", "#f57c00", "#ab47f0", "#00acc1", "#f062b0", "#8d6e63", "#afb42b")
 _GOLDEN_TURN = 0.381966  # Hues this far apart never repeat, and neighbours differ most.
+_DASHES = (0, (2.5, 2.5))  # Gaps this wide show a solid line that lies underneath.
 literal_text = matplotlib.rc_context({"text.parse_math": False, "font.size": 9})
 
 
@@ -41,7 +42,7 @@ class Pen:
     @property
     def style(self) -> dict[str, Any]:
         """The keywords of matplotlib's `plot`."""
-        return {"color": self.colour, "linestyle": "--" if self.dashed else "-"}
+        return {"color": self.colour, "linestyle": _DASHES if self.dashed else "-"}
 
 
 TRUE_PEN = Pen("#19cc19", dashed=True)
@@ -92,9 +93,8 @@ def _draw_outline(axis: Axes, outline: Outline) -> None:
     x_m = grid.origin_x_m + grid.spacing_x_m * np.arange(-1, grid.columns + 1)
     z_m = grid.origin_z_m + grid.spacing_z_m * np.arange(-1, grid.rows + 1)
     lines = axis.contour(1e3 * x_m, 1e3 * z_m, np.pad(outline.mask > 0, 1), [0.5])
-    lines.set(edgecolor=pen.colour, linewidth=1.5)
-    if pen.dashed:
-        lines.set_linestyle((0, (2, 2.5)))  # Wide gaps show the solid line where both agree.
+    width = 1.0 if pen.dashed else 1.9  # The solid line still shows where both agree.
+    lines.set(edgecolor=pen.colour, linestyle=pen.style["linestyle"], linewidth=width)
 
 
 def one_chart(

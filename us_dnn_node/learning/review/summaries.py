@@ -125,7 +125,7 @@ def states(robot: RobotLog) -> Table:
     for event in robot.events.states:
         alike[event.kind].append(event)
     lines = [
-        (f"{own[0].what}: {own[0].reason}", len(own), sum(event.duration_s or 0 for event in own))
+        (_label(own), len(own), sum(event.duration_s or 0 for event in own))
         for own in alike.values()
     ]
     longest = sorted(lines, key=lambda line: -line[2])[:_REASONS_SHOWN]
@@ -133,6 +133,14 @@ def states(robot: RobotLog) -> Table:
         ["State and reason", "Times", "Seconds"],
         *([label, str(count), f"{total_s:.2f}"] for label, count, total_s in longest),
     ]
+
+
+def _label(events: Sequence[Event]) -> str:
+    """Name events of one state and cause. If their words differ, the longest is the example."""
+    longest = max(events, key=lambda event: event.duration_s or 0)
+    if all(event.reason == longest.reason for event in events):
+        return f"{longest.what}: {longest.reason}"
+    return f"{longest.what}: {longest.cause.replace('_', ' ')}, such as “{longest.reason}”"
 
 
 def accuracy(frames: Series, models: Iterable[str]) -> Table:
