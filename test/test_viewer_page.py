@@ -208,7 +208,8 @@ def test_a_reason_that_comes_and_goes_stays_to_be_read_but_a_fault_shows_at_once
       const say = (ms, state, cause, reason = cause) => {
         performance.now = () => ms;
         box.show({ control: "yours", status: { state, cause, reason, armed: true } });
-        if (box.shown.reason !== shown.at(-1)) shown.push(box.shown.reason);
+        const words = document.getElementById("status").textContent.trim().replace(/\\s+/g, " ");
+        if (words !== shown.at(-1)) shown.push(words);
       };
       for (let ms = 0; ms < 2500; ms += 100) {
         say(ms, "holding", "late_input", `late at ${ms}`);
@@ -219,7 +220,12 @@ def test_a_reason_that_comes_and_goes_stays_to_be_read_but_a_fault_shows_at_once
       delete performance.now;
       return shown;
     }""")
-    assert shown == ["late at 0", "late at 1000", "late at 2000", "following", "force_limit"]
+    assert shown == [
+        "holding ARMED late at 0.",
+        *(f"stop-and-go ARMED late at {ms}." for ms in (0, 1000, 2000)),
+        "tracking ARMED following.",
+        "fault ARMED force_limit.",
+    ]
 
 
 def test_frames_that_are_late_now_and_then_do_not_make_the_page_blink(rig):

@@ -4,6 +4,7 @@ import { element, set, write } from "./drawing.js";
 import { sentence, withdrawArming } from "./messages.js";
 
 const READING_MS = 1000; // A reason stays for this long, so that it can be read.
+const MOVING = ["tracking", "approaching", "searching"];
 
 const DISCONNECTED = {
   silent: ["no word from the viewer node", "Wait a moment. If it lasts, check the computer that runs the pipeline."],
@@ -37,22 +38,29 @@ export class StatusBox {
   shown = {};
   #shownAt = -Infinity;
   #lateAt = -Infinity;
+  #movedAt = -Infinity;
 
   show(view) {
     const [status, now] = [statusOf(view), performance.now()];
     if (status.cause === "late_input") this.#lateAt = now;
-    if (!this.#mayReplace(status, now)) return;
+    if (this.#mayReplace(status, now)) this.#replace(status, now);
+    // The box must never say "holding" of a probe that moves between the holds.
+    const isHeldUp = this.shown.cause === "late_input" && this.shown.state === "holding";
+    if (isHeldUp && MOVING.includes(status.state)) this.#movedAt = now;
+    write("state", isHeldUp && now - this.#movedAt < READING_MS ? "stop-and-go" : this.shown.state);
+  }
+
+  #replace(status, now) {
     if (["state", "reason", "next_step"].some((key) => status[key] !== this.shown[key])) this.#shownAt = now;
     if (status.state === "fault" && this.shown.state !== "fault") withdrawArming();
     this.shown = status;
     set(element("status").dataset, { state: status.state });
-    write("state", status.state);
     write("reason", status.reason && sentence(status.reason));
     write("next", status.next_step ? `Next: ${status.next_step}` : "");
     write("armed", status.armed ? "ARMED" : "");
   }
 
-  // A busy computer makes the guard hold and go on many times a second. That is shown as one hold.
+  // A busy computer makes the guard hold and go on many times a second. That is shown as one state.
   #mayReplace(status, now) {
     const { shown } = this;
     const changes = (key) => status[key] !== shown[key];
@@ -61,6 +69,7 @@ export class StatusBox {
       (changes("state") && ["fault", "jogging", "retracting", "unknown"].some((state) => states.includes(state)));
     if (isUrgent) return true;
     if (shown.cause === "late_input" && changes("cause") && now - this.#lateAt < READING_MS) return false;
-    return now - this.#shownAt >= READING_MS;
+    const setsOff = MOVING.includes(status.state) && !MOVING.includes(shown.state);
+    return setsOff || now - this.#shownAt >= READING_MS;
   }
 }
