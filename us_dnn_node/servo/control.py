@@ -57,7 +57,7 @@ class Servo:
         self.tracker = Tracker()
         self.armed = False
         """Whether the guard is armed to follow."""
-        self._awaits_choice = False
+        self._cause: str = Cause.FOLLOWING
         self.settings = settings
         self.frame_pose = Pose()
         self._placed = False
@@ -67,7 +67,7 @@ class Servo:
     def on_status(self, state: str, mode: str, cause: str) -> None:
         """Take what the guard says of itself, as the codes of a `ServoStatus`."""
         self.armed = mode == Mode.FOLLOW.code
-        self._awaits_choice = cause == Cause.CHOOSE_TARGET
+        self._cause = cause
         if state == State.RETRACTING or cause == Cause.APPROACHING:
             self.tracker.allow_for_blindness()
 
@@ -79,18 +79,20 @@ class Servo:
         self.frame_pose = pose or self.frame_pose
         settings, tracker = self.settings, self.tracker
         tracks = tracker.update(blobs, self.frame_pose, stamp_s, settings.bandwidth_hz)
-        if not (self.armed and (tracker.selected or self._awaits_choice)):
+        if not (self.armed and (tracker.selected or self._cause == Cause.CHOOSE_TARGET)):
             tracker.select_nearest(self.frame_pose)
         target = tracker.selected
         tracker.is_held |= self.armed and target is not None
         followed = target is self._followed and self.armed and settings.follow_elevation
         self._followed = target
         if not (followed and target and not target.blob.is_cut):
-            self._elevation = Elevation()
+            self._elevation.restart(same_target=False)
         elif target.is_lost:
-            self._elevation = self._elevation.interrupted()
+            self._elevation.restart(same_target=True)
         elif pose and target.streak:
-            self._elevation.see(target.blob.area_m2, pose, stamp_s)
+            self._elevation.see(
+                target.blob.area_m2, pose, stamp_s, may_move=self._cause == Cause.FOLLOWING
+            )
         return tracks
 
     def velocity_m_s(self, now_s: float) -> Vector:

@@ -16,6 +16,8 @@ from us_dnn_node.servo.pose import Vector
 
 _SPARE_SAMPLES = 4
 """A fit needs this many more samples than it has unknowns, or it could match anything."""
+_FEW_SAMPLES = 4
+"""With so few samples the noise is itself uncertain, so twice the evidence is needed."""
 
 
 class Fit(NamedTuple):
@@ -27,8 +29,13 @@ class Fit(NamedTuple):
     """The RMS of the probe's path about its trend."""
     scatter: float
     """The RMS of what neither the line nor the trend explains, in the measurement's unit."""
-    slope_error: float
-    """The slope's standard error."""
+    size: int
+    """The number of samples."""
+
+    def chance_slope(self, standard_errors: float) -> float:
+        """Return the slope that noise alone hardly ever gives."""
+        error = self.scatter / (self.motion_m * math.sqrt(self.size))
+        return standard_errors * error * (1 + _FEW_SAMPLES / self.size)
 
 
 class Samples:
@@ -78,7 +85,7 @@ def fit_to_motion(rows: Vector, degree: int, *, with_inertia: bool = False) -> F
         return None
     slope = float(path_m @ values) / spread_m2
     scatter = float(np.linalg.norm(values - slope * path_m)) / math.sqrt(freedom)
-    return Fit(slope, math.sqrt(spread_m2 / len(rows)), scatter, scatter / math.sqrt(spread_m2))
+    return Fit(slope, math.sqrt(spread_m2 / len(rows)), scatter, len(rows))
 
 
 def detrended(times_s: Vector, values: Vector, degree: int, *others: Vector) -> Vector:

@@ -48,6 +48,8 @@ class Memory:
         self._places_m = deque([first.point_m], maxlen=_PLACES_KEPT)
         self._neighbours: list[Sighting] = []
         """Their points are measured from this target's."""
+        self._possible_neighbours: list[Sighting] = []
+        """Those that it has, if it is one of the targets that were lost when it appeared."""
         self._near_m, self._doubted_support = _NEAR_M, -1
 
     def see(self, sighting: Sighting, neighbours: Sequence[Sighting]) -> None:
@@ -61,6 +63,16 @@ class Memory:
             if all(math.dist(old.point_m, new.point_m) > _CUT_PATTERN_M for new in seen)
         ]
         self._neighbours = (seen + out_of_view)[:PATTERN_SIZE]
+
+    def inherit_doubt(self, lost: "Memory") -> None:
+        """Note that this new target may be a lost one, or any of that one's neighbours."""
+        if alike(self.last.blob, lost.last.blob):
+            for blob, offset_m in lost._neighbours + lost._possible_neighbours:
+                self._possible_neighbours += [
+                    Sighting(blob, offset_m),
+                    Sighting(lost.last.blob, -offset_m),
+                ]
+            del self._possible_neighbours[2 * PATTERN_SIZE :]
 
     def allow_for_blindness(self) -> None:
         """Note that nothing could be seen for a while, in which a swaying target swayed on."""
@@ -91,6 +103,11 @@ class Memory:
             is_similar = alike(neighbour, blob) or alike(neighbour, self.last.blob)
             if is_similar and self._could_be(blob, neighbour, point_m - offset_m, reach_m):
                 rivals.append(self._support(point_m - offset_m, in_view, best))
+        if not support and any(
+            self._could_be(blob, neighbour, point_m - offset_m, reach_m)
+            for neighbour, offset_m in self._possible_neighbours
+        ):
+            rivals.append(0)
         if not support and not self._has_been_near(first_seen_m[best]):
             return None
         if rivals and max(rivals) >= support:

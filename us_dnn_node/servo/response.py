@@ -23,13 +23,19 @@ class Response:
     def __init__(self) -> None:
         self.gain = 1.0
         """The arm's speed over the commanded one, when there was last enough motion to tell."""
+        self._excess_m = 0.0
+        """How much further it then went than it was told to. A little may be uneven timing."""
         self._rows: deque[list[float]] = deque()
         self._commanded_m, self._fitted_s = np.zeros(3), -np.inf
 
     @property
     def problem(self) -> Problem | None:
         """A complaint, if the arm goes much further than it is told to."""
-        return Problem(Cause.ARM_DISOBEYS, str(self)) if self.gain > _FAST else None
+        return (
+            Problem(Cause.ARM_DISOBEYS, str(self))
+            if self.gain > _FAST and self._excess_m > _ENOUGH_M
+            else None
+        )
 
     def added_to(self, why: Problem) -> Problem:
         """Return a reason that also says how slow the arm is, if it is."""
@@ -57,9 +63,10 @@ class Response:
         told_m, gone_m = told_m - told_m[:, :1], recent[:, 1:4] - recent[0, 1:4]
         spans_m, moved = np.abs(told_m).max(axis=(1, 2)), np.abs(gone_m).max() >= 2 * _ENOUGH_M
         if moved and spans_m.max() < _ENOUGH_M / 4:
-            self.gain = np.inf
+            self.gain = self._excess_m = np.inf
         # Unless every delay gives enough motion, a late arm cannot be told from a slow one.
         elif moved or spans_m.min() >= _ENOUGH_M:
             shared, own = (told_m * gone_m).sum(axis=(1, 2)), (told_m**2).sum(axis=(1, 2)) + 1e-12
             best = np.argmax(shared**2 / own)
             self.gain = float(shared[best] / own[best])
+            self._excess_m = (self.gain - 1) * float(spans_m[best])

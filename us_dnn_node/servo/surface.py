@@ -22,8 +22,6 @@ _SOFTEST_N_M = 80.0
 _LEAST_SIGNAL_N = 0.035
 _STANDARD_ERRORS = 4.5
 """The stiffness must be this many times its own error, as it is tried on every tick."""
-_FEW_SAMPLES = 5
-"""With so few samples that error is itself uncertain, so twice as much is asked."""
 
 _ROCKING_HZ = 2.0
 _ROCKING_N = 0.2
@@ -128,7 +126,7 @@ class Surface:
             fit = fit_to_motion(rows, degree, with_inertia=True)
             if fit is None:
                 continue
-            chance_n_m = _STANDARD_ERRORS * (1 + _FEW_SAMPLES / len(rows)) * fit.slope_error
+            chance_n_m = fit.chance_slope(_STANDARD_ERRORS)
             if fit.slope > max(_SOFTEST_N_M, _LEAST_SIGNAL_N / fit.motion_m, chance_n_m):
                 return fit.slope
         return None

@@ -118,6 +118,8 @@ class Tracker:
                 track.see(sighting, stamp_s, bandwidth_hz)
             else:
                 self._tracks.append(track := Track(next(self._ids), sighting, stamp_s))
+                for lost in self._lost():
+                    track.memory.inherit_doubt(lost.memory)
             seen.append(track)
         for track in self._tracks:
             track.streak = track.streak + 1 if track in seen else 0
@@ -159,6 +161,11 @@ class Tracker:
         self._tracks = kept
         self.is_chosen &= self.selected is not None and not self.selected.is_lost
 
+    def _lost(self) -> list[Track]:
+        """Return the few lost tracks that are worth looking for, the selected one first."""
+        lost = [track for track in self._tracks if track.confirmed and track.is_lost]
+        return sorted(lost, key=lambda track: track is not self.selected)[:PATTERN_SIZE]
+
     def _match(self, in_view: Sequence[Sighting], stamp_s: float) -> dict[int, Track]:
         """Pair blobs with the tracks that are not lost, closest pairs first."""
         pairs = []
@@ -179,9 +186,8 @@ class Tracker:
         self, in_view: Sequence[Sighting], matches: dict[int, Track], stamp_s: float
     ) -> None:
         """Give lost tracks the blobs that are surely theirs."""
-        lost = [track for track in self._tracks if track.confirmed and track.is_lost]
         in_view = in_view[: 2 * PATTERN_SIZE]
-        for track in sorted(lost, key=lambda track: track is not self.selected)[:PATTERN_SIZE]:
+        for track in self._lost():
             first_seen_m: dict[int, Vector] = {}
             for index, sighting in enumerate(in_view):
                 if index not in matches:

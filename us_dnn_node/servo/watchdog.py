@@ -63,6 +63,8 @@ class Watchdog:
 
     def watch(self, steady_s: float, elapsed_s: float) -> bool:
         """Note one tick, and return whether the input has lately been stale much of the time."""
+        if not self.was_heard:
+            return True
         is_stale = not self.is_fresh(steady_s)
         if is_stale:
             self._stale_age_s = self._newest_age_s(steady_s)
@@ -97,9 +99,9 @@ class Watchdog:
         return f"no fresh {self.name}: the newest is {in_words(age_s)} old, and {allowed}"
 
     def _newest_age_s(self, steady_s: float) -> float:
-        return self._ages_s[-1] + steady_s - self._heard_s if self._ages_s else math.inf
+        return self._ages_s[-1] + steady_s - self._heard_s
 
 
 def in_words(duration_s: float) -> str:
     """Return a duration in the unit that people would use."""
-    return f"{duration_s * 1e3:.0f} ms" if duration_s < 1 else f"{duration_s:.1f} s"
+    return f"{duration_s * 1e3:.0f} ms" if duration_s < 1 else f"{round(duration_s, 2):g} s"
