@@ -11,10 +11,12 @@ from bag_files import SETTINGS, numbers, write_db3
 from scanners import Receiver
 
 from us_dnn_node import Acquisition, open_recording
+from us_dnn_node.nodes.model_names import shipped_files
 from us_dnn_node.recordings.bag_types import encode, our_topic
 from us_dnn_node.recordings.bag_writer import repair
 from us_dnn_node.recordings.bags import Bag
 from us_dnn_node.recordings.ending import run_ending
+from us_dnn_node.recordings.live_run import RecordedModel, find_stand_in
 
 FIXTURES = Path(__file__).parent / "fixtures"
 EVERY_TOPIC = FIXTURES / "bags/every_topic"
@@ -48,6 +50,21 @@ def test_a_released_bag_gives_every_message_with_todays_fields(tmp_path, form):
     assert not any(array.frozen or array.unfit_to_steer for array in arrays)
     assert run_ending(bag).kind == "unknown"
     assert not bag.losses
+
+
+@pytest.mark.parametrize(
+    ("name", "sha256"),
+    [
+        ("fast", "d9310836168fb7e1b83155ee775fa99e8c7b79510172b5b1027384410df70196"),
+        ("unfocused", "cc039406c3a7b60034bc90f00bbaaab970caf013bcb9ad41275e754940c57575"),
+        ("subaperture", "5cf6aaa1eac33d61443d19ba7e9a8a0a61bdfbcc3fc91d86efd979c4f50cde4e"),
+        ("das-unet", "a8e5864b142801bca03326311fe925e028e093ffd92740d0b0cc5ee3724d4b1b"),
+    ],
+)
+def test_a_released_bags_shipped_model_counts_as_unchanged(name, sha256):
+    for recorded_name in (name, "/moved/copy.safetensors"):
+        found = find_stand_in(RecordedModel(recorded_name, sha256), shipped_files(), EVERY_TOPIC)
+        assert (found.stand_in, found.is_same_file) == (name, True)
 
 
 def test_todays_messages_without_definitions_keep_their_new_fields(tmp_path):

@@ -23,6 +23,21 @@ _TARGETS = "us/targets"
 _SAME_SCENE_NS = 500_000_000
 # Far more than any shipped model. It bounds what a bag can make us read.
 _LARGEST_MODEL_BYTES = 500e6
+# From the SHA-256 of a model file of version 0.1 to that of the same model with a checksum added.
+_SAME_MODEL = {
+    "d9310836168fb7e1b83155ee775fa99e8c7b79510172b5b1027384410df70196": (  # fast
+        "ae296c29b2fe9f55c509e9298b5a1c5b35dd297259655da849cad64aad398cd9"
+    ),
+    "cc039406c3a7b60034bc90f00bbaaab970caf013bcb9ad41275e754940c57575": (  # unfocused
+        "9c5b4265e974ddbf8a8d186029a01cb7ccb3baa252a611796d62a7d1bcfe98d3"
+    ),
+    "5cf6aaa1eac33d61443d19ba7e9a8a0a61bdfbcc3fc91d86efd979c4f50cde4e": (  # subaperture
+        "ccf55c2be1ed5f661250dfbca788126a1a6d0f16e29573e748961ca5802a3774"
+    ),
+    "a8e5864b142801bca03326311fe925e028e093ffd92740d0b0cc5ee3724d4b1b": (  # das-unet
+        "8cf677aee9ad2840d172b8a750633b2a1734be89dd2c0da87b6b4de80d909023"
+    ),
+}
 
 
 class RecordedModel(NamedTuple):
@@ -118,8 +133,9 @@ def find_stand_in(
     """
     if model.name in shipped and shipped[model.name] is None:
         return LiveModel(name=model.name, stand_in=model.name, is_same_file=True)
+    hashes = {model.sha256, _SAME_MODEL.get(model.sha256, model.sha256)}
     if model.name in shipped:
-        is_same = _sha256(shipped[model.name]) == model.sha256
+        is_same = _sha256(shipped[model.name]) in hashes
         return LiveModel(name=model.name, stand_in=model.name, is_same_file=is_same)
     candidates = dict(shipped)
     with suppress(OSError, ValueError, RuntimeError):  # The name may be no valid path at all.
@@ -127,7 +143,7 @@ def find_stand_in(
         if not path.is_relative_to(bag_path.resolve()):
             candidates = {model.name: path} | candidates
     for name, file in candidates.items():
-        if _sha256(file) == model.sha256:
+        if _sha256(file) in hashes:
             return LiveModel(name=model.name, stand_in=name, is_same_file=True)
     return LiveModel(name=model.name)
 
