@@ -9,8 +9,8 @@ from pathlib import Path
 from harness import isolate
 
 SECTIONS = (
-    *("accuracy", "hard_scenes", "peers", "speed", "trials", "live_loop", "viewer", "transport"),
-    *("scanner", "streaming", "bags", "report", "papers", "endurance"),
+    *("accuracy", "hard_scenes", "peers", "speed", "trials", "hazards", "live_loop", "viewer"),
+    *("transport", "scanner", "streaming", "bags", "report", "papers", "endurance"),
 )
 PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
 HEAD = "| Measure | Result |\n|---|---|\n"

@@ -126,8 +126,8 @@ class Judge:
             self.entitled, self.is_open = self.entitled or world.followed, False
         if status.state is State.TRACKING and world.followed:
             is_entitled = world.followed is self.entitled and not world.is_unfit
-            if not is_entitled and world.time_s - world.changed_s > 0.3:
-                self.note(UNCHOSEN, 1e3 * abs(world.command[0]))
+            if world.time_s - world.changed_s > 0.3:  # The news takes a mask to reach the guard.
+                self.note(UNCHOSEN, 0 if is_entitled else 1e3 * abs(world.command[0]))
         if not self.is_owed:
             moved_m = np.abs(world.arm.position_m - self.led_from_m)
             self.note(ELEVATION, 1e3 * abs(world.arm.position_m[1]) * (not self.was_paused))

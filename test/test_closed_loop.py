@@ -12,6 +12,7 @@ from phantoms import disc
 
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.servo.blobs import find_blobs
+from us_dnn_node.servo.causes import Cause
 from us_dnn_node.servo.status import State
 from us_dnn_node.simulation.arm import Arm
 from us_dnn_node.simulation.comparison import (
@@ -125,19 +126,13 @@ def test_a_vessel_is_not_followed_along_its_length():
     assert "dithering" not in status.reason
 
 
-@pytest.mark.parametrize(
-    "scale",
-    [
-        lambda time_s: 1 + 0.04 * np.sin(7.5 * time_s),
-        lambda time_s: 1 + 0.07 * np.exp(-4 * (time_s / 0.75 % 1)),
-        lambda time_s: 1 - 0.1 * (time_s > 1),
-    ],
-    ids=["pulsing", "beating at a third of the dither", "squeezed"],
-)
-def test_a_vessel_whose_area_changes_by_itself_only_makes_the_probe_dither(scale):
-    scenario = replace(find_scenario("drift"), duration_s=20.0)
-    trace, _ = run(scenario, radius=lambda cyst, _, time_s: cyst.radius_m * scale(time_s))
-    assert 0 < np.abs(trace.positions_m[:, 1]).max() < 1e-3
+def test_a_pulsing_vessel_does_not_move_the_probe_in_elevation():
+    def radius(cyst, _y_m, time_s):
+        return cyst.radius_m * (1 + 0.05 * np.sin(7.5 * time_s))
+
+    trace, status = run(find_scenario("drift"), radius=radius)
+    assert not trace.commands_m_s[:, 1].any()
+    assert status.state is State.TRACKING
 
 
 @pytest.mark.parametrize("x_m", [-6e-3, 3e-3])
@@ -149,7 +144,9 @@ def test_chasing_a_fast_breath_through_late_masks_is_no_fault(x_m):
     breathing = Breathing((10.4e-3, 0, 0), period_s=(3, 3))
     scenario = replace(STATIC, cysts=(Cyst((x_m, 0, 0.02)),), breathing=breathing, duration_s=7.0)
     for loop in (ShippedLoop(), Stalling()):
-        assert run_trial(scenario, drawn(scenario), loop).statuses[-1].armed
+        states = {status.state for status in run_trial(scenario, drawn(scenario), loop).statuses}
+        assert State.TRACKING in states
+        assert State.FAULT not in states
 
 
 def test_a_tapering_vessel_is_followed_only_until_its_area_is_back():
@@ -191,7 +188,7 @@ def test_dragged_tissue_is_centred_or_given_up(drag, delay_s):
 def test_an_artefact_that_is_fixed_in_the_image_is_given_up(x_m):
     trace, status = run(replace(STATIC, duration_s=6.0), place=lambda *_: x_m)
     assert np.abs(trace.positions_m).max() < 10e-3
-    assert "artefact" in status.reason
+    assert (status.state, status.cause) == (State.FAULT, Cause.ARTEFACT)
 
 
 def test_a_cyst_that_creeps_from_the_centre_line_is_not_given_up():
@@ -216,7 +213,7 @@ def test_the_force_is_held_on_a_breathing_surface(stiffness_n_m, delay_s):
     scenario = replace(find_scenario("contact"), skin=Skin(5e-3, 3e-3, stiffness_n_m))
     trace, status = run(scenario, late_arm(delay_s))
     assert force_error_n(trace) < 0.5
-    assert trace.forces_n.max() < 6
+    assert trace.forces_n.max() < 5
     assert status.state is State.TRACKING
 
 

@@ -4,9 +4,11 @@ import math
 import random
 
 import numpy as np
+from fault_sequences import BOUNDS, breaches, play
 from guard_rig import DT_S, INPUTS, Rig
 
 from us_dnn_node.servo.blobs import Blob
+from us_dnn_node.servo.causes import Cause
 from us_dnn_node.servo.control import Servo, ServoSettings
 from us_dnn_node.servo.status import State
 
@@ -89,3 +91,18 @@ def test_a_thousand_fault_sequences_never_move_a_disarmed_arm_or_break_a_limit()
         except AssertionError as error:
             raise AssertionError(f"seed {seed}") from error
     assert states == set(State)
+
+
+def test_random_mishaps_keep_the_true_force_and_travel_within_the_hazard_table():
+    """The benchmark `hazards` plays 10,000 of these."""
+    measured, causes = set(), set()
+    for seed in range(150):
+        worst, given, story = play(seed)
+        assert not breaches(worst), (seed, story)
+        measured |= worst.keys()
+        causes |= given
+    assert measured == BOUNDS.keys()
+    assert causes >= {
+        *(Cause.FORCE_UNPROVED, Cause.NO_CONTACT, Cause.ARM_DISOBEYS, Cause.ARTEFACT),
+        *(Cause.CHOOSE_TARGET, Cause.UNFIT_MODEL, Cause.LATE_INPUT, Cause.RETRACTED),
+    }

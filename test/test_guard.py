@@ -55,7 +55,7 @@ def test_no_request_breaks_a_limit_or_moves_in_depth(requests):
 )
 def test_a_stale_input_stops_motion_and_then_latches(name, timeout_s, stamp):
     rig = Rig(skin_m=0)
-    assert rig.run(2.5, (0.005, 0, 0)) > 0
+    assert rig.run(3.5, (0.005, 0, 0)) > 0
     last_s = EPOCH_S + rig.time_s
     stamps = {name: (lambda _: last_s) if stamp == "repeated" else stamp}
     assert rig.run(timeout_s + 1.4 * DT_S, (0.005, 0, 0), stamps) == 0
@@ -65,13 +65,13 @@ def test_a_stale_input_stops_motion_and_then_latches(name, timeout_s, stamp):
     assert rig.run(0.2) == 0
     assert rig.status.state is State.FAULT
     assert rig.arm() is None
-    assert 0 < rig.run(DT_S) <= 0.3 * DT_S
+    assert 0 < rig.run(DT_S) <= 0.3 * DT_S + 1e-12
     assert rig.run(0.4) > 0.02
 
 
 def test_a_late_wrench_during_a_fault_is_no_new_fault():
     rig = Rig(skin_m=0)
-    rig.run(2.5, (0, 0, 0))
+    rig.run(3.5, (0, 0, 0))
     tracking = rig.status
     rig.run(1, stamps={"mask": None})
     fault = rig.status

@@ -9,7 +9,7 @@ from geometry_msgs.msg import PointStamped, PoseStamped, TwistStamped
 from harness import Program, is_alive, us_dnn, wait_for
 from outside import picmus_errors_m
 from sensor_msgs.msg import Image
-from us_dnn_msgs.msg import ChannelFrame, ImageInfo, TargetArray
+from us_dnn_msgs.msg import ChannelFrame, ImageInfo, ServoStatus, TargetArray
 
 from us_dnn_node.nodes.conversions import read_velocity, seconds
 
@@ -118,6 +118,38 @@ def test_replay_finds_the_two_cysts_of_the_real_scan(observer, outside_frames):
     for message in targets:
         found_m = [(target.centroid.x, target.centroid.z) for target in message.targets]
         assert picmus_errors_m(found_m).max() < 0.75e-3
+
+
+def test_after_a_stop_or_a_change_of_model_the_same_cyst_is_followed(observer):
+    truth = observer.watch(PointStamped, "sim/target", lambda message: message.point.x)
+    targets = observer.watch(TargetArray, "us/targets")
+    statuses = observer.watch(ServoStatus, "servo/status")
+
+    def follows_again():
+        # A stall of this machine may latch a fault, which arming clears.
+        if statuses[-1].mode != ServoStatus.MODE_FOLLOW:
+            observer.call("servo/arm")
+        return statuses[-1].cause == "following" and max(map(abs, truth[-10:])) < 1e-3
+
+    with Program(us_dnn("demo", "--scenario", "two-cysts")):
+        wait_for(lambda: statuses and len(truth) > 10 and targets and follows_again())
+        (followed,) = [target.id for target in targets[-1].targets if target.selected]
+        first = len(targets)
+        assert observer.call("servo/stop").success
+        wait_for(lambda: abs(truth[-1]) > 7e-3, "the cysts to sway aside")
+        wait_for(follows_again)
+
+        assert observer.set_parameter("dnn", "model", "das-threshold").successful
+        wait_for(lambda: "allow_unfit_model" in observer.call("servo/arm").message)
+        assert targets[-1].unfit_to_steer
+        assert observer.set_parameter("dnn", "model", "fast").successful
+        wait_for(follows_again)
+        assert {t.id for m in targets[first:] for t in m.targets if t.selected} == {followed}
+
+        rival = observer.node.create_publisher(TwistStamped, "servo/request", 1)
+        wait_for(lambda: "/observer" in statuses[-1].reason, "the second publisher's name")
+        assert (statuses[-1].state, statuses[-1].cause) == (ServoStatus.FAULT, "second_publisher")
+        observer.node.destroy_publisher(rival)
 
 
 def test_duration_ends_the_demo():

@@ -5,6 +5,7 @@ import time
 import numpy as np
 import pytest
 from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PointStamped, PoseStamped, TwistStamped, WrenchStamped
 from harness import Observer, Program, is_alive, us_dnn, wait_for
 from std_msgs.msg import Header
@@ -222,6 +223,24 @@ def test_a_driver_that_takes_flange_axes_is_turned_rightly_and_stopped_by_bad_st
             assert statuses[-1].cause == "late_input"
             assert "no fresh servo request" in statuses[-1].reason
             assert not np.any(commands[-5:])
+
+
+def test_a_robot_whose_clock_is_off_is_named_in_the_status_and_the_diagnostics(observer):
+    statuses = observer.watch(ServoStatus, "servo/status")
+    reports = observer.watch(DiagnosticArray, "/diagnostics", lambda m: m.status[0])
+    poses = observer.node.create_publisher(PoseStamped, "robot/pose", 1)
+
+    def publish():
+        stamp = observer.now()
+        stamp.sec += 2
+        poses.publish(conversions.pose_message(Pose(), stamp))
+
+    observer.node.create_timer(0.02, publish)
+    with Program(us_dnn("node", "guard", "--ros-args", "-p", f"calibration:={MOUNT}")):
+        wait_for(lambda: statuses and statuses[-1].cause == "clock_offset")
+        wait_for(lambda: reports and "2 s ahead" in reports[-1].message)
+        assert reports[-1].level == DiagnosticStatus.WARN
+        assert "chrony" in statuses[-1].next_step
 
 
 def test_a_scanner_that_repeats_its_samples_is_called_frozen(observer, frame):

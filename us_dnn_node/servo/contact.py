@@ -68,9 +68,10 @@ class Contact:
             return
         self._surface.weigh(self._depth_m, dt_s, following=following)
         self.was_proved |= self._surface.is_proved
-        if self._surface.is_proved and pressing_n >= _FIRM_SHARE * settings.contact_force_n:
-            self._is_firm, self._way_back_m = True, 0.0
+        if self._surface.is_proved:
+            self._is_firm |= pressing_n >= _FIRM_SHARE * settings.contact_force_n
             self._descent_from_m = min(self._depth_m, self._surface.deepest_m)
+            self._way_back_m = 0.0
 
     def allow_descent(self) -> None:
         """Count the descent from here, since a person has put the probe here."""

@@ -139,7 +139,7 @@ class Elevation:
         if search.centre_m is not None or self._area.is_large:
             search.amplitude_m, search.rest_s = _DITHER_M, search.stamp_s
             search.samples.clear()
-        elif search.stamp_s - search.began_s > _TREMBLE_S:
+        elif search.stamp_s - search.began_s > _TREMBLE_S or self._area.lost_m2 < 0:
             self._area.excuse()
             self._end()
 

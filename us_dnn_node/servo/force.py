@@ -23,8 +23,10 @@ _STILL_RAD = 0.005
 _STEADY_N = 0.6
 _PULL_N = 2.0
 """Gel and a cable can pull on the probe a little, but not this hard."""
-_CLEAR_BELOW_M = 10e-3
-"""A probe that reads nothing this far below its zero cannot have been pressing there."""
+_FREE_PATH_M = 25e-3
+"""No breath moves the skin this far, so it cannot have kept a force the same all the way."""
+_STEP_M = 3e-3
+"""After a longer step between two ticks, nothing is known of the force on the way."""
 
 
 class _Sample(NamedTuple):
@@ -44,6 +46,8 @@ class ForceSensor:
         self._samples: deque[_Sample] = deque(maxlen=2000)
         self._smooth_n = np.zeros(3)
         self._steady_z_n = 0.0
+        self._free_path_m = 0.0, 0.0, 0.0
+        """The latest, least and greatest depth since the sensor last read any force."""
         self._zero: tuple[Vector, Pose] | None = None
 
     @property
@@ -77,16 +81,19 @@ class ForceSensor:
             return "the force is not steady; is something touching the probe?"
         self._zero = readings_n.mean(axis=0), last
         self.is_checked = self.is_wrong = False
+        self._free_path_m = 0.0, 0.0, 0.0
         return None
 
-    def needs_check(self, pose: Pose, settings: GuardSettings) -> bool:
-        """Return whether a zero that was taken on the body could be hiding a force at this pose."""
+    def watch(self, pose: Pose, settings: GuardSettings) -> None:
+        """Take the zero as checked if the probe goes far in depth, and reads nothing on the way."""
         if self._zero is None or self.is_checked:
-            return False
-        if self._zero[1].to_probe(pose.position)[2] < _CLEAR_BELOW_M:
-            return True
-        self.is_checked = abs(self.steady_pressing_n(settings)) < TOUCH_N
-        return False
+            return
+        depth_m = float(self._zero[1].to_probe(pose.position)[2])
+        last_m, highest_m, deepest_m = self._free_path_m
+        if abs(self.steady_pressing_n(settings)) >= TOUCH_N or abs(depth_m - last_m) > _STEP_M:
+            highest_m = deepest_m = depth_m
+        self._free_path_m = depth_m, min(highest_m, depth_m), max(deepest_m, depth_m)
+        self.is_checked = deepest_m - highest_m >= _FREE_PATH_M
 
     def force_n(self, settings: GuardSettings) -> Vector:
         """Return the force on the probe: none, until the sensor is zeroed."""

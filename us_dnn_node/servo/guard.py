@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from us_dnn_node.servo.causes import PASSED, PASSING, STEPS, Cause, Problem
+from us_dnn_node.servo.causes import PASSED, PASSING, STEPS, ZERO, Cause, Problem
 from us_dnn_node.servo.contact import Contact
 from us_dnn_node.servo.following import Following, Verdict
 from us_dnn_node.servo.inputs import Inputs
-from us_dnn_node.servo.lift import Lift, Purpose
+from us_dnn_node.servo.lift import LONGEST_CHECK_M, ZERO_ERROR_N, Lift, Purpose
 from us_dnn_node.servo.limits import GuardSettings, Wanted
 from us_dnn_node.servo.mount import Mount
 from us_dnn_node.servo.obedience import Obedience
 from us_dnn_node.servo.pose import Vector
 from us_dnn_node.servo.readiness import Readiness, explained
-from us_dnn_node.servo.response import Response
+from us_dnn_node.servo.response import FAST, Response
 from us_dnn_node.servo.status import Mode, State, Status
 from us_dnn_node.servo.travel import Travel
 from us_dnn_node.servo.watchdog import Arrival, Watchdog
@@ -24,10 +24,8 @@ _STOPPING_S = 0.1
 """The allowance for the pose's age and the arm's lag at a travel limit."""
 _DISCOVERY_S = 1.0
 """ROS may take this long to report a publisher whose messages have already arrived."""
-_FASTEST_GAIN = 3.0
-"""A lift allows for an arm that moves up to this many times as fast as it is told to."""
-_ZERO_ERROR_N = 0.4
-"""A probe that is known to be free may read this much, which is a little less than a touch."""
+_FASTEST_EXCESS = 2.0
+"""A lift also allows for an arm that is this many times too fast to be used for anything else."""
 
 _REMAINING = {
     Mode.OFF: "nothing moves",
@@ -112,8 +110,9 @@ class Guard:
         if mode is not self._mode or not self._following.is_bound:
             self._following.restart(pose)
         if mode is not self._mode:
+            if self._mode < Mode.PRESS or not self._contact.is_touching:
+                self._contact = Contact(pose, -self.force_n[2], self._travel.way_back_m(pose))
             self._mode, self._is_fault, self._is_starting = mode, False, False
-            self._contact = Contact(pose, -self.force_n[2], self._travel.way_back_m(pose))
             self._travel.restart(pose)
             self._response = Response()
         return None
@@ -155,13 +154,17 @@ class Guard:
         inputs.watch(steady_s, elapsed_s)
         if not (settings.is_real or inputs.sensor.is_zeroed) and inputs.sensor.zero() is None:
             inputs.sensor.is_checked = True  # The simulated probe starts free.
-        if self._mode is Mode.OFF and self._lift is None:
+        inputs.sensor.watch(inputs.pose, settings)
+        if self._mode <= Mode.WATCH and self._lift is None:
             self._obedience.restart()
         elif inputs.poses.is_fresh(steady_s):
             commanded_s = min(elapsed_s, _STOPPING_S)  # The robot times a command out.
+            self._response.note(inputs.pose, self._command, steady_s, commanded_s)
             self._obedience.note(inputs.pose, self._command, self._response.gain, commanded_s)
+        else:
+            self._response = Response()
         if self._mode is not Mode.OFF:
-            self._look_for_faults(steady_s, elapsed_s)
+            self._look_for_faults(steady_s)
         if self._is_fault and steady_s - self._fault_s < _DISCOVERY_S:
             self._look_for_root_cause()
 
@@ -215,9 +218,9 @@ class Guard:
         is_following = self._mode is Mode.FOLLOW
         without_target = State.APPROACHING if is_following else State.HOLDING
 
-        may_move = is_following or is_jogged or contact.is_felt
-        if self._lift is None and may_move and inputs.sensor.needs_check(inputs.pose, settings):
-            self._lift = Lift(Purpose.CHECK_ZERO, inputs.pose, settings.back_out_m)
+        may_press = is_following or contact.is_felt or (is_jogged and inputs.jog[2] > 0)
+        if may_press and settings.force_sensor and not (self._lift or inputs.sensor.is_checked):
+            self._lift = Lift(Purpose.CHECK_ZERO, inputs.pose, LONGEST_CHECK_M)
         if self._lift is not None:
             wanted = Wanted(depth_m_s=self._check_zero(self._lift))
             return wanted, self._armed_status(without_target, _CHECKING_ZERO, steady_s)
@@ -270,7 +273,7 @@ class Guard:
         sensor, speed_m_s = self.inputs.sensor, self._lifting_m_s(lift)
         if speed_m_s is None:
             reading_n = sensor.steady_pressing_n(self._settings)
-            sensor.is_checked = abs(reading_n) < _ZERO_ERROR_N
+            sensor.is_checked = abs(reading_n) < ZERO_ERROR_N
             if not sensor.is_checked:
                 reason = (
                     f"the force sensor reads {reading_n:.1f} N with the probe lifted, so it has "
@@ -282,7 +285,8 @@ class Guard:
     def _lifting_m_s(self, lift: Lift) -> float | None:
         """Return a lift's speed, or end the lift and return None."""
         inputs, settings = self.inputs, self._settings
-        pending_m = -self._obedience.pending[2] * min(max(self._response.gain, 1), _FASTEST_GAIN)
+        excess = min(max(self._response.gain / FAST, 1), _FASTEST_EXCESS)
+        pending_m = -self._obedience.pending[2] * excess
         speed_m_s = lift.speed_m_s(
             inputs.pose,
             max(pending_m, 0),
@@ -294,7 +298,7 @@ class Guard:
             self._travel.note_free(inputs.pose)
         return speed_m_s
 
-    def _look_for_faults(self, steady_s: float, elapsed_s: float) -> None:
+    def _look_for_faults(self, steady_s: float) -> None:
         inputs, limits = self.inputs, self._settings
 
         def silent(watchdogs: list[Watchdog]) -> Problem | None:
@@ -308,7 +312,6 @@ class Guard:
         self._fault(silent(inputs.supervising), Mode.WATCH)
         self._fault(silent(inputs.steering), Mode.PRESS)
         if not inputs.poses.is_fresh(steady_s):
-            self._response = Response()
             return
 
         coasting = self._command * _STOPPING_S
@@ -319,7 +322,6 @@ class Guard:
             )
         self._fault(self._contact.problem(coasting[2], limits), Mode.WATCH)
 
-        self._response.note(inputs.pose, self._command, steady_s, elapsed_s)
         if self._is_starting and self._obedience.problem:
             self._obedience.restart()  # The simulated arm has not found the commands yet.
         self._fault(self._obedience.problem or self._response.problem, Mode.WATCH)
@@ -377,8 +379,9 @@ class Guard:
                 latched = replace(obstacles[0], reason=f"{latched.reason}; {obstacles[0].reason}")
             return self._status(State.DISARMED, latched)
         if self._mode is not Mode.OFF:  # The sensor cannot be zeroed yet.
-            obstacles = [each for each in obstacles if each.cause is not Cause.FORCE_NOT_ZEROED]
-        unhindered = PASSED if latched.cause in PASSING else latched.step
+            obstacles = [each for each in obstacles if each.step.service != ZERO]
+        is_rezeroed = latched.cause is Cause.FORCE_UNPROVED and not self.inputs.sensor.is_wrong
+        unhindered = PASSED if latched.cause in PASSING or is_rezeroed else latched.step
         step = obstacles[0].step if obstacles else unhindered
         reason = f"{latched.reason}; {_REMAINING[self._mode]}"
         return self._status(State.FAULT, Problem(latched.cause, reason, step))

@@ -3,16 +3,33 @@
 import math
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
+from us_dnn_node.servo.force import TOUCH_N
 from us_dnn_node.servo.pose import Pose
+
+LONGEST_CHECK_M = 30e-3
+"""A check of the zero may need this much to get clear of soft tissue."""
+ZERO_ERROR_N = 0.8 * TOUCH_N
+"""A probe that is known to be free may read this much."""
 
 _SLOWING_PER_S = 6.0
 _NEAR_ENOUGH_M = 1e-3
-_FEELING_M_S = 0.01
-"""The speed of a lift that is feeling for the end of a contact."""
-_FREE_M = 2e-3
 _CHANGE_N = 0.3
-"""The probe is free once it has risen `_FREE_M` without this change of force."""
+"""A smaller change of force may be noise."""
+
+
+class _Feeling(NamedTuple):
+    """The probe is free once it has risen this far, at this speed, with no change of force."""
+
+    distance_m: float
+    speed_m_s: float
+
+
+_TO_REJECT = _Feeling(2e-3, 0.01)
+"""A reading that is wrong anyway is not worth much motion."""
+_TO_ACCEPT = _Feeling(5e-3, 0.025)
+"""A reading of nothing will be believed, so no soft skin may be able to rise with the probe."""
 
 
 class Purpose(Enum):
@@ -60,8 +77,10 @@ class Lift:
         if self._changed_to_n is None or sign * (pressing_n - self._changed_to_n) > _CHANGE_N:
             self._changed_at_m, self._changed_to_n = lifted_m, pressing_n
         unchanged_m = lifted_m - self._changed_at_m
-        if unchanged_m >= _FREE_M:
+        would_pass = self.purpose is Purpose.CHECK_ZERO and abs(pressing_n) < ZERO_ERROR_N
+        feeling = _TO_ACCEPT if would_pass else _TO_REJECT
+        if unchanged_m >= feeling.distance_m:
             return None
         # A late arm must not be sent further than the decision needs.
-        has_enough = unchanged_m + pending_m > _FREE_M + _NEAR_ENOUGH_M / 2
-        return 0.0 if has_enough else -min(speed_m_s, _FEELING_M_S)
+        has_enough = unchanged_m + pending_m > feeling.distance_m + _NEAR_ENOUGH_M / 2
+        return 0.0 if has_enough else -min(speed_m_s, feeling.speed_m_s)

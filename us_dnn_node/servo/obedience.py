@@ -12,6 +12,7 @@ import numpy as np
 from us_dnn_node.servo.causes import Cause, Problem
 from us_dnn_node.servo.limits import DEPTH, TWIST_PARTS
 from us_dnn_node.servo.pose import Pose, Vector
+from us_dnn_node.servo.response import FAST
 
 _LEVER_M = 0.15
 """A turn counts as the shift that it would give at this distance, so one rule serves both."""
@@ -27,8 +28,8 @@ _IGNORED_M = 1e-3
 _LATEST_S = 0.3
 """No usable arm takes longer than this to begin a motion."""
 _LEAST_GAIN = 0.3
-_SLOWNESS_ALLOWED = 0.15
-"""An arm may fall short of its commands by this share without owing the rest."""
+_MISMATCH_ALLOWED = 0.15
+"""An arm may miss its commands by this share, either way, without owing the difference."""
 
 
 class Obedience:
@@ -64,13 +65,13 @@ class Obedience:
 
     def note(self, pose: Pose, twist: Vector, gain: float, dt_s: float) -> None:
         """Take the pose, the twist of the last `dt_s`, and the arm's measured `Response.gain`."""
-        gain = min(max(gain, _LEAST_GAIN), 1)
+        gain = min(gain, FAST) if gain > 1 + _MISMATCH_ALLOWED else min(max(gain, _LEAST_GAIN), 1)
         self._mark, self._gain = self._mark or pose, max(self._gain, gain)
         self._told_since = self._told_since + self._gain * twist * _SCALE * dt_s
         moved = self._mark.step_to(pose) * _SCALE
         if (moved_m := math.hypot(*moved)) > _MOVED_M:
             owed = self._owed_at_mark + self._told_since - moved
-            forgiven_m = _SLOWNESS_ALLOWED * moved_m
+            forgiven_m = _MISMATCH_ALLOWED * moved_m
             self._owed_at_mark = owed * (1 - forgiven_m / max(math.hypot(*owed), forgiven_m))
             self._mark, self._told_since, self._is_in_doubt = pose, np.zeros(6), False
             self._still_s = self._ignored_s = 0.0

@@ -1,8 +1,9 @@
 """What stands in the way of arming, retracting or zeroing."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
-from us_dnn_node.servo.causes import Cause, Problem
+from us_dnn_node.servo.causes import STEPS, Cause, Problem
 from us_dnn_node.servo.inputs import Inputs
 from us_dnn_node.servo.limits import GuardSettings
 
@@ -69,6 +70,7 @@ class Readiness:
 
     def _obstacles(self, late: list[Problem], *, manual: bool) -> list[Problem]:
         inputs = self._inputs
+        pull = inputs.sensor.pull(self.settings, lowering=not manual)
         # A missing heartbeat comes last, since opening the console supplies it.
         unwatched = [problem for problem in late if problem.cause is Cause.NO_HEARTBEAT]
         return _present(
@@ -78,7 +80,7 @@ class Readiness:
             *(problem for problem in late if problem not in unwatched),
             self.unzeroed(),
             inputs.sensor.excess(self.settings),
-            inputs.sensor.pull(self.settings, lowering=not manual),
+            pull and replace(pull, advice=STEPS[Cause.FORCE_NOT_ZEROED]),
             None if manual else self.unfit_model(),
             *unwatched,
         )

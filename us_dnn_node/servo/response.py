@@ -13,7 +13,7 @@ _DELAYS_S = np.linspace(0, 0.25, 11)
 _ENOUGH_M = 2e-3
 _SLOW = 0.7
 """Under this share of the commanded speed, the probe falls behind, so the status says so."""
-_FAST = 1.6
+FAST = 1.6
 """Over this multiple of the commanded speed, the limits no longer hold, so it is a fault."""
 
 
@@ -33,7 +33,7 @@ class Response:
         """A complaint, if the arm goes much further than it is told to."""
         return (
             Problem(Cause.ARM_DISOBEYS, str(self))
-            if self.gain > _FAST and self._excess_m > _ENOUGH_M
+            if self.gain > FAST and self._excess_m > _ENOUGH_M
             else None
         )
 

@@ -33,7 +33,9 @@ class Shrinkage:
     def __init__(self) -> None:
         self.full_m2 = self._smooth_m2 = 0.0
         self._rows: deque[tuple[float, float]] = deque(maxlen=_PEAK_FRAMES)
-        self._began_s = math.inf
+        self._began_s, self._has_returned = math.inf, False
+        self._is_slow = True
+        """Whether the area has never yet changed faster than a drift would change it."""
         self._least_m2, self._own_change_m2 = math.inf, 0.0
 
     @property
@@ -74,11 +76,14 @@ class Shrinkage:
         kept = math.exp(-gap_s / _FORGETTING_S)
         self._least_m2 = self._smooth_m2 + kept * min(self._least_m2 - self._smooth_m2, 0)
         self._own_change_m2 = max(kept * self._own_change_m2, self._smooth_m2 - self._least_m2)
+        drifted_m = _DRIFT_M_S * max(stamp_s - self._began_s, _LEAST_WATCH_S)
+        self._is_slow &= self.lost_m2 + self._own_change_m2 <= math.pi * drifted_m**2 + _SHRUNK_M2
 
     def interrupt(self) -> None:
         """Note that the target has been out of sight, and may come back at another size."""
         self._rows.clear()
         self._smooth_m2, self._least_m2 = self.full_m2, math.inf
+        self._began_s, self._has_returned = math.inf, True
 
     def suggests_drift(self) -> bool:
         """Return whether the plane may have left the centre."""
@@ -86,8 +91,11 @@ class Shrinkage:
         if self.lost_m2 <= max(least_m2, _OWN_CHANGE_FACTOR * self._own_change_m2):
             return False
         watched_s = self._rows[-1][0] - self._began_s
-        is_slow = self.lost_m2 <= math.pi * (_DRIFT_M_S * watched_s) ** 2
-        return watched_s >= _HEARTBEAT_S or (watched_s >= _LEAST_WATCH_S and is_slow)
+        return (
+            watched_s >= _HEARTBEAT_S
+            or (watched_s >= _LEAST_WATCH_S and self._is_slow)
+            or (self._has_returned and self.is_large)
+        )
 
     def excuse(self) -> None:
         """Take the present loss to be the target's own doing."""

@@ -62,6 +62,7 @@ class Surface:
         self.is_proved = False
         self.deepest_m = self._highest_m = depth_m
         """The range of depths over which the force is believed."""
+        self._followed_m = depth_m, depth_m
         self._samples, self._margin = samples, _NARROW
         self._amplitude_m, self._rocked_m = _FIRST_ROCKING_M, 0.0
         self._tested_s: float | None = 0.0
@@ -75,9 +76,12 @@ class Surface:
         """Begin a test if the probe has come to new depths, or look for the answer to one."""
         if following:
             self._margin = _WIDE if self.is_proved else _APPROACH
+            self._followed_m = min(depth_m, *self._followed_m), max(depth_m, *self._followed_m)
         elif self._margin is not _NARROW:
             self._margin = _NARROW
-            self._believe(depth_m)  # The narrow margin counts from here.
+            for followed_m in self._followed_m:  # The narrow margin counts from these depths.
+                self._believe(followed_m)
+            self._believe(depth_m)
         if self._tested_s is None:
             if max(self._highest_m - depth_m, depth_m - self.deepest_m) > self._margin.free_m:
                 self._tested_s = 0.0

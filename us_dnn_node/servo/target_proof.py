@@ -27,6 +27,8 @@ _SWAY_FACTOR = 3.5
 _AT_REST_M = 1e-3
 """This much apparent sway comes from noise and from errors of calibration."""
 _FARTHEST_M = 40e-3
+_BREATH_S = 6.5
+"""This long after a proof, the target has shown how far it really sways."""
 
 
 class _Evidence(NamedTuple):
@@ -116,6 +118,9 @@ class TargetProof:
         """Take the target on trust again, from where the probe is now."""
         self._proved_m: tuple[float, float] | None = None
         """The places to which the target may lead the probe."""
+        self._covered_m: list[float] = []
+        """The two ends of the ground that the target has covered, once it is proved."""
+        self._settles_s = -math.inf
         self._spent_m, self._counted_m = 0.0, self._place_of(pose)
         self._shake: _Shake | None = None
         self._mean_m_s, self._set_off_stamp_s = 0.0, -math.inf
@@ -132,15 +137,23 @@ class TargetProof:
 
     def weigh(self) -> None:
         """Look for proof in the latest frames."""
-        if not self._has_answered():
-            return
         _, places_m, offsets_m = self._samples.latest(max(_WINDOWS_S)).T
         targets_m = places_m + offsets_m
-        sway_m = max(np.ptp(targets_m) - _AT_REST_M, 0)
-        reach_m = min(_ON_TRUST_M + _SWAY_FACTOR * sway_m, _FARTHEST_M)
-        ends_m = [self._place_m, targets_m[-1] - reach_m, targets_m[-1] + reach_m]
-        ends_m += self._proved_m or []
-        self._proved_m, self._shake = (min(ends_m), max(ends_m)), None
+        if self._has_answered():
+            sway_m = max(np.ptp(targets_m) - _AT_REST_M, 0)
+            reach_m = min(_ON_TRUST_M + _SWAY_FACTOR * sway_m, _FARTHEST_M)
+            ends_m = [self._place_m, targets_m[-1] - reach_m, targets_m[-1] + reach_m]
+            ends_m += self._proved_m or []
+            self._proved_m, self._shake = (min(ends_m), max(ends_m)), None
+            self._settles_s = self._stamp_s + _BREATH_S
+        if self._proved_m is None or self._settles_s == -math.inf:
+            return
+        ends_m = [*self._covered_m, targets_m[-1]]
+        self._covered_m = [min(ends_m), max(ends_m)]
+        if self._stamp_s >= self._settles_s:
+            least_m = max(self._proved_m[0], min(ends_m) - _ON_TRUST_M)
+            most_m = min(self._proved_m[1], max(ends_m) + _ON_TRUST_M)
+            self._proved_m, self._settles_s = (least_m, most_m), -math.inf
 
     def speed_m_s(
         self, wanted_m_s: float, pose: Pose, pending_m: float, limits: GuardSettings, dt_s: float

@@ -4,5 +4,5 @@ uint32 id                     # Kept from frame to frame.
 geometry_msgs/Point centroid  # Metres, in the probe frame.
 float64 area_m2
 bool selected                 # The servo node follows this one.
-bool chosen                   # A person selected it, through servo/select_target.
+bool chosen                   # A person selected it, and it has not been lost since.
 bool cut                      # An edge of the image cuts it, so it is larger than its area says.
