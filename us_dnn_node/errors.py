@@ -1,5 +1,6 @@
 """The error that users are shown without a traceback."""
 
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -29,8 +30,20 @@ def naming(source: object) -> Iterator[None]:
         raise InputError(f"{source}: {error}", error.advice) from None
 
 
+def failed_import(error: BaseException) -> str | None:
+    """Name the module that raised an error while it was being imported, if one did."""
+    modules = [
+        call.f_globals.get("__name__")
+        for call, _ in traceback.walk_tb(error.__traceback__)
+        if call.f_code.co_name == "<module>"
+    ]
+    return modules[-1] if modules else None
+
+
 def explain(error: InputError | OSError) -> str:
     """Return an error as one line, without the number that Python puts before the system's."""
+    if isinstance(error, OSError) and (module := failed_import(error)):
+        return f"the Python module {module} cannot be loaded ({error}); check its installation"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return str(error)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.frame import Frame
-from us_dnn_node.errors import InputError, naming
+from us_dnn_node.errors import InputError, failed_import, naming
 from us_dnn_node.recordings.losses import refuse_losses
 
 MAX_FRAMES = 10**7
@@ -99,14 +99,11 @@ class Recording(Sequence[Frame]):
 
 def _problem_of_the_file(error: Exception) -> str | None:
     """Say what an error shows about the file. None means that the program itself has failed."""
-    calls = list(traceback.walk_tb(error.__traceback__))
-    if isinstance(error, ImportError | MemoryError | NameError):
-        return None
-    if any(call.f_code.co_name == "<module>" for call, _ in calls):  # An import has failed.
+    if isinstance(error, ImportError | MemoryError | NameError) or failed_import(error):
         return None
     if isinstance(error, OSError) and error.filename:
         return error.strerror
-    innermost, line = calls[-1]
+    *_, (innermost, line) = traceback.walk_tb(error.__traceback__)
     module = innermost.f_globals.get("__name__", "")
     if isinstance(error, _DAMAGE) or module.partition(".")[0] in _FILE_LIBRARIES:
         return f"the file is damaged, cut short or in another layout ({error})"

@@ -1,7 +1,6 @@
 """Frames from a user's function around a vendor's API. It runs on a thread of its own."""
 
 import threading
-import traceback
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import replace
 from numbers import Real
@@ -9,7 +8,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from us_dnn_node.acoustics.frame import Frame
-from us_dnn_node.errors import InputError
+from us_dnn_node.errors import InputError, failed_import
 from us_dnn_node.recordings.live_frames import Inbox
 
 _REOPEN_S = 1.0
@@ -23,8 +22,7 @@ class ScannerPlugin:
         try:
             self._open: Callable[[], Iterable[Any]] = resolve_name(name)
         except (ImportError, AttributeError, ValueError) as error:
-            calls = traceback.walk_tb(error.__traceback__)
-            if any(call.f_code.co_name == "<module>" for call, _ in calls):
+            if failed_import(error):
                 raise  # The plug-in was found, and its author needs to see where it failed.
             raise InputError(f"source: {error}; is {name} on PYTHONPATH?") from None
         if not callable(self._open):
