@@ -43,6 +43,7 @@ def test_settings_as_other_tools_save_them_are_read(tmp_path):
     ("changes", "message"),
     [
         ({"data": None}, "data: missing"),
+        ({"data": None, "image": 0, "x_m": 0, "z_m": 0}, "holds results, not raw frames"),
         ({"fs": None}, "fs: missing"),
         ({"fc": 5200}, "fc: should be greater.*in Hz"),
         ({"pitch": 300}, "pitch: should be less.*in metres"),

@@ -53,7 +53,9 @@ class NpzRecording(Recording):
             self._archive = zipfile.ZipFile(path)
             members = {name.removesuffix(".npy") for name in self._archive.namelist()}
             if "data" not in members:
-                raise InputError("data: missing")
+                if {"image", "x_m", "z_m"} <= members:
+                    raise InputError("data: missing; this file holds results, not raw frames")
+                raise InputError("data: missing; save the channel samples under that name")
             chosen("scan", options.scan, 1)
             chosen("wave", options.wave, 1)
             stored = self._stored_settings(members)
@@ -94,8 +96,8 @@ class NpzRecording(Recording):
                         if self._number(key) == default:
                             continue
                     raise InputError(
-                        f"{key}: unknown key; name it {KEYS[name]} or {name}, with the unit that "
-                        f"the latter says, or give the option --{name.replace('_', '-')}"
+                        f"{key}: unknown key; name it {KEYS[name]} or {name}, with its value in "
+                        f"SI units, or give the option --{name.replace('_', '-')}"
                     )
 
     def _open_data(self, settings: Completion) -> None:
