@@ -65,6 +65,17 @@ def test_each_frame_has_the_model_and_the_targets_that_were_live(frame, tmp_path
     assert run.targets(3) is None
 
 
+def test_a_skipped_frame_has_the_targets_of_the_nearest_one(frame, tmp_path):
+    with BagWriter(tmp_path / "run") as bag:
+        for index in range(4):
+            bag.write_frame(100 + index / 8, frame)
+        for number, nanosec in enumerate([0, 375_000_000]):
+            header = {"stamp": {"sec": 100, "nanosec": nanosec}}
+            bag.write("us/targets", 100.4, header=header, targets=[{"id": number}])
+    run = LiveRun(Bag(bag.path))
+    assert [run.targets(index)[0].id for index in range(4)] == [0, 0, 1, 1]
+
+
 def test_a_released_bag_has_the_report_s_times_and_date():
     recording = BagRecording(Path(__file__).with_name("fixtures") / "bags" / "first_format")
     clock = recording.bag.clock

@@ -167,8 +167,7 @@ class Playback:
                 self._is_repeat = True
 
     def _seek(self, time_s: float) -> None:
-        with naming("time_s"):
-            self._head.seek(time_s)
+        self._head.seek(time_s)
         self._due_s, self._steps = 0.0, int(self._paused)  # Paused, it shows the new place.
 
     def _done(self, header: Header) -> None:

@@ -19,7 +19,7 @@ from us_dnn_node.storage import user_path
 
 _INFO = "us/image_info"
 _TARGETS = "us/targets"
-# A frame that the live run skipped takes the targets of another frame, if one is this close.
+# A frame that the live run skipped takes the targets of the nearest frame, if that is this close.
 _SAME_SCENE_NS = 500_000_000
 # Far more than any shipped model. It bounds what a bag can make us read.
 _LARGEST_MODEL_BYTES = 500e6
@@ -91,8 +91,10 @@ class LiveRun:
     def targets(self, index: int) -> list[LiveTarget] | None:
         """Return the targets that the servo node saw in a frame, if the bag has them."""
         after = bisect(self._with_targets, index)
-        for other in self._with_targets[max(after - 1, 0) : after + 1]:
-            if abs(self._arrivals_ns[other] - self._arrivals_ns[index]) <= _SAME_SCENE_NS:
+        neighbours = self._with_targets[max(after - 1, 0) : after + 1]
+        gaps = [(abs(self._arrivals_ns[i] - self._arrivals_ns[index]), i) for i in neighbours]
+        for gap_ns, other in sorted(gaps):
+            if gap_ns <= _SAME_SCENE_NS:
                 with suppress(InputError, ValidationError):
                     return _read_targets(self._targets[other])
         return None

@@ -30,7 +30,10 @@ class Playhead:
     def seek(self, time_s: float) -> None:
         """Go to the frame nearest this time."""
         if not -_ROUNDING_S <= time_s <= self.duration_s + _ROUNDING_S:
-            raise InputError(f"{time_s:g} s is outside the recording's 0 to {self.duration_s:g} s")
+            raise InputError(
+                f"{time_s:g} s is outside the recording's frames, "
+                f"which run from 0 to {self.duration_s:.2f} s"
+            )
         self.next_index = int(np.abs(self.times_s - time_s).argmin())
 
     def return_to(self, index: int) -> None:
