@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 
+import jinja2
 import pytest
 import typer
 from phantoms import CYST_M
@@ -11,6 +12,7 @@ from runs import START_S
 from viewer_rig import CHROMIUM, chromium
 
 from us_dnn_node.cli.evaluate import evaluate
+from us_dnn_node.learning.figures import Pen
 from us_dnn_node.learning.review.page import write_report
 from us_dnn_node.recordings.bag_writer import BagWriter
 from us_dnn_node.recordings.bags import Bag
@@ -61,6 +63,26 @@ def test_a_phone_shows_everything_at_a_legible_size(pages, open_page, command):
     shown = "[...document.images].filter(e => e.checkVisibility())"
     scales = tab.evaluate(f"{shown}.map(e => e.width / e.naturalWidth)")
     assert min(scales) * 150 * 9 / 72 >= 10  # The pixels of 9-point lettering, drawn at 150 dpi.
+
+
+def test_a_phone_breaks_no_models_name_inside_a_word(pages, open_page):
+    pens = dict.fromkeys(["recorded", "das-threshold"], Pen("red"))
+    rows = [["Against the truth", *pens], [5 * "A measure with a long name ", "1", "2"]]
+    templates = jinja2.Environment(loader=jinja2.PackageLoader("us_dnn_node.learning"))
+    templates.filters |= {"embedded": str, "page_header": str}
+    table = templates.get_template("parts.html").make_module({}).table(rows, pens)
+    tab = open_page(pages["report"][0].as_uri())
+    tab.evaluate("html => { document.body.innerHTML = html; }", table)
+    tab.set_viewport_size({"width": 390, "height": 800})
+    broken_words = """[...document.querySelectorAll(".models th[scope=col]")].flatMap((cell) => {
+      const text = cell.lastChild, range = new Range();
+      return [...(text?.data ?? "").matchAll(/\\w+/g)].filter(({ index, 0: word }) => {
+        range.setStart(text, index);
+        range.setEnd(text, index + word.length);
+        return range.getClientRects().length > 1;
+      });
+    })"""
+    assert tab.evaluate(broken_words) == []
 
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="poppler-utils is not installed")

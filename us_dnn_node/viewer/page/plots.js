@@ -88,7 +88,7 @@ export function drawSideView(canvas, parts, depthM) {
     pen.fill();
     pen.stroke();
   }
-  label(pen, GREY, "Side view", 0, 7);
+  label(pen, WHITE, "Side view", 3, height - 9);
   const aside = cysts[0]?.centre_m.y - probe.centre_m.y;
   if (Math.abs(aside) > 1e-3) label(pen, AMBER, `${mm(aside)} off plane`, width, 7, "right");
 }
