@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>us_dnn_node</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Ultrasound-guided robotic servoing: raw channel frames to image, mask and probe motion.</description>
   <maintainer email="maintainers@example.org">The us_dnn_node maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -17,7 +17,7 @@ def test_a_zero_that_drift_cannot_explain_is_refused_until_the_probe_is_retracte
     world = World(Cyst(), skin_m=0.02)
     assert world.zero() is None
     place_on_the_body(world, 8)
-    assert "8.0 N" in world.zero()
+    assert "risen by 8.0 N" in world.zero()
     assert world.arm_guard() is None
     world.run(5)
     assert world.pressing_n == pytest.approx(3, abs=0.2)
@@ -26,6 +26,21 @@ def test_a_zero_that_drift_cannot_explain_is_refused_until_the_probe_is_retracte
     assert world.guard.retract(world.time_s) is None
     world.run(2)
     assert world.zero() is None
+
+
+def test_small_zeros_do_not_add_up_and_the_end_of_a_lift_excuses_no_later_force():
+    world = World(Cyst(), skin_m=0.02)
+    assert world.zero() is None
+    place_on_the_body(world, 3)
+    assert world.zero() is None
+    place_on_the_body(world, 6)
+    assert "risen by 6.0 N" in world.zero()
+
+    assert world.guard.retract(world.time_s) is None
+    world.run(2)
+    world.skin_m = world.arm.position_m[2] - 0.008
+    world.run(0.3)
+    assert "risen by 8.0 N" in world.zero()
 
 
 @pytest.mark.parametrize("manual", [False, True], ids=["following", "jogged down"])

@@ -57,6 +57,7 @@ class Step(NamedTuple):
 
 
 ARM = "servo/arm"
+MANUAL = "servo/manual"
 RETRACT = "servo/retract"
 SELECT = "servo/select_target"
 ZERO = "servo/zero_force"
@@ -65,7 +66,7 @@ _WATCH = Step("Watch the probe, and stop it if anything looks wrong.")
 STEPS = {
     Cause.NOT_ARMED: Step("Arm to follow the selected target.", ARM),
     Cause.STOPPED: Step("Arm to go on, or retract if the probe rests on a person.", ARM),
-    Cause.RETRACTED: Step("Arm to return to the skin.", ARM),
+    Cause.RETRACTED: Step("Arm to go on.", ARM),
     Cause.RETRACTING: Step("Wait until the probe has lifted."),
     Cause.APPROACHING: _WATCH,
     Cause.CHECKING_FORCE: _WATCH,
@@ -77,7 +78,9 @@ STEPS = {
     Cause.NO_TARGET: Step("Select a target, or jog the probe until one shows."),
     Cause.CHOOSE_TARGET: Step("Select the target to follow.", SELECT),
     Cause.TARGET_HIDDEN: Step("Wait for it, or select a target that is in view."),
-    Cause.TARGET_LOST: Step("Select a target, or jog until one shows. Then arm again.", ARM),
+    Cause.TARGET_LOST: Step(
+        "Select a target, or find one under manual control. Then arm again.", ARM
+    ),
     Cause.TARGET_UNPROVED: _WATCH,
     Cause.ARTEFACT: Step("Check the target in the B-mode picture. Select a real one, then arm."),
     Cause.MIRRORED: Step("Turn the probe round in its holder, or calibrate again. Then arm."),
@@ -91,7 +94,7 @@ STEPS = {
     Cause.FORCE_NOT_ZEROED: Step("With the probe in the air, zero the force sensor.", ZERO),
     Cause.FORCE_UNPROVED: Step("Retract, zero the force sensor in the air, then arm.", RETRACT),
     Cause.FORCE_LIMIT: Step("Check the person and the probe before you arm again.", ARM),
-    Cause.NO_CONTACT: Step("Jog the probe closer to the skin, then arm again."),
+    Cause.NO_CONTACT: Step("Take manual control, jog closer to the skin, then arm.", MANUAL),
     Cause.NO_CALIBRATION: Step("Run us-dnn calibrate, and launch with calibration:=FILE."),
     Cause.ROBOT_UNUSABLE: Step("Put the robot's driver right, then arm again."),
     Cause.ROBOT_PAUSED: Step("Clear the stop on the robot's pendant, then arm again."),

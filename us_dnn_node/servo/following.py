@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from us_dnn_node.servo.causes import Cause, Problem
+from us_dnn_node.servo.causes import STEPS, Cause, Problem
 from us_dnn_node.servo.limits import GuardSettings
 from us_dnn_node.servo.pose import Pose, Vector
 from us_dnn_node.servo.progress import Progress
@@ -108,6 +108,11 @@ class Following:
         if self._has_others and self._waited_s > limits.lost_hold_s:
             reason = "no mark in view is the one that the probe was armed for"
             return Verdict(State.HOLDING, Problem(Cause.CHOOSE_TARGET, reason))
+        if self._has_others and self._waited_s > _DOUBT_S:
+            why = Problem(
+                Cause.NO_TARGET, "no mark in view is selected", STEPS[Cause.CHOOSE_TARGET]
+            )
+            return Verdict(State.HOLDING, why)
         return Verdict(State.HOLDING, Problem(Cause.NO_TARGET, "no target to follow"))
 
     def _wait(self, limits: GuardSettings) -> Verdict:

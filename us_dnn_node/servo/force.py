@@ -46,6 +46,8 @@ class ForceSensor:
         self._samples: deque[_Sample] = deque(maxlen=2000)
         self._smooth_n = np.zeros(3)
         self._steady_z_n = 0.0
+        self._free_n = 0.0
+        """The pressing force that a free probe last read. Small zeros cannot add up past it."""
         self._free_path_m = 0.0, 0.0, 0.0
         """The latest, least and greatest depth since the sensor last read any force."""
         self._zero: tuple[Vector, Pose] | None = None
@@ -67,7 +69,7 @@ class ForceSensor:
         while len(samples) > 1 and stamp_s - samples[1].stamp_s >= ZEROING_S:
             samples.popleft()
 
-    def zero(self) -> str | None:
+    def zero(self, settings: GuardSettings) -> str | None:
         """Take the latest readings to be those of a free probe, or return what prevents it."""
         samples = self._samples
         if not samples or samples[-1].stamp_s - samples[0].stamp_s < ZEROING_S:
@@ -79,10 +81,20 @@ class ForceSensor:
         readings_n = np.array([sample.reading_n for sample in samples])
         if readings_n.std(axis=0).max() > _STEADY_N:
             return "the force is not steady; is something touching the probe?"
-        self._zero = readings_n.mean(axis=0), last
+        rise_n = self.steady_pressing_n(settings) - self._free_n
+        if rise_n > settings.max_drift_n:
+            return (
+                f"the force has risen by {rise_n:.1f} N, which is more than the sensor drifts "
+                f"({settings.max_drift_n:g} N), so the probe may be in contact; retract it first"
+            )
+        self._zero, self._free_n = (readings_n.mean(axis=0), last), min(-rise_n, 0.0)
         self.is_checked = self.is_wrong = False
         self._free_path_m = 0.0, 0.0, 0.0
         return None
+
+    def note_free(self, settings: GuardSettings) -> None:
+        """Take the present reading to be that of a free probe, as it has just been lifted."""
+        self._free_n = self.steady_pressing_n(settings)
 
     def watch(self, pose: Pose, settings: GuardSettings) -> None:
         """Take the zero as checked if the probe goes far in depth, and reads nothing on the way."""
@@ -93,7 +105,8 @@ class ForceSensor:
         if abs(self.steady_pressing_n(settings)) >= TOUCH_N or abs(depth_m - last_m) > _STEP_M:
             highest_m = deepest_m = depth_m
         self._free_path_m = depth_m, min(highest_m, depth_m), max(deepest_m, depth_m)
-        self.is_checked = deepest_m - highest_m >= _FREE_PATH_M
+        if deepest_m - highest_m >= _FREE_PATH_M:
+            self.is_checked, self._free_n = True, 0.0
 
     def force_n(self, settings: GuardSettings) -> Vector:
         """Return the force on the probe: none, until the sensor is zeroed."""

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from us_dnn_node.servo.causes import PASSED, PASSING, STEPS, ZERO, Cause, Problem
+from us_dnn_node.servo.causes import STEPS, Cause, Problem
 from us_dnn_node.servo.contact import Contact
 from us_dnn_node.servo.following import Following, Verdict
+from us_dnn_node.servo.force import TOUCH_N
 from us_dnn_node.servo.inputs import Inputs
+from us_dnn_node.servo.latch import Latch
 from us_dnn_node.servo.lift import LONGEST_CHECK_M, ZERO_ERROR_N, Lift, Purpose
 from us_dnn_node.servo.limits import GuardSettings, Wanted
 from us_dnn_node.servo.mount import Mount
@@ -22,18 +24,11 @@ from us_dnn_node.servo.watchdog import Arrival, Watchdog
 
 _STOPPING_S = 0.1
 """The allowance for the pose's age and the arm's lag at a travel limit."""
-_DISCOVERY_S = 1.0
-"""ROS may take this long to report a publisher whose messages have already arrived."""
 _FASTEST_EXCESS = 2.0
 """A lift also allows for an arm that is this many times too fast to be used for anything else."""
 
-_REMAINING = {
-    Mode.OFF: "nothing moves",
-    Mode.WATCH: "the probe still backs out on too much force",
-    Mode.PRESS: "the contact force is still controlled",
-}
-_NOT_ARMED = Problem(Cause.NOT_ARMED, "not armed yet")
 _RETRACTED = Problem(Cause.RETRACTED, "retracted")
+_IN_CONTACT = "the probe is still in contact; retract it first"
 _CAUGHT = Problem(Cause.FORCE_LIMIT, "the probe is caught")
 _CHECKING_ZERO = Problem(Cause.CHECKING_FORCE, "lifting a little, to check the force sensor's zero")
 _CHECKING_TOUCH = Problem(Cause.CHECKING_FORCE, "checking that the force comes from a surface")
@@ -53,10 +48,7 @@ class Guard:
         self._mode = Mode.FOLLOW if settings.start_armed else Mode.OFF
         self._is_starting = settings.start_armed
         """Whether a simulation is still waiting for its other nodes, which is no fault."""
-        self._latched, self._is_fault = _NOT_ARMED, False
-        """Why the guard is neither following nor under manual control."""
-        self._fault_s = -math.inf
-        self._following, self._travel = Following(), Travel()
+        self._latch, self._following, self._travel = Latch(), Following(), Travel()
         self._obedience, self._response = Obedience(), Response()
         self._contact = Contact()
         self._lift: Lift | None = None
@@ -112,23 +104,22 @@ class Guard:
         if mode is not self._mode:
             if self._mode < Mode.PRESS or not self._contact.is_touching:
                 self._contact = Contact(pose, -self.force_n[2], self._travel.way_back_m(pose))
-            self._mode, self._is_fault, self._is_starting = mode, False, False
+            self._mode, self._is_starting = mode, False
+            self._latch.clear()
             self._travel.restart(pose)
             self._response = Response()
         return None
 
     def disarm(self, reason: str) -> None:
         """Stop all motion until armed again. A fault stays on show."""
-        if not self._is_fault:
-            self._latched = Problem(Cause.STOPPED, reason)
+        self._latch.note_stop(Problem(Cause.STOPPED, reason))
         self._mode, self._lift = Mode.OFF, None
 
     def retract(self, steady_s: float) -> str | None:
         """Lift the probe, from any state, and disarm; or return what prevents it."""
         refusal = explained(self.readiness.to_retract(steady_s))
         if refusal is None and not self._is_retracting:
-            if not self._is_fault:
-                self._latched = _RETRACTED
+            self._latch.note_stop(_RETRACTED)
             self._start_lift(Purpose.RETRACT, self._settings.retract_m)
         return refusal
 
@@ -138,11 +129,11 @@ class Guard:
             return "there is no force sensor"
         if self._mode is not Mode.OFF or self._lift is not None:
             return "the arm is armed; stop it first"
-        inputs = self.inputs
+        inputs, is_pressing = self.inputs, -self.force_n[2] >= TOUCH_N
         return (
             explained(inputs.late(inputs.sensing, steady_s))
-            or self._travel.doubt_of_zero(inputs.pose, -self.force_n[2], self._settings)
-            or inputs.sensor.zero()
+            or (_IN_CONTACT if is_pressing and self._travel.is_at_contact(inputs.pose) else None)
+            or inputs.sensor.zero(self._settings)
         )
 
     def step(self, steady_s: float) -> tuple[Vector, Status]:
@@ -152,8 +143,8 @@ class Guard:
         # A late tick earns no larger change of speed than two timely ones.
         dt_s, self._step_s = min(elapsed_s, 2 / settings.rate_hz), steady_s
         inputs.watch(steady_s, elapsed_s)
-        if not (settings.is_real or inputs.sensor.is_zeroed) and inputs.sensor.zero() is None:
-            inputs.sensor.is_checked = True  # The simulated probe starts free.
+        if not (settings.is_real or inputs.sensor.is_zeroed):  # The simulated probe starts free.
+            inputs.sensor.is_checked = inputs.sensor.zero(settings) is None
         inputs.sensor.watch(inputs.pose, settings)
         if self._mode <= Mode.WATCH and self._lift is None:
             self._obedience.restart()
@@ -165,8 +156,8 @@ class Guard:
             self._response = Response()
         if self._mode is not Mode.OFF:
             self._look_for_faults(steady_s)
-        if self._is_fault and steady_s - self._fault_s < _DISCOVERY_S:
-            self._look_for_root_cause()
+        if self._lift is None:
+            self._latch.note_root_cause(inputs.problem or inputs.rival, steady_s)
 
         if self._lift is not None and self._is_retracting:
             wanted, status = self._retract_further(self._lift, steady_s)
@@ -189,18 +180,19 @@ class Guard:
             or (_CAUGHT if self.force_n[2] > limits.max_axial_force_n else None)
             or (self.readiness.released(steady_s) if is_asked else None)
         )
-        why = "on request" if is_asked else self._latched.reason
+        why = "on request" if is_asked else self._latch.why.reason
         if problem:
             reason = f"the probe was not fully lifted ({why}): {problem.reason}"
-            self._lift, self._latched, self._is_fault = None, replace(problem, reason=reason), True
+            self._lift = None
+            self._latch.note_fault(replace(problem, reason=reason), steady_s)
             return Wanted(), self._latched_status(steady_s)
         speed_m_s = self._lifting_m_s(lift)
         if speed_m_s is None:
             return Wanted(), self._latched_status(steady_s)
-        cause = Cause.RETRACTING if is_asked else self._latched.cause
+        cause = Cause.RETRACTING if is_asked else self._latch.why.cause
         lifting = Problem(cause, f"lifting the probe: {why}", STEPS[Cause.RETRACTING])
         wanted = Wanted(depth_m_s=speed_m_s if inputs.poses.is_fresh(steady_s) else None)
-        return wanted, self._status(State.RETRACTING, lifting)
+        return wanted, Status.of(State.RETRACTING, self._mode, lifting)
 
     def _move_armed(self, steady_s: float, dt_s: float) -> tuple[Wanted, Status]:
         inputs, settings, contact = self.inputs, self._settings, self._contact
@@ -237,10 +229,8 @@ class Guard:
         elif not is_following:
             state, why = State.HOLDING, _MANUAL
         elif needs_contact and not contact.is_touching:
-            state, why = (
-                State.APPROACHING,
-                _APPROACHING_AGAIN if contact.was_proved else _APPROACHING,
-            )
+            state = State.APPROACHING
+            why = _APPROACHING_AGAIN if contact.was_proved else _APPROACHING
         else:
             state, why, sideways_m_s = self._follow(steady_s, dt_s)
             wanted = wanted._replace(sideways_m_s=sideways_m_s)
@@ -295,7 +285,8 @@ class Guard:
         )
         if speed_m_s is None:
             self._lift = None
-            self._travel.note_free(inputs.pose)
+            self._travel.note_free()
+            inputs.sensor.note_free(settings)
         return speed_m_s
 
     def _look_for_faults(self, steady_s: float) -> None:
@@ -337,20 +328,14 @@ class Guard:
             if is_lowering or self._contact.has_felt:
                 self._start_lift(Purpose.RELEASE_PULL, limits.back_out_m)
 
-    def _look_for_root_cause(self) -> None:
-        """Name a paused robot or a second publisher, rather than the trouble that it has caused."""
-        root = self.inputs.problem or self.inputs.rival
-        if root and self._latched.cause is not Cause.FORCE_LIMIT and self._lift is None:
-            self._latched = root
-
     def _fault(self, problem: Problem | None, remaining: Mode = Mode.OFF) -> None:
         """Latch the fault if it restricts motion further. `remaining` may still move the probe."""
         if problem is None or remaining >= self._mode:
             return
         if remaining is Mode.PRESS:
             problem = self._response.added_to(problem)
-        self._latched, self._is_fault, self._lift = problem, True, None
-        self._fault_s = self._step_s or 0.0
+        self._latch.note_fault(problem, self._step_s or 0.0)
+        self._lift = None
         self._mode = remaining if self._contact.has_felt else Mode.OFF
         self.inputs.sensor.is_wrong |= problem.cause is Cause.FORCE_UNPROVED
 
@@ -363,25 +348,11 @@ class Guard:
     def _is_retracting(self) -> bool:
         return self._lift is not None and self._mode is Mode.OFF
 
-    def _status(self, state: State, why: Problem) -> Status:
-        return Status(state, self._mode, why.cause, why.reason, why.step)
-
     def _armed_status(self, state: State, why: Problem, steady_s: float) -> Status:
-        if self._is_fault:
+        if self._latch.is_fault:
             return self._latched_status(steady_s)
-        return self._status(state, self._response.added_to(why))
+        return Status.of(state, self._mode, self._response.added_to(why))
 
     def _latched_status(self, steady_s: float) -> Status:
-        """Return why the guard is disarmed or in a fault, and what would let it go on."""
-        latched, obstacles = self._latched, self.readiness.lasting(steady_s)
-        if not self._is_fault:
-            if obstacles:
-                latched = replace(obstacles[0], reason=f"{latched.reason}; {obstacles[0].reason}")
-            return self._status(State.DISARMED, latched)
-        if self._mode is not Mode.OFF:  # The sensor cannot be zeroed yet.
-            obstacles = [each for each in obstacles if each.step.service != ZERO]
-        is_rezeroed = latched.cause is Cause.FORCE_UNPROVED and not self.inputs.sensor.is_wrong
-        unhindered = PASSED if latched.cause in PASSING or is_rezeroed else latched.step
-        step = obstacles[0].step if obstacles else unhindered
-        reason = f"{latched.reason}; {_REMAINING[self._mode]}"
-        return self._status(State.FAULT, Problem(latched.cause, reason, step))
+        obstacles = self.readiness.lasting(steady_s)
+        return self._latch.status(self._mode, obstacles, needs_zero=self.inputs.sensor.is_wrong)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, IntEnum
 
-from us_dnn_node.servo.causes import Cause, Step
+from us_dnn_node.servo.causes import Cause, Problem, Step
 
 
 class State(str, Enum):
@@ -47,6 +47,11 @@ class Status:
     cause: Cause
     reason: str
     step: Step
+
+    @classmethod
+    def of(cls, state: State, mode: Mode, why: Problem) -> "Status":
+        """Return the status that has this problem's cause, reason and next step."""
+        return cls(state, mode, why.cause, why.reason, why.step)
 
     @property
     def armed(self) -> bool:

@@ -3,7 +3,6 @@
 import math
 
 from us_dnn_node.servo.causes import Cause, Problem
-from us_dnn_node.servo.force import TOUCH_N
 from us_dnn_node.servo.limits import GuardSettings
 from us_dnn_node.servo.pose import Pose, Vector
 
@@ -14,8 +13,6 @@ _ON_LINE_RAD = 0.05
 """A probe that has since moved further aside, or turned more, has no known way back."""
 _IN_CONTACT_M = 5e-3
 """Within this distance of the last contact, a force is taken to be that contact."""
-_STILL_FREE_M = 2e-3
-"""Within this distance of the end of a lift, the probe is taken to be free."""
 
 
 class Travel:
@@ -25,7 +22,6 @@ class Travel:
         self._start: Pose | None = None
         self._way_back_m = 0.0
         self._lifted_from: Pose | None = None
-        self._lifted_to: Pose | None = None
         self._touched_at: Pose | None = None
 
     def note_lift(self, pose: Pose) -> None:
@@ -33,26 +29,18 @@ class Travel:
         if not self.way_back_m(pose):
             self._lifted_from = pose
 
-    def note_free(self, pose: Pose) -> None:
-        """Remember where a lift has ended."""
-        self._lifted_to = pose
+    def note_free(self) -> None:
+        """Forget the last contact, since a lift has ended."""
+        self._touched_at = None
 
     def note_contact(self, pose: Pose) -> None:
         """Remember where the probe touches, and forget the last lift."""
-        self._touched_at, self._lifted_from, self._lifted_to = pose, None, None
+        self._touched_at, self._lifted_from = pose, None
 
-    def doubt_of_zero(self, pose: Pose, pressing_n: float, limits: GuardSettings) -> str | None:
-        """Return why this reading may be real, so that zeroing the sensor would hide a force."""
-        if _is_near(pose, self._lifted_to, _STILL_FREE_M):
-            return None
-        if pressing_n >= TOUCH_N and _is_near(pose, self._touched_at, _IN_CONTACT_M):
-            return "the probe is still in contact; retract it first"
-        if pressing_n > limits.max_drift_n:
-            return (
-                f"the sensor reads {pressing_n:.1f} N, which is more than it drifts "
-                f"({limits.max_drift_n:g} N), so the probe may be in contact; retract it first"
-            )
-        return None
+    def is_at_contact(self, pose: Pose) -> bool:
+        """Return whether the probe is still where it last touched."""
+        place = self._touched_at
+        return place is not None and math.dist(pose.position_m, place.position_m) < _IN_CONTACT_M
 
     def way_back_m(self, pose: Pose) -> float:
         """Return how far straight below this pose the last lift began, or 0 if it did not."""
@@ -80,7 +68,3 @@ class Travel:
         else:
             return None
         return Problem(Cause.TRAVEL_LIMIT, reason)
-
-
-def _is_near(pose: Pose, place: Pose | None, distance_m: float) -> bool:
-    return place is not None and math.dist(pose.position_m, place.position_m) < distance_m
