@@ -14,6 +14,8 @@ import numpy as np
 
 from us_dnn_node.servo.pose import Vector
 
+_LEAST_GAP_S = 0.012
+"""Samples that are closer in time share their noise, and would count as too much evidence."""
 _SPARE_SAMPLES = 4
 """A fit needs this many more samples than it has unknowns, or it could match anything."""
 _FEW_SAMPLES = 4
@@ -46,10 +48,12 @@ class Samples:
         self._rows: deque[tuple[float, float, float]] = deque()
 
     def add(self, time_s: float, position_m: float, value: float) -> None:
-        """Add the newest sample."""
+        """Add the newest sample, unless it comes too soon to be news."""
         rows = self._rows
-        if rows and time_s <= rows[-1][0]:
+        if rows and time_s < rows[-1][0]:
             rows.clear()
+        if rows and time_s - rows[-1][0] < _LEAST_GAP_S:
+            return
         rows.append((time_s, position_m, value))
         while time_s - rows[0][0] > self._span_s:
             rows.popleft()

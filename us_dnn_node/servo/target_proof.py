@@ -42,7 +42,7 @@ class _Evidence(NamedTuple):
     """The RMS shift that the probe's motion must explain."""
     scatter_share: float = 0.3
     """The most that may stay unexplained, as a share of that shift."""
-    slopes: tuple[float, float] = (-1.5, -0.5)
+    slopes: tuple[float, float] = (-1.5, -0.7)
     """A target shifts by -1 times the probe's motion, or by less if the probe drags the tissue."""
 
 
@@ -54,7 +54,10 @@ _ON_SETTING_OFF = (
 )
 """A wobble has only one chance to match the start of the motion, so a smaller slide will do."""
 _ON_STOPPING = (_Evidence(2, 3e-3, 0.25e-3),)
-_WHILE_SHAKING = {0.8: _Evidence(3, 0.0, 0.25e-3), 1.6: _Evidence(5, 0.0, 0.25e-3)}
+_WHILE_SHAKING = {
+    0.8: _Evidence(3, 0.0, 0.25e-3, slopes=(-1.5, -0.5)),
+    1.6: _Evidence(5, 0.0, 0.25e-3, slopes=(-1.5, -0.5)),
+}
 """A shake owes nothing to the mark, and no wobble matches it for the whole of these windows."""
 _WINDOWS_S = (0.3, 0.5, 0.8, 1.6, 3.2)
 _SMOOTH_S = 1.6
