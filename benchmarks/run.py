@@ -1,4 +1,4 @@
-"""Measure, print the tables, and write them into docs/benchmarks.md. Name modules to run those."""
+"""Measure, print the tables, and write them into the benchmarks page. Name modules to run those."""
 
 import re
 import signal
@@ -12,7 +12,7 @@ SECTIONS = (
     *("accuracy", "hard_scenes", "peers", "speed", "trials", "hazards", "live_loop", "viewer"),
     *("transport", "scanner", "streaming", "bags", "report", "papers", "endurance"),
 )
-PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
+PAGE = Path(__file__).parents[1] / "docs/background/benchmarks.md"
 HEAD = "| Measure | Result |\n|---|---|\n"
 
 

@@ -1,4 +1,4 @@
-# Parameters for MoveIt Servo under the `ur` profile. docs/robots.md gives the reasons.
+# Parameters for MoveIt Servo under the `ur` profile. docs/reference/robots.md gives the reasons.
 /**:
   ros__parameters:
     moveit_servo:

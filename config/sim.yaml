@@ -1,4 +1,4 @@
-# The `sim` pipeline. docs/nodes.md lists every parameter; override them with params_file:=.
+# The `sim` pipeline. docs/reference/nodes.md lists every parameter; override them with params_file:=.
 # A node that takes launch arguments needs a section here: ROS then applies those last.
 /**/driver:
   ros__parameters:

@@ -5,7 +5,7 @@
             rf, acquired_s = ...  # Samples x elements; and when, on time.perf_counter().
             sender.send(rf, acquired_s, fs=20.832e6, fc=5.208e6, pitch=0.3e-3)
 
-docs/scanner.md describes the settings and the protocol.
+docs/reference/scanner.md describes the settings and the protocol.
 """
 
 from __future__ import annotations

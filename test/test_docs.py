@@ -9,7 +9,7 @@ from us_dnn_node.learning.recipe import Recipe
 from us_dnn_node.nodes.pipelines import NODES, PIPELINES
 
 ROOT = Path(__file__).parents[1]
-MANUAL = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+MANUAL = "".join(page.read_text() for page in ROOT.glob("docs/**/*.md"))
 
 
 def parameter_table(settings):
@@ -41,10 +41,18 @@ def test_every_launch_argument_is_documented():
         assert all(f"`{name}`" in MANUAL for name in pipeline.arguments)
 
 
-def test_links_lead_to_files():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), (page.name, target)
+def anchors(page):
+    text = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_to_files_and_headings():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("models/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path.strip("<>") if path else page
+            assert target.exists(), (page.name, path)
+            assert not anchor or anchor in anchors(target), (page.name, path, anchor)
 
 
 def test_pip_and_colcon_users_get_the_same_libraries():

@@ -1,5 +1,5 @@
 # A template for any driver that takes geometry_msgs/TwistStamped in m/s and rad/s.
-# Copy it, fill it in as docs/robots.md explains, and give the copy as robot:=PATH.
+# Copy it, fill it in as docs/reference/robots.md explains, and give the copy as robot:=PATH.
 pose_topic: /robot/pose
 wrench_topic: /robot/wrench
 command_topic: /robot/command

@@ -1,4 +1,4 @@
-# A Universal Robots e-Series arm through MoveIt Servo, set up as in docs/robots.md.
+# A Universal Robots e-Series arm through MoveIt Servo, set up as in docs/reference/robots.md.
 pose_topic: /tcp_pose_broadcaster/pose
 wrench_topic: /force_torque_sensor_broadcaster/wrench
 command_topic: /servo_node/delta_twist_cmds

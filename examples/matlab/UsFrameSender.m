@@ -1,5 +1,5 @@
 classdef UsFrameSender < handle
-    % Sends frames to the driver through the Java that comes with MATLAB. See docs/scanner.md.
+    % Sends frames to the driver through the Java that comes with MATLAB. See docs/reference/scanner.md.
     %
     %   sender = UsFrameSender();
     %   acquired_s = UsFrameSender.clock_s();   % At the acquisition.

@@ -1,5 +1,5 @@
 function us_dnn_verasonics(RData)
-% A Verasonics external function that sends receive buffer 1 to the driver. See docs/scanner.md.
+% A Verasonics external function that sends receive buffer 1 to the driver. See docs/reference/scanner.md.
 %
 % It reads Trans, TX, TW, Receive, Resource and Event from the base workspace at every call, so
 % changes made while scanning are followed. To choose another address, put

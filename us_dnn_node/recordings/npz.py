@@ -1,4 +1,4 @@
-"""The plain frame file: a NumPy `.npz`, described in docs/conventions.md."""
+"""The plain frame file: a NumPy `.npz`, described in docs/reference/conventions.md."""
 
 import math
 import re

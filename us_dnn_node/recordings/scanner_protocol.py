@@ -1,6 +1,6 @@
 """What a scanner's sender says of a frame, and when that frame was acquired on our clock.
 
-docs/scanner.md describes the protocol. Nothing here reads a clock or a socket.
+docs/reference/scanner.md describes the protocol. Nothing here reads a clock or a socket.
 """
 
 import math

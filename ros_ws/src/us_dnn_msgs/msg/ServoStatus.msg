@@ -20,6 +20,6 @@ string state
 string reason         # For people. Its words may change, so programs should read `cause`.
 bool armed            # If false, the command is zero. It stays true in a fault that leaves force control on.
 string mode           # What may move the probe: one of the MODE_ values.
-string cause          # A fixed code for the reason. docs/safety.md lists the codes.
+string cause          # A fixed code for the reason. docs/background/safety.md lists the codes.
 string next_step      # A sentence that tells the person what to do now.
 string next_service   # The service that takes that step, such as "servo/arm". Empty if none does.
