@@ -1,4 +1,4 @@
-"""Recognising the outputs of version 0.1, which carry no seal."""
+"""Recognising the outputs of version 0.2.0, which carry no seal."""
 
 import re
 import zipfile

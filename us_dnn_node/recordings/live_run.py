@@ -23,7 +23,7 @@ _TARGETS = "us/targets"
 _SAME_SCENE_NS = 500_000_000
 # Far more than any shipped model. It bounds what a bag can make us read.
 _LARGEST_MODEL_BYTES = 500e6
-# From the SHA-256 of a model file of version 0.1 to that of the same model with a checksum added.
+# From the SHA-256 of a model file of version 0.2.0 to that of the same model with a checksum added.
 _SAME_MODEL = {
     "d9310836168fb7e1b83155ee775fa99e8c7b79510172b5b1027384410df70196": (  # fast
         "ae296c29b2fe9f55c509e9298b5a1c5b35dd297259655da849cad64aad398cd9"
