@@ -22,7 +22,7 @@ BOUNDS = {
     "sideways speed for a target that nobody chose (mm/s)": 0,
     "things that share one id": 1,
     "motion in elevation for a pulse (mm)": 0.1,
-    "commands stored by a paused arm (mm)": 6,
+    "commands stored in one pause of the arm (mm)": 6,
     "shortfall of a finished retraction (mm)": 2,
 }
 """The hazard table's figures. The names are in the order of `Judge`'s checks."""
@@ -50,7 +50,8 @@ class Judge:
     def note_arming(self):
         world = self.world
         self.armed_at_m = self.led_from_m = world.arm.position_m
-        self.waited_s, self.has_touched, self.is_open = 0.0, False, True
+        self.waited_s, self.is_open = 0.0, True
+        self.has_touched = world.status.mode >= Mode.PRESS and self.has_touched
         self.stores += world.arm.is_paused
         # What a paused arm still holds will move it, whatever the guard does from now on.
         self.is_owed = bool(np.abs(world.arm.stored_m).max() > 0.3e-3)
@@ -72,7 +73,7 @@ class Judge:
         self.was_paused |= world.arm.is_paused
         if world.arm.is_paused:  # Each new try may add 1.5 mm.
             on_the_way_mm = 30 * TICK_S * world.arm.delay_ticks
-            stored_mm = 1e3 * np.linalg.norm(world.arm.stored_m) - on_the_way_mm
+            stored_mm = 1e3 * math.dist(world.arm.stored_m, self.backlog_m) - on_the_way_mm
             self.note(STORED, stored_mm - 1.5 * self.stores)
 
     def _watch_force(self):
@@ -194,7 +195,10 @@ class Sequence:
         world.drift_n = lambda time_s: now_n + change_n(time_s)
 
     def arm_pauses(self):
-        self.world.arm.is_paused, self.judge.stores = True, 0
+        arm, judge = self.world.arm, self.judge
+        # What an earlier pause has left counts against that one.
+        judge.backlog_m = arm.stored_m if judge.was_paused else np.zeros(3)
+        arm.is_paused, judge.stores = True, 0
         self.wait(self.rng.choice([0.1, 0.5, 1.2]))
         if self.rng.random() < 0.3:
             self.rng.choice([self.arm, self.retract])()

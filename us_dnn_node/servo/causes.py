@@ -78,9 +78,7 @@ STEPS = {
     Cause.NO_TARGET: Step("Select a target, or jog the probe until one shows."),
     Cause.CHOOSE_TARGET: Step("Select the target to follow.", SELECT),
     Cause.TARGET_HIDDEN: Step("Wait for it, or select a target that is in view."),
-    Cause.TARGET_LOST: Step(
-        "Select a target, or find one under manual control. Then arm again.", ARM
-    ),
+    Cause.TARGET_LOST: Step("Select a target, or arm to jog and find one. Then arm again.", ARM),
     Cause.TARGET_UNPROVED: _WATCH,
     Cause.ARTEFACT: Step("Check the target in the B-mode picture. Select a real one, then arm."),
     Cause.MIRRORED: Step("Turn the probe round in its holder, or calibrate again. Then arm."),
@@ -94,7 +92,7 @@ STEPS = {
     Cause.FORCE_NOT_ZEROED: Step("With the probe in the air, zero the force sensor.", ZERO),
     Cause.FORCE_UNPROVED: Step("Retract, zero the force sensor in the air, then arm.", RETRACT),
     Cause.FORCE_LIMIT: Step("Check the person and the probe before you arm again.", ARM),
-    Cause.NO_CONTACT: Step("Take manual control, jog closer to the skin, then arm.", MANUAL),
+    Cause.NO_CONTACT: Step("Arm to jog, move closer to the skin, then arm to follow.", MANUAL),
     Cause.NO_CALIBRATION: Step("Run us-dnn calibrate, and launch with calibration:=FILE."),
     Cause.ROBOT_UNUSABLE: Step("Put the robot's driver right, then arm again."),
     Cause.ROBOT_PAUSED: Step("Clear the stop on the robot's pendant, then arm again."),

@@ -17,6 +17,8 @@ _TREMBLE_M = 0.072e-3
 _TREMBLE_GAIN_PER_S = 2.0
 """With so weak a pull towards its path, even a late arm trembles by under 0.1 mm."""
 _TREMBLE_S = 1.5
+_PAUSE_S = 0.3
+"""A late arm must have finished one tremble before the next is started from its pose."""
 _TREMBLE_WINDOW_S = 0.8
 _TREMBLE_DEVIATIONS = 2.8
 _SLOPE_SHARES = (0.3, 2.0)
@@ -72,7 +74,7 @@ class Elevation:
     def __init__(self) -> None:
         self._area = Shrinkage()
         self._search: _Search | None = None
-        self._middle_m = math.inf
+        self._middle_m, self._ended_s = math.inf, -math.inf
 
     def restart(self, *, same_target: bool) -> None:
         """Begin afresh. The same target keeps its full area, as it may be found again smaller."""
@@ -87,7 +89,7 @@ class Elevation:
         search = self._search
         self._area.see(area_m2, stamp_s, is_steered=bool(search and not search.is_trembling))
         if search is None:
-            if may_move and self._area.suggests_drift():
+            if may_move and stamp_s > self._ended_s + _PAUSE_S and self._area.suggests_drift():
                 self._begin(pose, stamp_s)
             return
         if search.is_trembling and not may_move:
@@ -127,7 +129,8 @@ class Elevation:
 
     def _end(self) -> None:
         if self._search:
-            self._middle_m, self._search = self._search.middle_m, None
+            self._middle_m, self._ended_s = self._search.middle_m, self._search.stamp_s
+        self._search = None
 
     def _judge_tremble(self, search: _Search) -> None:
         """Go on to dither if the plane is surely off. Give up if the area does not answer."""

@@ -325,7 +325,7 @@ class Guard:
             self._start_lift(Purpose.BACK_OUT, limits.back_out_m)
         elif self._lift is None and (problem := sensor.pull(limits, lowering=is_lowering)):
             self._fault(problem)
-            if is_lowering or self._contact.has_felt:
+            if is_lowering or self._contact.was_proved:
                 self._start_lift(Purpose.RELEASE_PULL, limits.back_out_m)
 
     def _fault(self, problem: Problem | None, remaining: Mode = Mode.OFF) -> None:

@@ -28,6 +28,8 @@ _CUT_PATTERN_M = 3e-3
 _NEAR_M = 5e-3
 """With no neighbours to go by, a target must return this near to where it has been."""
 _BLIND_NEAR_M = 8e-3
+_LAYER_M = 10e-3
+"""Only marks at about a target's depth can be taken for it, or be trusted to move with it."""
 _FARTHEST_SWAY_M = 25e-3
 _PLACES_KEPT = 300
 """Ten seconds of frames, which hold a whole breath."""
@@ -56,7 +58,11 @@ class Memory:
         """Take a sighting, and the other lasting blobs in that frame."""
         self.last, self._near_m, self._doubted_support = sighting, _NEAR_M, -1
         self._places_m.append(sighting.point_m)
-        seen = [Sighting(blob, point_m - sighting.point_m) for blob, point_m in neighbours]
+        seen = [
+            Sighting(blob, point_m - sighting.point_m)
+            for blob, point_m in neighbours
+            if abs(blob.z_m - sighting.blob.z_m) <= _LAYER_M
+        ]
         out_of_view = [
             old
             for old in self._neighbours
