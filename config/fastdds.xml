@@ -1,8 +1,9 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!--
-Sends raw frames through a large shared-memory segment; Fast DDS's own is smaller than one frame.
-Listens only on UDP: a process that freezes while it holds the lock of a shared-memory port blocks
-everyone who writes to that port, which must never happen to the guard.
+Has a large shared-memory segment, as Fast DDS's own is smaller than one frame. Messages use it
+only when both ends listen on it, so this process sends by UDP.
+It listens only on UDP: a process that freezes while it holds the lock of a shared-memory port
+blocks everyone who writes to that port, which must never happen to the guard.
 -->
 <dds xmlns="http://www.eprosima.com">
   <profiles>

@@ -55,6 +55,7 @@ class Judge:
         self.stores += world.arm.is_paused
         # What a paused arm still holds will move it, whatever the guard does from now on.
         self.is_owed = bool(np.abs(world.arm.stored_m).max() > 0.3e-3)
+        self.is_owed |= world.status.cause is Cause.CHECKING_FORCE  # The last arming began this.
 
     def note_choice(self, thing):
         self.entitled, self.led_from_m = thing, self.world.arm.position_m

@@ -105,7 +105,7 @@ def test_taking_each_next_step_leads_from_a_drifted_sensor_back_to_work(drift_n)
     assert world.pressing_n == pytest.approx(3, abs=0.2)
 
 
-@pytest.mark.parametrize("duration_s", [1e-9, 6])
+@pytest.mark.parametrize("duration_s", [1e-9, 0.2, 1, 6])
 @pytest.mark.parametrize("drift_n", [0.7, 2.4, 2.9, 3.8, -2.4])
 @pytest.mark.parametrize("manual", [False, True], ids=["approaching", "manual"])
 def test_a_sensor_that_drifts_in_the_air_is_never_taken_for_contact(manual, drift_n, duration_s):

@@ -51,6 +51,15 @@ def test_a_mark_that_takes_the_place_of_a_proved_target_is_given_up(sway_m):
 
 
 @pytest.mark.parametrize("phase_rad", np.arange(0, 6, 0.75))
+@pytest.mark.parametrize(("x_m", "sway_m"), [(0.1e-3, 4e-3), (3e-3, 10e-3)])
+def test_a_mirrored_probe_stops_within_five_millimetres_of_a_swaying_target(x_m, sway_m, phase_rad):
+    world = World(cyst := Cyst(x_m, is_shown=False))
+    world.sway_m, world.is_mirrored, cyst.is_shown = wave(sway_m, 0.25, phase_rad), True, True
+    assert np.abs(world.start().run(5)[:, 0]).max() < 5e-3
+    assert world.status.cause is Cause.MIRRORED
+
+
+@pytest.mark.parametrize("phase_rad", np.arange(0, 6, 0.75))
 @pytest.mark.parametrize("amplitude_m", [2e-3, 10e-3])
 def test_a_real_target_proves_itself_at_any_point_of_a_breath(amplitude_m, phase_rad):
     world = World(cyst := Cyst(is_shown=False))

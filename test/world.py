@@ -94,6 +94,7 @@ class World:
         self.skin_m, self.stiffness_n_m = skin_m, stiffness_n_m
         self.breath_m = self.sway_m = self.elevation_m = self.drift_n = nothing
         self.force_noise_n, self.mask_noise_m, self.mask_delay_s = 0.03, 0.05e-3, 0.02
+        self.is_mirrored = False
         self.silent, self.jog, self.is_unfit = set(), None, False
         self.servo = Servo(ServoSettings())
         self.guard = Guard(GuardSettings(force_sensor=True, **limits), Mount())
@@ -181,7 +182,8 @@ class World:
             else:
                 off_plane_m = self.elevation_m(self.time_s) - self.arm.position_m[1]
                 square_m2 = (thing.radius_m * (1 + thing.scale(self.time_s))) ** 2 - off_plane_m**2
-                x_m = self.offset_m(thing) if self.indentation_m > -GEL_M else math.inf
+                x_m = -self.offset_m(thing) if self.is_mirrored else self.offset_m(thing)
+                x_m = x_m if self.indentation_m > -GEL_M else math.inf
             if thing.is_shown and abs(x_m) < HALF_WIDTH_M and square_m2 > 1e-6:
                 x_m += self.rng.gauss(0, self.mask_noise_m)
                 area_m2 = math.pi * square_m2 * self.rng.gauss(1, 0.003)

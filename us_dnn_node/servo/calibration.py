@@ -85,7 +85,7 @@ def _usable(path: FlangePath, seen: Sightings) -> Sightings:
     if spreads_rad[1] < _LEAST_TURN_RAD:
         raise InputError(
             "the probe did not turn about two different axes; rock it in its plane, "
-            "tilt it out of its plane and spin it, by 15 degrees each way"
+            "tilt it out of its plane and spin it, by at least 15 degrees each way"
         )
     if math.hypot(seen.x_m.std(), seen.z_m.std()) < _LEAST_TRAVEL_M:
         raise InputError(f"the sphere hardly moved in the image; {_SLIDE}; {_RAISE}")

@@ -11,6 +11,8 @@ from us_dnn_node.servo.surface import TEST_S, Surface
 _TOUCH_S = 0.04
 """A force must last this long to be felt, so that noise is not."""
 _LOSS_S = 0.1
+_JUMP_N = 0.25
+"""A rise of this much in one tick may be a jump of the sensor, and is no evidence of a surface."""
 _FIRM_SHARE = 0.7
 """A contact that has come this near the set point is kept up, also under manual control."""
 
@@ -54,6 +56,7 @@ class Contact:
     ) -> None:
         """Take the force and the pose of one tick."""
         self._depth_m += float((self._pose or pose).to_probe(pose.position)[2])
+        has_jumped = pressing_n - self._pressing_n > _JUMP_N
         self._pose, self._pressing_n = pose, pressing_n
         changed = (pressing_n >= TOUCH_N) != self.is_felt
         self._changed_s = self._changed_s + dt_s if changed else 0.0
@@ -61,8 +64,8 @@ class Contact:
             self._surface = None if self.is_felt else Surface(self._depth_m, self._samples)
             self.has_felt, self._is_firm, self._changed_s = True, False, 0.0
             self._admittance.forget()
-        if self._surface is None and pressing_n < TOUCH_N / 2:
-            self._samples.clear()  # These are from the air.
+        if self._surface is None and (pressing_n < TOUCH_N / 2 or has_jumped):
+            self._samples.clear()  # The earlier ones are from the air.
         self._samples.add(now_s, self._depth_m, pressing_n)
         if self._surface is None:
             return

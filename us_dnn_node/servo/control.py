@@ -14,6 +14,9 @@ from us_dnn_node.servo.status import Mode, State
 from us_dnn_node.servo.tracking import Track, Tracker
 from us_dnn_node.settings import Settings
 
+_CENTRED_M = 1e-3
+"""Catching up from further aside takes all the acceleration, which would distort a tremble."""
+
 
 class ServoSettings(Settings):
     """The `servo` node's parameters."""
@@ -90,9 +93,8 @@ class Servo:
         elif target.is_lost:
             self._elevation.restart(same_target=True)
         elif pose and target.streak:
-            self._elevation.see(
-                target.blob.area_m2, pose, stamp_s, may_move=self._cause == Cause.FOLLOWING
-            )
+            may_move = self._cause == Cause.FOLLOWING and abs(target.blob.x_m) < _CENTRED_M
+            self._elevation.see(target.blob.area_m2, pose, stamp_s, may_move=may_move)
         return tracks
 
     def velocity_m_s(self, now_s: float) -> Vector:

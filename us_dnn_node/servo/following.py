@@ -8,7 +8,7 @@ import numpy as np
 from us_dnn_node.servo.causes import STEPS, Cause, Problem
 from us_dnn_node.servo.limits import GuardSettings
 from us_dnn_node.servo.pose import Pose, Vector
-from us_dnn_node.servo.progress import Progress
+from us_dnn_node.servo.progress import FLEEING, Progress
 from us_dnn_node.servo.status import State
 from us_dnn_node.servo.target_proof import TargetProof
 from us_dnn_node.servo.tracking import CONFIRMING_FRAMES
@@ -85,6 +85,8 @@ class Following:
         if self._streak >= CONFIRMING_FRAMES:  # A flicker neither ends a loss nor renews a search.
             self._waited_s = 0.0
         self._proof.weigh()
+        if self._proof.is_mirrored():
+            return FLEEING
         return self._progress.problem(stamp_s, pose, offset_m, limits)
 
     def step(

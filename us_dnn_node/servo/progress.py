@@ -10,7 +10,7 @@ from us_dnn_node.servo.pose import Pose
 
 _STILL_M_S = 0.5e-3
 _FRAMES_KEPT = 600
-_FLEEING = Problem(
+FLEEING = Problem(
     Cause.MIRRORED, "the target moves away as the probe approaches; is the probe mounted mirrored?"
 )
 _STUCK = Problem(
@@ -30,7 +30,7 @@ class _Check(NamedTuple):
 
 _CHECKS = (
     # A breath outruns a probe that is only starting, so this one waits for speed.
-    _Check(1.2e-3, 2 / 3, 1e-3, -0.7, _FLEEING),
+    _Check(1.2e-3, 2 / 3, 1e-3, -0.7, FLEEING),
     _Check(6e-3, 0.0, 1e-3, 0.05, _STUCK),
 )
 

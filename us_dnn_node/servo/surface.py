@@ -8,6 +8,7 @@ first touch the probe recoils, and wherever contact is not yet proved it rocks a
 from typing import NamedTuple
 
 from us_dnn_node.servo.evidence import Samples, fit_to_motion
+from us_dnn_node.servo.pose import Vector
 
 TEST_S = 1.6
 """A stiff surface answers in a fraction of this time. A soft one needs longer, for the noise."""
@@ -22,6 +23,9 @@ _SOFTEST_N_M = 80.0
 _LEAST_SIGNAL_N = 0.035
 _STANDARD_ERRORS = 4.5
 """The stiffness must be this many times its own error, as it is tried on every tick."""
+_PART_SHARE = 0.55
+"""The first and the last part of a test, each this share of it, must both show the surface."""
+_PART_STIFFNESS_SHARE = 0.5
 
 _ROCKING_HZ = 2.0
 _ROCKING_N = 0.2
@@ -131,6 +135,17 @@ class Surface:
             if fit is None:
                 continue
             chance_n_m = fit.chance_slope(_STANDARD_ERRORS)
-            if fit.slope > max(_SOFTEST_N_M, _LEAST_SIGNAL_N / fit.motion_m, chance_n_m):
+            if fit.slope <= max(_SOFTEST_N_M, _LEAST_SIGNAL_N / fit.motion_m, chance_n_m):
+                continue
+            # A surface that seems stiff needs less rocking, even before that is certain.
+            self._amplitude_m = min(self._amplitude_m, _ROCKING_N / fit.slope)
+            if _holds_throughout(rows, fit.slope):
                 return fit.slope
         return None
+
+
+def _holds_throughout(rows: Vector, stiffness_n_m: float) -> bool:
+    """Return whether both parts of a test agree. A quick drift can match only one turn of it."""
+    size = round(_PART_SHARE * len(rows))
+    fits = (fit_to_motion(part, 1, with_inertia=True) for part in (rows[:size], rows[-size:]))
+    return all(fit and fit.slope > _PART_STIFFNESS_SHARE * stiffness_n_m for fit in fits)

@@ -59,6 +59,8 @@ _WHILE_SHAKING = {
     1.6: _Evidence(5, 0.0, 0.25e-3, slopes=(-1.5, -0.5)),
 }
 """A shake owes nothing to the mark, and no wobble matches it for the whole of these windows."""
+_MIRRORED = _Evidence(1, 0.5e-3, 0.2e-3, 0.4, (0.6, 1.5))
+"""Under a mirrored probe, a target shifts with the probe's motion instead of against it."""
 _WINDOWS_S = (0.3, 0.5, 0.8, 1.6, 3.2)
 _SMOOTH_S = 1.6
 _DEGREE_S = 0.45
@@ -158,6 +160,13 @@ class TargetProof:
             most_m = min(self._proved_m[1], max(ends_m) + _ON_TRUST_M)
             self._proved_m, self._settles_s = (least_m, most_m), -math.inf
 
+    def is_mirrored(self) -> bool:
+        """Return whether an unproved target has shifted the wrong way as the probe set off."""
+        if self._proved_m is not None or not self._spent_m:
+            return False
+        windows = (self._samples.latest(window_s) for window_s in _WINDOWS_S[:2])
+        return any(self._shows(rows, _MIRRORED) for rows in windows)
+
     def speed_m_s(
         self, wanted_m_s: float, pose: Pose, pending_m: float, limits: GuardSettings, dt_s: float
     ) -> float | Problem:
@@ -206,16 +215,15 @@ class TargetProof:
                     and self._stamp_s - self._shake.began_stamp_s >= window_s
                 ):
                     kinds.append(_WHILE_SHAKING[window_s])
-            slide_m = np.ptp(rows[:, 2])
-            if any(self._shows(rows, kind) for kind in kinds if slide_m >= kind.slide_m):
+            if any(self._shows(rows, kind) for kind in kinds):
                 return True
         return False
 
     def _shows(self, rows: Vector, needed: _Evidence) -> bool:
-        fit = fit_to_motion(rows, needed.degree)
+        fit = fit_to_motion(rows, needed.degree) if np.ptp(rows[:, 2]) >= needed.slide_m else None
         if fit is None or not needed.slopes[0] <= fit.slope <= needed.slopes[1]:
             return False
-        shift_m = -fit.slope * fit.motion_m
+        shift_m = abs(fit.slope) * fit.motion_m
         if shift_m < needed.shift_m or fit.scatter > needed.scatter_share * shift_m:
             return False
         # A wobble can match the probe by chance, but the frames before then give it away.
