@@ -32,7 +32,7 @@ def test_a_paused_arm_is_sent_little_towards_the_body():
     world.arm.is_paused = True
     world.run(3)
     world.arm.is_paused = False
-    assert world.run(2)[:, 2].max() <= 2.1e-3
+    assert world.run(2)[:, 2].max() <= 1.6e-3
 
 
 def test_arming_a_paused_arm_again_adds_little_to_what_it_holds(world):

@@ -19,7 +19,7 @@ _LEVER_M = 0.15
 _SCALE = np.array([1, 1, 1, _LEVER_M, _LEVER_M, _LEVER_M])
 _GREATEST_LEAD_M = 4e-3
 """This lets an arm that is 130 ms late reach the default speed limit."""
-_GREATEST_LEAD_DOWN_M = 2e-3
+_GREATEST_LEAD_DOWN_M = 1.5e-3
 """Less is allowed towards the body, where each millimetre may add 2 N."""
 _MOVED_M = 0.1e-3
 """A smaller change of pose may be noise."""
