@@ -9,6 +9,7 @@ from us_dnn_msgs.msg import ServoStatus
 from us_dnn_node.servo.causes import ARM, STEPS, ZERO, Cause, Problem
 from us_dnn_node.servo.guard import Guard
 from us_dnn_node.servo.limits import GuardSettings
+from us_dnn_node.servo.mount import Mount
 from us_dnn_node.servo.pose import Pose, PoseHistory
 from us_dnn_node.servo.status import Mode, State
 
@@ -63,6 +64,15 @@ def test_a_late_input_is_named_with_its_age_and_arming_is_offered_when_it_has_pa
     rig.run(1.5)
     assert (rig.status.state, rig.status.step.service) == (State.FAULT, ARM)
     assert rig.arm() is None
+
+
+def test_the_next_step_fits_a_missing_scanner_and_live_frames_in_a_rehearsal():
+    rig = Rig(armed=False)
+    rig.guard = Guard(GuardSettings(source="simulated", rehearsal=True), Mount())
+    rig.run(1, stamps={"mask": None})
+    assert "scanner is sending" in rig.status.step.sentence
+    rig.run(1, source="live")
+    assert "real robot" in rig.status.step.sentence
 
 
 def test_a_stall_while_the_demo_starts_is_no_fault_but_a_later_one_is():

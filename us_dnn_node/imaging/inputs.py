@@ -45,5 +45,10 @@ def context_maps(settings: Acquisition, table: DelayTable) -> NDArray[np.float32
 
 def padded(maps: NDArray[np.float32]) -> NDArray[np.float32]:
     """Return a batch of one, with unlit pixels added up to a size that the network takes."""
-    rows, columns = (-size % SIZE_MULTIPLE for size in maps.shape[1:])
-    return (np.pad(maps, ((0, 0), (0, rows), (0, columns))) if rows or columns else maps)[None]
+    count, rows, columns = maps.shape
+    shape = (count, rows + -rows % SIZE_MULTIPLE, columns + -columns % SIZE_MULTIPLE)
+    if shape == maps.shape:
+        return maps[None]
+    batch = np.zeros((1, *shape), maps.dtype)  # np.pad would take 3 % of a frame's time.
+    batch[0, :, :rows, :columns] = maps
+    return batch

@@ -16,6 +16,7 @@ from us_dnn_node.servo.watchdog import Arrival, Watchdog, in_words
 Axes = Literal["probe", "flange", "base"]
 
 _GREATEST_FORCE_N = 1e4
+_NO_FRAMES = Step("Check that the scanner is sending, and that the driver and dnn nodes run.")
 _ALL_LATE = Step("Check that the computer is not overloaded, and that the stamps' clock is right.")
 
 
@@ -116,6 +117,8 @@ class Inputs:
         """Return why an input is late, and by how much."""
         if watchdog is self.masks and self.is_frozen:
             return Problem(Cause.FROZEN_SCANNER, "the scanner is frozen: it repeats old frames")
+        if watchdog is self.masks and not watchdog.was_heard:
+            return Problem(Cause.LATE_INPUT, watchdog.lateness(steady_s), _NO_FRAMES)
         offset_s = watchdog.offset_s(steady_s)
         # A simulated arm shares this computer's clock, so its stamps can only be late.
         if offset_s is not None and watchdog in self.sensing and self._is_real:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from us_dnn_node.servo.causes import STEPS, Cause, Problem
+from us_dnn_node.servo.causes import STEPS, Cause, Problem, Step
 from us_dnn_node.servo.inputs import Inputs
 from us_dnn_node.servo.limits import GuardSettings
 
@@ -15,6 +15,7 @@ _UNFIT = Problem(
     Cause.UNFIT_MODEL,
     "this model marks too much in real tissue to steer with; set allow_unfit_model to insist",
 )
+_NEEDS_REAL_ARM = Step("To follow live frames, launch with a real robot's profile.")
 _JOGGED = Problem(Cause.JOGGING, "a jog is held")
 
 
@@ -52,7 +53,7 @@ class Readiness:
         if source == wanted:
             return None
         reason = f"the frames are {source}, and only {wanted} ones may steer"
-        return Problem(Cause.WRONG_SOURCE, reason)
+        return Problem(Cause.WRONG_SOURCE, reason, _NEEDS_REAL_ARM if source == "live" else None)
 
     def unfit_model(self) -> Problem | None:
         """Return a complaint if the masks come from a method that may not steer."""
