@@ -27,8 +27,9 @@ def test_infer_writes_what_the_imager_returns(imager, frame, frame_file, tmp_pat
         assert (done.returncode, done.stderr) == (0, "")
     saved, result = np.load(tmp_path / "out/two.frames.npz"), imager(frame)
     assert saved["image"].shape == saved["mask"].shape == (2, *result.grid.shape)
-    assert (saved["image"][0] == result.image).all()
-    assert (saved["bmode"][0] == result.bmode).all()
+    # A kernel that has just been compiled rounds a little differently from one that was cached.
+    assert np.abs(saved["image"][0] - result.image).max() < 1e-4
+    assert np.abs(saved["bmode"][0] - result.bmode).max() < 1e-4
     assert (saved["mask"][0] == result.mask).all()
     assert saved["x_m"][saved["mask"][1].nonzero()[1]].mean() == pytest.approx(-6e-3, abs=3e-4)
     assert (saved["z_m"] == result.grid.z_m).all()

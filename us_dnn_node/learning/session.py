@@ -165,8 +165,8 @@ class _Session:
             (staging / path.name).write_bytes(png)
 
     def _save(self) -> None:
-        if self._trainer.curves:
-            self._save_picture(self._curves, training_curves(self._trainer.curves))
         with atomic_write(self._checkpoint) as file:
             file.write(self._trainer.checkpoint(self._identity))
+        if self._trainer.curves:
+            self._save_picture(self._curves, training_curves(self._trainer.curves))
         self._saved_s = time.monotonic()
