@@ -25,6 +25,9 @@ def isolate():
     """Keep this process and its children apart from any ROS system that is running."""
     os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 80)
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    # A shell's background job ignores Ctrl-C, and its children would too.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def wait_for(condition, what="the condition", timeout_s=PATIENCE_S):

@@ -145,6 +145,17 @@ def test_soft_tissue_at_the_end_of_the_approach_is_pressed_without_a_fault():
     assert world.pressing_n == pytest.approx(3, abs=0.2)
 
 
+@pytest.mark.parametrize(
+    "limits", [{"max_speed_m_s": 1e-3}, {"max_speed_m_s": 4e-3}, {"max_acceleration_m_s2": 0.02}]
+)
+def test_low_limits_only_slow_the_proofs_of_a_surface_and_a_target(limits):
+    world = World(cyst := Cyst(9e-3), **limits).start()
+    world.run(35 if limits.get("max_speed_m_s") == 1e-3 else 15)
+    assert world.status.state is State.TRACKING
+    assert world.pressing_n == pytest.approx(3, abs=0.2)
+    assert abs(world.offset_m(cyst)) < 0.5e-3
+
+
 def test_a_reversed_sensor_is_found_at_the_first_touch():
     world = World(Cyst(), skin_m=3e-3).start()
     world.drift_n = lambda _: -2 * world.pressing_n

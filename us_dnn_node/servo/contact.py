@@ -1,5 +1,7 @@
 """The depth axis: a gentle approach, then force control on a surface that has proved itself."""
 
+import math
+
 from us_dnn_node.servo.admittance import Admittance
 from us_dnn_node.servo.causes import Cause, Problem
 from us_dnn_node.servo.evidence import Samples
@@ -13,6 +15,9 @@ _TOUCH_S = 0.04
 _LOSS_S = 0.1
 _JUMP_N = 0.25
 """A rise of this much in one tick may be a jump of the sensor, and is no evidence of a surface."""
+_TEST_M_S = 12e-3
+_TEST_M_S2 = 0.1
+"""The speed and the acceleration that the test of a surface needs at its usual pace."""
 _FIRM_SHARE = 0.7
 """A contact that has come this near the set point is kept up, also under manual control."""
 
@@ -60,16 +65,19 @@ class Contact:
         self._pose, self._pressing_n = pose, pressing_n
         changed = (pressing_n >= TOUCH_N) != self.is_felt
         self._changed_s = self._changed_s + dt_s if changed else 0.0
-        if self._changed_s > (_LOSS_S if self.is_felt else _TOUCH_S):
+        pace = _pace(settings)
+        # A slowed test recoils for longer, and must not take that for the loss of its contact.
+        loss_s = _LOSS_S if self.is_touching else _LOSS_S / pace
+        if self._changed_s > (loss_s if self.is_felt else _TOUCH_S):
             self._surface = None if self.is_felt else Surface(self._depth_m, self._samples)
             self.has_felt, self._is_firm, self._changed_s = True, False, 0.0
             self._admittance.forget()
         if self._surface is None and (pressing_n < TOUCH_N / 2 or has_jumped):
             self._samples.clear()  # The earlier ones are from the air.
-        self._samples.add(now_s, self._depth_m, pressing_n)
+        self._samples.add(pace * now_s, self._depth_m, pressing_n)
         if self._surface is None:
             return
-        self._surface.weigh(self._depth_m, dt_s, following=following)
+        self._surface.weigh(self._depth_m, pace * dt_s, following=following)
         self.was_proved |= self._surface.is_proved
         if self._surface.is_proved:
             self._is_firm |= pressing_n >= _FIRM_SHARE * settings.contact_force_n
@@ -93,8 +101,9 @@ class Contact:
         if not (self._is_firm or asked_m_s > 0):
             wanted_m_s = min(wanted_m_s, 0)  # A light touch that nobody asked for stays light.
         must_yield = self._pressing_n > settings.max_drift_n + TOUCH_N
-        speed_m_s = self._surface.speed_m_s(
-            wanted_m_s, self._depth_m + pending_m, dt_s, must_yield=must_yield
+        pace = _pace(settings) if self._surface.is_testing else 1.0
+        speed_m_s = pace * self._surface.speed_m_s(
+            wanted_m_s, self._depth_m + pending_m, pace * dt_s, must_yield=must_yield
         )
         return min(speed_m_s, asked_m_s) if asked_m_s < 0 else speed_m_s
 
@@ -111,3 +120,9 @@ class Contact:
         if coasting_m > 0 and self._depth_m - self._descent_from_m + coasting_m >= allowed_m:
             return Problem(Cause.NO_CONTACT, f"no contact within {allowed_m * 1e3:.0f} mm")
         return None
+
+
+def _pace(limits: GuardSettings) -> float:
+    """Return how much the test of a surface is slowed, so that low limits do not flatten it."""
+    by_acceleration = math.sqrt(limits.max_acceleration_m_s2 / _TEST_M_S2)
+    return min(limits.max_speed_m_s / _TEST_M_S, by_acceleration, 1.0)

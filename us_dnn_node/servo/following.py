@@ -79,7 +79,7 @@ class Following:
         if target_id != self._seen_id:
             self._seen_id, self._progress, self._proof = target_id, Progress(), TargetProof(pose)
         self._streak += 1
-        self._proof.see(offset_m, pose, stamp_s)
+        self._proof.see(offset_m, pose, stamp_s, limits)
         if not following:
             return None
         if self._streak >= CONFIRMING_FRAMES:  # A flicker neither ends a loss nor renews a search.

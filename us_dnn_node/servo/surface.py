@@ -72,6 +72,11 @@ class Surface:
         self._tested_s: float | None = 0.0
 
     @property
+    def is_testing(self) -> bool:
+        """Whether the probe is moving to see if the force answers."""
+        return self._tested_s is not None
+
+    @property
     def is_disproved(self) -> bool:
         """Whether the probe has rocked for long enough, and the force has not answered."""
         return self._tested_s is not None and self._tested_s > TEST_S

@@ -93,10 +93,8 @@ class _Shake:
 
     def advance(self, limits: GuardSettings, dt_s: float) -> float:
         """Return the speed for the next tick."""
-        # A low speed limit stretches the whole shake in time, so that it keeps its size.
-        pace = min(limits.max_speed_m_s * _STROKE_S / (2 * _STROKE_M), 1)
         before_m = self._place_m()
-        self.time_s += pace * dt_s
+        self.time_s += _pace(limits) * dt_s
         return (self._place_m() - before_m) / dt_s if dt_s else 0.0
 
     def _place_m(self) -> float:
@@ -135,8 +133,9 @@ class TargetProof:
         """Whether the probe is shaking instead of following."""
         return self._shake is not None
 
-    def see(self, offset_m: float, pose: Pose, stamp_s: float) -> None:
+    def see(self, offset_m: float, pose: Pose, stamp_s: float, limits: GuardSettings) -> None:
         """Take the target's lateral offset in a frame, and the pose at that frame's stamp."""
+        stamp_s *= _pace(limits)
         self._pose, self._place_m, self._stamp_s = pose, self._place_of(pose), stamp_s
         self._samples.add(stamp_s, self._place_m, offset_m)
 
@@ -231,6 +230,11 @@ class TargetProof:
         degree = max(1 + int(np.ptp(times_s) / _DEGREE_S), needed.degree)
         rough_m = detrended(times_s, offsets_m - fit.slope * places_m, degree).std()
         return bool(rough_m <= needed.scatter_share * shift_m)
+
+
+def _pace(limits: GuardSettings) -> float:
+    """Return how much a low speed limit slows the proof, so that its motions keep their size."""
+    return min(limits.max_speed_m_s * _STROKE_S / (2 * _STROKE_M), 1)
 
 
 def _creep_m(speed_m_s: float) -> float:
