@@ -18,6 +18,9 @@ from us_dnn_node.nodes.network import (
 from us_dnn_node.nodes.pipelines import LAUNCHER_PID, NODES, check_utf8, environment
 from us_dnn_node.workers import reuse_large_blocks
 
+_CLEAN_UP_S = 4
+"""Leaving ROS takes a fraction of a second, and the launcher waits twice this long."""
+
 
 def stop_requests(*further: int) -> list[int]:
     """Catch the signals that ask for an exit, and return the list that they are added to."""
@@ -94,6 +97,9 @@ def run_node(name: str, ros_args: Sequence[str], network: str | None = None) -> 
             finally:
                 node.close()
                 node.presence.linger()
+                if stops:  # Its own work is done, so a hang from here on may be cut short.
+                    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+                    signal.alarm(_CLEAN_UP_S)
                 node.destroy_node()
         finally:
             rclpy.shutdown()

@@ -53,8 +53,9 @@ def supervise(
         lasted = time.monotonic() >= end_s
     finally:
         _end(children)
-    # SIGTERM itself ends a node that has not yet set its handlers.
-    status = int(any(child.returncode not in (0, -signal.SIGTERM) for child in children.values()))
+    # SIGTERM ends a node that has not yet set its handlers, and SIGALRM one that has finished.
+    orderly = (0, -signal.SIGTERM, -signal.SIGALRM)
+    status = int(any(child.returncode not in orderly for child in children.values()))
     if watch and duration_s is not None and lasted:
         verdict = watch.record.verdict(duration_s)
         if verdict.words:
