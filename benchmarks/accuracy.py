@@ -6,7 +6,7 @@ from statistics import mean
 from outside import FRAMES, dice_by_radius, picmus_errors_m
 
 from us_dnn_node import Imager, open_recording
-from us_dnn_node.servo.blobs import find_blobs
+from us_dnn_node.imaging.blobs import find_blobs
 
 
 def measure() -> Iterator[tuple[str, str]]:

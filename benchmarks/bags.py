@@ -13,9 +13,9 @@ from flood import noise_message
 from harness import Observer, Program, us_dnn, wait_for
 from us_dnn_msgs.msg import ImageInfo, PlaybackStatus
 
-from us_dnn_node.recordings.bag_types import FRAMES
-from us_dnn_node.recordings.bag_writer import BagWriter
-from us_dnn_node.recordings.bags import Bag
+from us_dnn_node.recordings.bags.reading import Bag
+from us_dnn_node.recordings.bags.topics import FRAMES
+from us_dnn_node.recordings.bags.writer import BagWriter
 from us_dnn_node.recordings.messages import frame_from_fields
 
 LOSSLESS = ("--once", "--lossless", "--rate", 1000)

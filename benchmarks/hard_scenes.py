@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from us_dnn_node import Imager
-from us_dnn_node.learning import figures
-from us_dnn_node.learning.generation import generate
-from us_dnn_node.learning.labels import labelled_frames
-from us_dnn_node.learning.scores import Row, score_frame, summarise
-from us_dnn_node.simulation.scene_set import SceneSet
+from us_dnn_node.analysis import figures
+from us_dnn_node.analysis.measures.scores import Row, score_frame, summarise
+from us_dnn_node.recordings.labels import labelled_frames
+from us_dnn_node.simulation.scenes.scene_set import SceneSet
+from us_dnn_node.training.data.generation import generate
 from us_dnn_node.workers import CORES
 
 SCENES, SEED = 4000, 2

@@ -6,7 +6,7 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 from us_dnn_msgs.msg import ChannelFrame
 
-from us_dnn_node.nodes.conversions import image_message
+from us_dnn_node.nodes.common.conversions import image_message
 from us_dnn_node.workers import reuse_large_blocks
 
 

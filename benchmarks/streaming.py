@@ -14,7 +14,7 @@ from harness import us_dnn
 from phantoms import cyst_frame
 
 from us_dnn_node import Frame
-from us_dnn_node.recordings.bag_writer import BagWriter
+from us_dnn_node.recordings.bags.writer import BagWriter
 
 SIZES_GB = (0.5, 5)
 

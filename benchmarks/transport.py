@@ -15,9 +15,9 @@ from timing import paper_frame, spread, timings_ms
 
 from us_dnn_node import Imager
 from us_dnn_node.imaging.settings import ImagerSettings
-from us_dnn_node.nodes.conversions import seconds
-from us_dnn_node.nodes.pipelines import environment
-from us_dnn_node.recordings.npz import save_frame
+from us_dnn_node.launching.pipelines import environment
+from us_dnn_node.nodes.common.conversions import seconds
+from us_dnn_node.recordings.formats.npz import save_frame
 
 COUNT, RATE_HZ = 3000, 100
 

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
-from us_dnn_node.simulation import calibration_trial, comparison
-from us_dnn_node.simulation.scenarios import SCENARIOS
+from us_dnn_node.analysis.trials import calibration as calibration_trial
+from us_dnn_node.analysis.trials import comparison
+from us_dnn_node.simulation.world.scenarios import SCENARIOS
 from us_dnn_node.workers import CORES, worker_pool
 
 SEEDS = 20

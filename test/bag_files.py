@@ -6,8 +6,8 @@ import numpy as np
 from mcap.writer import CompressionType, Writer
 
 from us_dnn_node import Acquisition, Frame
-from us_dnn_node.recordings.bag_types import FRAMES, encode, our_topic
-from us_dnn_node.recordings.bags import BagRecording
+from us_dnn_node.recordings.bags.reading import BagRecording
+from us_dnn_node.recordings.bags.topics import FRAMES, encode, our_topic
 from us_dnn_node.recordings.messages import frame_to_fields
 
 SETTINGS = Acquisition(fs=20e6, fc=5e6, pitch=3e-4)

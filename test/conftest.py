@@ -7,7 +7,7 @@ from hypothesis import settings
 from phantoms import cyst_frame
 
 from us_dnn_node import Imager
-from us_dnn_node.recordings.npz import save_frame
+from us_dnn_node.recordings.formats.npz import save_frame
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")

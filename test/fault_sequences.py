@@ -7,8 +7,8 @@ from collections import defaultdict
 import numpy as np
 from world import TICK_S, Cyst, Mark, World, ramp, wave
 
-from us_dnn_node.servo.causes import Cause
-from us_dnn_node.servo.status import Mode, State
+from us_dnn_node.guard.causes import Cause
+from us_dnn_node.guard.status import Mode, State
 
 BOUNDS = {
     "speed (mm/s)": 30 + 1e-6,

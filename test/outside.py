@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pymust
 
-from us_dnn_node.learning.labels import labelled_frames
-from us_dnn_node.learning.metrics import dice
+from us_dnn_node.analysis.measures.metrics import dice
+from us_dnn_node.recordings.labels import labelled_frames
 
 FRAMES = Path(os.environ["US_DNN_DATA"], "frames") if os.environ.get("US_DNN_DATA") else None
 

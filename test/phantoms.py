@@ -6,10 +6,10 @@ from us_dnn_node import Frame
 from us_dnn_node.acoustics.delays import DelayTable
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.acoustics.probe import Probe, load_probe
-from us_dnn_node.servo.blobs import find_blobs
+from us_dnn_node.imaging.blobs import find_blobs
 from us_dnn_node.simulation.echoes import EchoSimulator, Scatterers, Shot
 from us_dnn_node.simulation.receiver import digitise
-from us_dnn_node.simulation.scene_set import SceneSet
+from us_dnn_node.simulation.scenes.scene_set import SceneSet
 
 CYST_M = (6e-3, 20e-3, 3e-3)
 

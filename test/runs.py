@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from us_dnn_node.learning import figures
-from us_dnn_node.recordings.bag_writer import BagWriter
+from us_dnn_node.analysis import figures
+from us_dnn_node.recordings.bags.writer import BagWriter
 
 START_S, RATE_HZ = 1_800_000_000.0, 30
 SWAY_M, MASK_LATENCY_S, PRESSING_N = 2e-3, 0.02, 3.0

@@ -7,8 +7,8 @@ import socket
 import subprocess
 from pathlib import Path
 
-from us_dnn_node.recordings.live_frames import Inbox
-from us_dnn_node.recordings.scanner_server import ScannerServer
+from us_dnn_node.recordings.scanner.live_frames import Inbox
+from us_dnn_node.recordings.scanner.server import ScannerServer
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 FrameSender = runpy.run_path(EXAMPLES / "scanner_sender.py")["FrameSender"]

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from us_dnn_node.servo.mount import Mount
-from us_dnn_node.servo.pose import Pose
-from us_dnn_node.simulation.arm import Arm, ArmSettings
-from us_dnn_node.simulation.scenarios import Skin
+from us_dnn_node.geometry.mount import Mount
+from us_dnn_node.geometry.pose import Pose
+from us_dnn_node.simulation.world.arm import Arm, ArmSettings
+from us_dnn_node.simulation.world.scenarios import Skin
 
 FAR_BELOW = Skin(gap_m=2)
 

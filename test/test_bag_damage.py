@@ -17,8 +17,8 @@ from mcap.writer import CompressionType
 from us_dnn_node import InputError
 from us_dnn_node.cli import bags as commands
 from us_dnn_node.cli.infer import infer
-from us_dnn_node.recordings.bag_writer import BagWriter, repair
-from us_dnn_node.recordings.bags import Bag
+from us_dnn_node.recordings.bags.reading import Bag
+from us_dnn_node.recordings.bags.writer import BagWriter, repair
 
 ALL = list(range(8))
 CHUNK_HEADER_BYTES = 49
@@ -198,7 +198,8 @@ def test_infer_saves_the_rest_states_the_loss_and_fails(frame, tmp_path, capsys)
 
 KILLED_REPAIR = """
 import os, sys
-from us_dnn_node.recordings import bag_writer, bags
+from us_dnn_node.recordings.bags import writer as bag_writer
+from us_dnn_node.recordings.bags import reading as bags
 bag_writer.BagWriter.close = lambda writer: os._exit(9)
 bag_writer.repair(bags.Bag(sys.argv[1]), sys.argv[2])
 """

@@ -21,10 +21,10 @@ from us_dnn_msgs.msg import ChannelFrame
 
 from us_dnn_node import Acquisition, Frame, InputError
 from us_dnn_node.cli import bags as commands
-from us_dnn_node.recordings import bag_storage
-from us_dnn_node.recordings.bag_types import FRAMES, KINDS, our_topic
-from us_dnn_node.recordings.bag_writer import BagWriter
-from us_dnn_node.recordings.bags import Bag, BagRecording, is_bag
+from us_dnn_node.recordings.bags import storage as bag_storage
+from us_dnn_node.recordings.bags.reading import Bag, BagRecording, is_bag
+from us_dnn_node.recordings.bags.topics import FRAMES, KINDS, our_topic
+from us_dnn_node.recordings.bags.writer import BagWriter
 from us_dnn_node.recordings.messages import frame_to_fields, serialised_counter
 
 FIXTURE = Path(__file__).parent / "fixtures/bags/first_format"

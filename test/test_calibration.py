@@ -7,16 +7,16 @@ import pytest
 
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.acoustics.probe import load_probe
+from us_dnn_node.analysis.trials import calibration as calibration_trial
+from us_dnn_node.calibration.estimate import READABLE, calibrate
+from us_dnn_node.calibration.mount_file import load_mount
+from us_dnn_node.calibration.sweep import FlangePath, Sightings, sightings_in
 from us_dnn_node.cli.calibrate import calibrate as command
 from us_dnn_node.errors import InputError
-from us_dnn_node.recordings.bag_writer import BagWriter
-from us_dnn_node.servo.calibration import READABLE, calibrate
-from us_dnn_node.servo.calibration_sweep import FlangePath, Sightings, sightings_in
-from us_dnn_node.servo.mount_file import load_mount
-from us_dnn_node.servo.pose import Pose
-from us_dnn_node.simulation import calibration_trial
-from us_dnn_node.simulation.hand_sweep import DEPTH_M, HandSweep
-from us_dnn_node.simulation.scanner import SimulatedScanner
+from us_dnn_node.geometry.pose import Pose
+from us_dnn_node.recordings.bags.writer import BagWriter
+from us_dnn_node.simulation.world.hand_sweep import DEPTH_M, HandSweep
+from us_dnn_node.simulation.world.scanner import SimulatedScanner
 
 GOALS = (0.5, 0.5, 5) / READABLE
 EPOCH_S = 1.8e9

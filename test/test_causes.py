@@ -6,12 +6,12 @@ import pytest
 from guard_rig import DT_S, Rig
 from us_dnn_msgs.msg import ServoStatus
 
-from us_dnn_node.servo.causes import ARM, STEPS, ZERO, Cause, Problem
-from us_dnn_node.servo.guard import Guard
-from us_dnn_node.servo.limits import GuardSettings
-from us_dnn_node.servo.mount import Mount
-from us_dnn_node.servo.pose import Pose, PoseHistory
-from us_dnn_node.servo.status import Mode, State
+from us_dnn_node.geometry.mount import Mount
+from us_dnn_node.geometry.pose import Pose, PoseHistory
+from us_dnn_node.guard.causes import ARM, STEPS, ZERO, Cause, Problem
+from us_dnn_node.guard.guard import Guard
+from us_dnn_node.guard.limits import GuardSettings
+from us_dnn_node.guard.status import Mode, State
 
 
 def test_every_cause_has_a_next_step_and_is_documented():

@@ -12,7 +12,7 @@ from harness import us_dnn
 from us_dnn_node import Frame, InputError, open_recording
 from us_dnn_node.cli.infer import infer
 from us_dnn_node.cli.info import info
-from us_dnn_node.recordings.bag_writer import BagWriter
+from us_dnn_node.recordings.bags.writer import BagWriter
 
 
 def run(*arguments):

@@ -11,19 +11,19 @@ from harness import us_dnn
 from phantoms import disc
 
 from us_dnn_node.acoustics.grid import Grid
-from us_dnn_node.servo.blobs import find_blobs
-from us_dnn_node.servo.causes import Cause
-from us_dnn_node.servo.status import State
-from us_dnn_node.simulation.arm import Arm
-from us_dnn_node.simulation.comparison import (
+from us_dnn_node.analysis.trials.closed_loop import ProportionalLoop, ShippedLoop, run_trial
+from us_dnn_node.analysis.trials.comparison import (
     centring_s,
     force_error_n,
     overshoot_m,
     rms_m,
     trial_of,
 )
-from us_dnn_node.simulation.scenarios import Breathing, Cyst, Skin, find_scenario
-from us_dnn_node.simulation.trial import ProportionalLoop, ShippedLoop, run_trial
+from us_dnn_node.guard.causes import Cause
+from us_dnn_node.guard.status import State
+from us_dnn_node.imaging.blobs import find_blobs
+from us_dnn_node.simulation.world.arm import Arm
+from us_dnn_node.simulation.world.scenarios import Breathing, Cyst, Skin, find_scenario
 
 GRID = Grid(160, 128, -19.05e-3, 0.1e-3, 0.3e-3, 0.2e-3)
 STATIC = replace(find_scenario("static"), duration_s=4.0)

@@ -5,13 +5,13 @@ import pytest
 from guard_rig import BIAS_N, DT_S, EPOCH_S, Rig
 from scipy.spatial.transform import Rotation
 
-from us_dnn_node.servo.causes import Cause, Problem
-from us_dnn_node.servo.guard import Guard
-from us_dnn_node.servo.limits import GuardSettings
-from us_dnn_node.servo.mount import Mount
-from us_dnn_node.servo.pose import Pose
-from us_dnn_node.servo.status import State
-from us_dnn_node.servo.watchdog import Arrival
+from us_dnn_node.geometry.mount import Mount
+from us_dnn_node.geometry.pose import Pose
+from us_dnn_node.guard.causes import Cause, Problem
+from us_dnn_node.guard.guard import Guard
+from us_dnn_node.guard.limits import GuardSettings
+from us_dnn_node.guard.status import State
+from us_dnn_node.guard.watchdog import Arrival
 
 STILL = (0, 0, 0)
 

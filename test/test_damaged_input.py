@@ -10,7 +10,7 @@ from mcap.reader import make_reader
 from us_dnn_node import Frame
 from us_dnn_node.cli.infer import infer
 from us_dnn_node.cli.info import info
-from us_dnn_node.recordings.bag_writer import BagWriter
+from us_dnn_node.recordings.bags.writer import BagWriter
 
 FRAMES = 24
 

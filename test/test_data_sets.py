@@ -8,13 +8,18 @@ from phantoms import disc, paper_set, probe_like
 
 from us_dnn_node import Imager, InputError, open_recording
 from us_dnn_node.acoustics.grid import Grid
-from us_dnn_node.learning import metrics
-from us_dnn_node.learning.generation import generate, read_scene_set
-from us_dnn_node.learning.labels import labelled_frames
-from us_dnn_node.recordings.npz import save_frame
-from us_dnn_node.simulation.paper_protocol import SCENE_COUNT, is_test_scene, paper_scene, table_row
-from us_dnn_node.simulation.scene_set import SceneSet
-from us_dnn_node.simulation.scenes import varied_scene
+from us_dnn_node.analysis.measures import metrics
+from us_dnn_node.recordings.formats.npz import save_frame
+from us_dnn_node.recordings.labels import labelled_frames
+from us_dnn_node.simulation.scenes.paper_protocol import (
+    SCENE_COUNT,
+    is_test_scene,
+    paper_scene,
+    table_row,
+)
+from us_dnn_node.simulation.scenes.scene_set import SceneSet
+from us_dnn_node.simulation.scenes.varied import varied_scene
+from us_dnn_node.training.data.generation import generate, read_scene_set
 
 
 def test_varied_scenes_are_repeatable_and_hold_no_one_or_several_targets(varied_scenes):

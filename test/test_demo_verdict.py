@@ -6,7 +6,7 @@ import sys
 import pytest
 from harness import Program
 
-from us_dnn_node.nodes.demo_verdict import LoopRecord
+from us_dnn_node.launching.demo_verdict import LoopRecord
 
 LATE = "the mask is 400 ms late"
 

@@ -15,7 +15,7 @@ from std_msgs.msg import Header, String
 from us_dnn_msgs.msg import ChannelFrame, ImageInfo
 
 from us_dnn_node import Frame, Imager, open_recording
-from us_dnn_node.nodes.pipelines import environment
+from us_dnn_node.launching.pipelines import environment
 from us_dnn_node.recordings.messages import frame_to_fields
 from us_dnn_node.workers import ONE_THREAD
 

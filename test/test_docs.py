@@ -1,8 +1,8 @@
 import inspect
 import re
 import shlex
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import get_args
 
 import numpy as np
@@ -11,8 +11,8 @@ import typer
 
 import us_dnn_node
 from us_dnn_node.cli.app import app
-from us_dnn_node.learning.recipe import Recipe
-from us_dnn_node.nodes.pipelines import NODES, PIPELINES
+from us_dnn_node.launching.pipelines import NODES, PIPELINES
+from us_dnn_node.training.recipe import Recipe
 
 ROOT = Path(__file__).parents[1]
 MANUAL = "".join(page.read_text() for page in ROOT.glob("docs/**/*.md"))
@@ -35,7 +35,7 @@ def parameter_table(settings):
 
 @pytest.mark.parametrize("node", NODES)
 def test_the_parameter_tables_match_the_settings(node):
-    node_class = getattr(import_module(f"us_dnn_node.nodes.{node}"), NODES[node])
+    node_class = resolve_name(NODES[node])
     (settings,) = get_args(node_class.__orig_bases__[0])
     assert parameter_table(settings) in MANUAL
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from world import Cyst, World, ramp, wave
 
-from us_dnn_node.servo.status import State
+from us_dnn_node.guard.status import State
 
 NOISE = np.random.default_rng(0).uniform(-0.05, 0.05, 1000)
 

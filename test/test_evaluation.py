@@ -12,15 +12,15 @@ from runs import noted_scans
 
 from us_dnn_node import Frame, Imager, InputError
 from us_dnn_node.acoustics.grid import Grid
+from us_dnn_node.analysis.evaluation import charts, tables
+from us_dnn_node.analysis.evaluation.comparison import Scores
+from us_dnn_node.analysis.evaluation.running import Evaluation
+from us_dnn_node.analysis.evaluation.worst_cases import worst_cases
+from us_dnn_node.analysis.measures.scores import score_frame, summarise
 from us_dnn_node.cli import evaluate as command
 from us_dnn_node.imaging.result import Result
-from us_dnn_node.learning import charts, tables
-from us_dnn_node.learning.comparison import Scores
-from us_dnn_node.learning.evaluation import Evaluation
-from us_dnn_node.learning.labels import labelled_frames
-from us_dnn_node.learning.scores import score_frame, summarise
-from us_dnn_node.learning.worst_cases import worst_cases
-from us_dnn_node.recordings.npz import save_frame
+from us_dnn_node.recordings.formats.npz import save_frame
+from us_dnn_node.recordings.labels import labelled_frames
 
 
 def evaluate(*arguments, cwd=None):

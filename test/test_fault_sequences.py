@@ -7,10 +7,10 @@ import numpy as np
 from fault_sequences import BOUNDS, breaches, play
 from guard_rig import DT_S, INPUTS, Rig
 
-from us_dnn_node.servo.blobs import Blob
-from us_dnn_node.servo.causes import Cause
+from us_dnn_node.guard.causes import Cause
+from us_dnn_node.guard.status import State
+from us_dnn_node.imaging.blobs import Blob
 from us_dnn_node.servo.control import Servo, ServoSettings
-from us_dnn_node.servo.status import State
 
 LIMITS = {
     "max_travel_m": 0.005,

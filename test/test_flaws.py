@@ -10,8 +10,8 @@ from us_dnn_node import Frame, Imager
 from us_dnn_node.acoustics.demodulation import decimator
 from us_dnn_node.cli.infer import infer
 from us_dnn_node.cli.info import info
-from us_dnn_node.learning.labels import labelled_frames
-from us_dnn_node.recordings.npz import save_frame
+from us_dnn_node.recordings.formats.npz import save_frame
+from us_dnn_node.recordings.labels import labelled_frames
 from us_dnn_node.simulation.echoes import Scatterers
 
 CHANNELS = np.arange(128)

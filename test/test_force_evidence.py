@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from world import Cyst, Mark, World, ramp, wave
 
-from us_dnn_node.servo.causes import ARM, RETRACT, ZERO, Cause
-from us_dnn_node.servo.status import Mode, State
+from us_dnn_node.guard.causes import ARM, RETRACT, ZERO, Cause
+from us_dnn_node.guard.status import Mode, State
 
 
 def place_on_the_body(world, pressing_n):

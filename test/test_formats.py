@@ -15,8 +15,8 @@ from writers import Scene
 
 from us_dnn_node import Frame, Imager, InputError, open_recording
 from us_dnn_node.acoustics.spectrum import measure_center_freq_hz
+from us_dnn_node.analysis.measures.metrics import dice
 from us_dnn_node.imaging.bmode import amplitude
-from us_dnn_node.learning.metrics import dice
 from us_dnn_node.recordings.formats.scan import Wave
 
 ONE, LONG = Scene(frames=1), Scene(frames=1, duration_s=55e-6)

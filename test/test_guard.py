@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from us_dnn_node import InputError
-from us_dnn_node.servo.causes import Cause
-from us_dnn_node.servo.limits import GuardSettings
-from us_dnn_node.servo.pose import Pose
-from us_dnn_node.servo.status import Mode, State
-from us_dnn_node.servo.watchdog import Arrival
+from us_dnn_node.geometry.pose import Pose
+from us_dnn_node.guard.causes import Cause
+from us_dnn_node.guard.limits import GuardSettings
+from us_dnn_node.guard.status import Mode, State
+from us_dnn_node.guard.watchdog import Arrival
 
 
 def test_it_starts_disarmed_and_still():

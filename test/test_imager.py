@@ -15,6 +15,7 @@ from outside import dice_by_radius, picmus_errors_m
 from phantoms import CYST_M, centres_m, cyst_frame, probe_like, table_for
 
 from us_dnn_node import Frame, Imager, InputError, open_recording
+from us_dnn_node.analysis.measures.metrics import dice
 from us_dnn_node.imaging.architectures import TRAITS
 from us_dnn_node.imaging.inputs import context_maps, padded
 from us_dnn_node.imaging.model_file import Model
@@ -23,8 +24,7 @@ from us_dnn_node.imaging.networks.features import Features
 from us_dnn_node.imaging.networks.torch_runtime import torch_runtime
 from us_dnn_node.imaging.runtimes import onnx_runtime
 from us_dnn_node.imaging.tuned_features import tuned_features
-from us_dnn_node.learning.export import check_equal
-from us_dnn_node.learning.metrics import dice
+from us_dnn_node.training.export import check_equal
 
 
 def test_a_cyst_is_marked_and_cleared_of_clutter(imager, frame):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from us_dnn_node.acoustics.grid import Grid
+from us_dnn_node.analysis.measures.metrics import dice
 from us_dnn_node.imaging.inputs import UNLIT_LOGIT
 from us_dnn_node.imaging.masks import cleared, decide_mask
-from us_dnn_node.learning.metrics import dice
 
 GRID = Grid(160, 100, 0.0, 0.0, 0.3e-3, 0.2e-3)
 X_MM, Z_MM = np.meshgrid(1e3 * GRID.x_m, 1e3 * GRID.z_m)

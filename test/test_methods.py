@@ -15,14 +15,14 @@ from typer.main import get_command
 from us_dnn_node import Frame, Imager, InputError, open_recording
 from us_dnn_node.acoustics.fixed_apertures import FixedApertures
 from us_dnn_node.acoustics.front_end import FrontEnd
+from us_dnn_node.analysis.measures import metrics
 from us_dnn_node.cli.app import app
 from us_dnn_node.imaging.classical import threshold
 from us_dnn_node.imaging.paper_inputs import PaperInputs
-from us_dnn_node.learning import metrics
+from us_dnn_node.recordings.formats.npz import save_frame
 from us_dnn_node.recordings.messages import frame_to_fields
-from us_dnn_node.recordings.npz import save_frame
 from us_dnn_node.simulation.echoes import Scatterers
-from us_dnn_node.simulation.paper_protocol import paper_scene, table_row
+from us_dnn_node.simulation.scenes.paper_protocol import paper_scene, table_row
 
 MASKING = ["unfocused", "subaperture", "das-unet", "das-threshold", "das-nlm-threshold"]
 INDEX = next(

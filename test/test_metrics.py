@@ -14,10 +14,10 @@ from torchmetrics.functional import mean_absolute_error
 from torchmetrics.functional.image import multiscale_structural_similarity_index_measure
 
 from us_dnn_node.acoustics.grid import Grid
-from us_dnn_node.learning import metrics
-from us_dnn_node.learning.losses import loss_of, psnr_and_ms_ssim_loss
-from us_dnn_node.learning.recipe import load_recipe
-from us_dnn_node.learning.regions import regions_of
+from us_dnn_node.analysis.measures import metrics
+from us_dnn_node.analysis.measures.regions import regions_of
+from us_dnn_node.training.losses import loss_of, psnr_and_ms_ssim_loss
+from us_dnn_node.training.recipe import load_recipe
 
 GRID = Grid(256, 128, -19.05e-3, 30.1e-3, 0.3e-3, 50e-3 / 256)
 

@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from us_dnn_node.calibration.mount_file import import_matrix, load_mount, nearest_pose, save_mount
 from us_dnn_node.cli.calibrate import calibrate
 from us_dnn_node.errors import InputError
-from us_dnn_node.servo.mount_file import import_matrix, load_mount, nearest_pose, save_mount
 
 FIXTURE = Path(__file__).parent / "fixtures/calibration-1.yaml"
 VALUES = yaml.safe_load(FIXTURE.read_text())
@@ -154,6 +154,6 @@ def test_the_command_converts_millimetres_and_image_axes(tmp_path):
 
 
 def test_reading_a_calibration_loads_no_heavy_library():
-    code = "import sys, us_dnn_node.servo.mount_file; print(*sys.modules)"
+    code = "import sys, us_dnn_node.calibration.mount_file; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"scipy", "cv2", "numba", "torch"} & set(loaded)

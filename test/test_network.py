@@ -7,7 +7,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from harness import Program, udp_addresses, us_dnn, wait_for
 
 from us_dnn_node import InputError
-from us_dnn_node.nodes.network import checked_network
+from us_dnn_node.launching.network import checked_network
 
 CONFIG = Path(__file__).parents[1] / "config"
 WIDE_OPEN = {

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from world import Cyst, World, wave
 
-from us_dnn_node.servo.causes import Cause
-from us_dnn_node.servo.status import State
+from us_dnn_node.guard.causes import Cause
+from us_dnn_node.guard.status import State
 
 
 @pytest.fixture

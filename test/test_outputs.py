@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from us_dnn_node import InputError
 from us_dnn_node.cli.infer import infer
 from us_dnn_node.cli.info import info
-from us_dnn_node.outputs import check_replaceable, replacing
+from us_dnn_node.recordings.outputs.rule import check_replaceable, replacing
 from us_dnn_node.storage import atomic_write
 
 RELEASED_RESULT = Path(__file__).parent / "fixtures/files/result.npz"

@@ -10,9 +10,9 @@ from harness import Program, is_alive, udp_addresses, us_dnn, wait_for
 from us_dnn_msgs.msg import TargetArray
 
 from us_dnn_node import InputError
-from us_dnn_node.nodes import supervisor
-from us_dnn_node.nodes.pipelines import PIPELINES, plan
-from us_dnn_node.nodes.playback import PlaybackSettings
+from us_dnn_node.launching import supervisor
+from us_dnn_node.launching.pipelines import PIPELINES, plan
+from us_dnn_node.nodes.driver.playback import PlaybackSettings
 
 needs_launch = pytest.mark.skipif(
     not (find_spec("launch_ros") and shutil.which("ros2")), reason="`ros2 launch` is not installed"

@@ -14,16 +14,16 @@ from std_msgs.msg import Header, String
 from us_dnn_msgs.msg import ChannelFrame, Target, TargetArray
 
 from us_dnn_node.errors import InputError
-from us_dnn_node.nodes.base import BaseNode
-from us_dnn_node.nodes.conversions import point
-from us_dnn_node.nodes.driver import DriverSettings
-from us_dnn_node.nodes.pipelines import plan
-from us_dnn_node.nodes.replay_targets import LiveTargets
-from us_dnn_node.recordings.bag_writer import BagWriter
-from us_dnn_node.recordings.bags import Bag, BagRecording
-from us_dnn_node.recordings.frame_note import NOTES, FrameNote, LiveTarget
-from us_dnn_node.recordings.live_run import LiveRun, RecordedModel, find_stand_in
-from us_dnn_node.recordings.playhead import Playhead
+from us_dnn_node.launching.pipelines import plan
+from us_dnn_node.nodes.common.base import BaseNode
+from us_dnn_node.nodes.common.conversions import point
+from us_dnn_node.nodes.driver.node import DriverSettings
+from us_dnn_node.nodes.servo.replay_targets import LiveTargets
+from us_dnn_node.recordings.bags.reading import Bag, BagRecording
+from us_dnn_node.recordings.bags.writer import BagWriter
+from us_dnn_node.recordings.replay.frame_note import NOTES, FrameNote, LiveTarget
+from us_dnn_node.recordings.replay.live_run import LiveRun, RecordedModel, find_stand_in
+from us_dnn_node.recordings.replay.playhead import Playhead
 
 
 def test_the_playhead_keeps_recorded_gaps_and_knows_each_jump():

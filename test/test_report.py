@@ -13,13 +13,13 @@ from phantoms import CYST_M
 from runs import START_S, noted_scans, write_run
 
 from us_dnn_node import Imager, InputError, open_recording
+from us_dnn_node.analysis.review import page
+from us_dnn_node.analysis.review.timeline import envelope
 from us_dnn_node.cli.report import report
-from us_dnn_node.learning.review import page
-from us_dnn_node.learning.review.timeline import envelope
-from us_dnn_node.recordings.bag_writer import BagWriter, repair
-from us_dnn_node.recordings.bags import Bag
-from us_dnn_node.recordings.clock import frame_times_s
-from us_dnn_node.recordings.ending import run_ending
+from us_dnn_node.recordings.bags.clock import frame_times_s
+from us_dnn_node.recordings.bags.ending import run_ending
+from us_dnn_node.recordings.bags.reading import Bag
+from us_dnn_node.recordings.bags.writer import BagWriter, repair
 
 NASTY = '=1+1 <script>alert("$x^$")</script>'
 

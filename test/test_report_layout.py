@@ -11,12 +11,12 @@ from phantoms import CYST_M
 from runs import START_S
 from viewer_rig import CHROMIUM, chromium
 
+from us_dnn_node.analysis.figures import Pen
+from us_dnn_node.analysis.review.page import write_report
 from us_dnn_node.cli.evaluate import evaluate
-from us_dnn_node.learning.figures import Pen
-from us_dnn_node.learning.review.page import write_report
-from us_dnn_node.recordings.bag_writer import BagWriter
-from us_dnn_node.recordings.bags import Bag
-from us_dnn_node.recordings.npz import save_frame
+from us_dnn_node.recordings.bags.reading import Bag
+from us_dnn_node.recordings.bags.writer import BagWriter
+from us_dnn_node.recordings.formats.npz import save_frame
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")
 
@@ -68,7 +68,7 @@ def test_a_phone_shows_everything_at_a_legible_size(pages, open_page, command):
 def test_a_phone_breaks_no_models_name_inside_a_word(pages, open_page):
     pens = dict.fromkeys(["recorded", "das-threshold"], Pen("red"))
     rows = [["Against the truth", *pens], [5 * "A measure with a long name ", "1", "2"]]
-    templates = jinja2.Environment(loader=jinja2.PackageLoader("us_dnn_node.learning"))
+    templates = jinja2.Environment(loader=jinja2.PackageLoader("us_dnn_node.analysis"))
     templates.filters |= {"embedded": str, "page_header": str}
     table = templates.get_template("parts.html").make_module({}).table(rows, pens)
     tab = open_page(pages["report"][0].as_uri())

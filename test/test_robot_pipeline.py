@@ -12,11 +12,11 @@ from std_msgs.msg import Header
 from us_dnn_msgs.msg import ChannelFrame, ServoStatus, Target, TargetArray
 from us_dnn_msgs.srv import SelectTarget
 
-from us_dnn_node.nodes import conversions
-from us_dnn_node.nodes.conversions import read_twist, seconds, twist_message
+from us_dnn_node.geometry.pose import Pose
+from us_dnn_node.nodes.common import conversions
+from us_dnn_node.nodes.common.conversions import read_twist, seconds, twist_message
 from us_dnn_node.recordings.messages import frame_to_fields
 from us_dnn_node.resources import share_directory
-from us_dnn_node.servo.pose import Pose
 
 SPEED_M_S, LAG_S, TICK_S = 0.03, 0.02, 1 / 60
 

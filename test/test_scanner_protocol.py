@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from scanners import FrameSender, Receiver, free_port
 
 from us_dnn_node import Acquisition, Frame, InputError
-from us_dnn_node.recordings.live_frames import Inbox
-from us_dnn_node.recordings.scanner_plugin import ScannerPlugin
-from us_dnn_node.recordings.scanner_protocol import DRIFT, FrameHeader, SenderClock
-from us_dnn_node.recordings.scanner_server import ScannerServer
+from us_dnn_node.recordings.scanner.live_frames import Inbox
+from us_dnn_node.recordings.scanner.plugin import ScannerPlugin
+from us_dnn_node.recordings.scanner.protocol import DRIFT, FrameHeader, SenderClock
+from us_dnn_node.recordings.scanner.server import ScannerServer
 
 SETTINGS = {"fs": 20e6, "fc": 5e6, "pitch": 3e-4}
 RF = np.arange(16 * 8, dtype="<i2").reshape(16, 8)

@@ -5,10 +5,10 @@ from scipy.spatial.transform import Rotation
 
 from us_dnn_node import InputError
 from us_dnn_node.acoustics.grid import Grid
-from us_dnn_node.servo.blobs import Blob, find_blobs
+from us_dnn_node.geometry.mount import Mount
+from us_dnn_node.geometry.pose import Pose, PoseHistory
+from us_dnn_node.imaging.blobs import Blob, find_blobs
 from us_dnn_node.servo.control import Servo, ServoSettings
-from us_dnn_node.servo.mount import Mount
-from us_dnn_node.servo.pose import Pose, PoseHistory
 
 FRAME_S = 1 / 30
 NEAR, FAR = Blob(4e-3, 0.02, 5e-5), Blob(-14e-3, 0.035, 9e-5)

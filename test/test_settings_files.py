@@ -10,9 +10,9 @@ import pytest
 import us_dnn_node
 from us_dnn_node import InputError, caches
 from us_dnn_node.acoustics.probe import load_probe
+from us_dnn_node.calibration.mount_file import load_mount
 from us_dnn_node.errors import needing_torch
-from us_dnn_node.learning.recipe import load_recipe
-from us_dnn_node.servo.mount_file import load_mount
+from us_dnn_node.training.recipe import load_recipe
 
 ROOT = Path(__file__).parents[1]
 PROBE = ROOT / "config/probes/L11-4v.yaml"

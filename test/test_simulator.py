@@ -8,11 +8,11 @@ from us_dnn_node import InputError
 from us_dnn_node.acoustics.front_end import FrontEnd
 from us_dnn_node.acoustics.grid import element_positions_m
 from us_dnn_node.acoustics.probe import load_probe
-from us_dnn_node.servo.pose import Pose
+from us_dnn_node.geometry.pose import Pose
 from us_dnn_node.simulation.beam import Beam
 from us_dnn_node.simulation.echoes import Scatterers, Shot
-from us_dnn_node.simulation.scanner import SimulatedScanner
-from us_dnn_node.simulation.scenarios import SCENARIOS
+from us_dnn_node.simulation.world.scanner import SimulatedScanner
+from us_dnn_node.simulation.world.scenarios import SCENARIOS
 
 PROBES = ["L3-8", "L8-17", "L11-4v", "L7-4"]
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from world import Cyst, Mark, World, wave
 
-from us_dnn_node.servo.causes import SELECT, Cause
-from us_dnn_node.servo.status import State
+from us_dnn_node.guard.causes import SELECT, Cause
+from us_dnn_node.guard.status import State
 
 
 def square(amplitude_m, frequency_hz):

@@ -17,17 +17,17 @@ from us_dnn_node import Frame, Imager, InputError, open_recording
 from us_dnn_node.imaging.architectures import TRAITS
 from us_dnn_node.imaging.model_file import Model
 from us_dnn_node.imaging.networks.building import trained_network
-from us_dnn_node.learning.batches import Steps
-from us_dnn_node.learning.export import check_equal
-from us_dnn_node.learning.processes import Processes
-from us_dnn_node.learning.recipe import Recipe, load_recipe
-from us_dnn_node.learning.request import Request
-from us_dnn_node.learning.search import search_learning_rate
-from us_dnn_node.learning.session import train_model
-from us_dnn_node.learning.training import Trainer
-from us_dnn_node.learning.training_data import TrainingData
-from us_dnn_node.learning.validation import batches_of
-from us_dnn_node.recordings.npz import save_frame
+from us_dnn_node.recordings.formats.npz import save_frame
+from us_dnn_node.training.data.batches import Steps
+from us_dnn_node.training.data.training_data import TrainingData
+from us_dnn_node.training.export import check_equal
+from us_dnn_node.training.processes import Processes
+from us_dnn_node.training.recipe import Recipe, load_recipe
+from us_dnn_node.training.request import Request
+from us_dnn_node.training.search import search_learning_rate
+from us_dnn_node.training.session import train_model
+from us_dnn_node.training.trainer import Trainer
+from us_dnn_node.training.validation import batches_of
 
 SMALL = {"batch_size": 2, "crop": [32, 32], "whole_share": 0}
 SMALL_OPTIONS = [word for key, value in SMALL.items() for word in ("--set", f"{key}={value}")]

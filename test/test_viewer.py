@@ -17,8 +17,8 @@ from viewer_rig import GRID, Witness, picture
 from us_dnn_node.errors import InputError
 from us_dnn_node.imaging.architectures import TRAITS
 from us_dnn_node.imaging.methods import CLASSICAL
-from us_dnn_node.nodes.model_names import MODELS
-from us_dnn_node.recordings.frame_note import FrameNote
+from us_dnn_node.nodes.common.model_names import MODELS
+from us_dnn_node.recordings.replay.frame_note import FrameNote
 from us_dnn_node.viewer import desk as desk_module
 from us_dnn_node.viewer import view as view_module
 from us_dnn_node.viewer.desk import Desk, Message, Page

@@ -16,7 +16,7 @@ from viewer_rig import CHROMIUM, chromium, spot
 from visualization_msgs.msg import MarkerArray
 
 from us_dnn_node import open_recording
-from us_dnn_node.recordings.bag_writer import BagWriter
+from us_dnn_node.recordings.bags.writer import BagWriter
 from us_dnn_node.resources import share_directory
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")

@@ -12,13 +12,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from us_dnn_node.servo.blobs import Blob
+from us_dnn_node.geometry.mount import Mount
+from us_dnn_node.geometry.pose import Pose
+from us_dnn_node.guard.guard import Guard
+from us_dnn_node.guard.limits import GuardSettings
+from us_dnn_node.guard.watchdog import Arrival
+from us_dnn_node.imaging.blobs import Blob
 from us_dnn_node.servo.control import Servo, ServoSettings
-from us_dnn_node.servo.guard import Guard
-from us_dnn_node.servo.limits import GuardSettings
-from us_dnn_node.servo.mount import Mount
-from us_dnn_node.servo.pose import Pose
-from us_dnn_node.servo.watchdog import Arrival
 
 TICK_S, EPOCH_S = 1 / 60, 1.7e9
 HALF_WIDTH_M, GEL_M = 19e-3, 3e-3

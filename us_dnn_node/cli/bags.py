@@ -22,7 +22,7 @@ def record(
     network: Network = "local",
 ) -> None:
     """Record a running pipeline to a rosbag2 bag, until Ctrl-C."""
-    from us_dnn_node.nodes.pipelines import recorder_arguments
+    from us_dnn_node.launching.pipelines import recorder_arguments
     from us_dnn_node.nodes.supervisor import supervise
 
     raise typer.Exit(
@@ -68,8 +68,8 @@ def repair(
     ] = None,
 ) -> None:
     """Copy all that can be read of a bag to one that other tools open. The bag is not changed."""
-    from us_dnn_node.recordings import bag_writer
-    from us_dnn_node.recordings.bags import Bag
+    from us_dnn_node.recordings.bags import writer as bag_writer
+    from us_dnn_node.recordings.bags.reading import Bag
 
     source = Bag(bag)
     out = out or source.beside("repaired")

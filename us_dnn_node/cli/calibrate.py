@@ -11,9 +11,9 @@ from us_dnn_node.cli.losses import state_losses
 from us_dnn_node.errors import InputError, naming
 
 if TYPE_CHECKING:
-    from us_dnn_node.recordings.bags import Bag
-    from us_dnn_node.servo.calibration import Calibration
-    from us_dnn_node.servo.pose import Pose
+    from us_dnn_node.calibration.estimate import Calibration
+    from us_dnn_node.geometry.pose import Pose
+    from us_dnn_node.recordings.bags.reading import Bag
 
 _MOST_FRAMES = 3000  # More would add time and no accuracy.
 _IMPORT = "A matrix from another tool"
@@ -47,8 +47,8 @@ def calibrate(
     ] = None,
 ) -> None:
     """Find the probe's place on the flange and the image delay, or import another tool's matrix."""
-    from us_dnn_node.outputs import check_new
-    from us_dnn_node.servo.mount_file import import_matrix, save_mount
+    from us_dnn_node.calibration.mount_file import import_matrix, save_mount
+    from us_dnn_node.recordings.outputs.rule import check_new
     from us_dnn_node.storage import user_path
 
     out = user_path(out)
@@ -80,11 +80,11 @@ def calibrate(
 
 def _from_bag(path: Path, model: str, pose_topic: str) -> "tuple[Calibration, bool]":
     """Return the calibration, and whether a part of the bag was lost."""
+    from us_dnn_node.calibration import estimate as calibration
+    from us_dnn_node.calibration.sweep import FlangePath, Sightings, sightings_in
     from us_dnn_node.imaging.imager import Imager
-    from us_dnn_node.learning.progress import progress
-    from us_dnn_node.recordings.bags import BagRecording
-    from us_dnn_node.servo import calibration
-    from us_dnn_node.servo.calibration_sweep import FlangePath, Sightings, sightings_in
+    from us_dnn_node.progress import progress
+    from us_dnn_node.recordings.bags.reading import BagRecording
 
     frames, imager, rows = BagRecording(path), Imager(model), []
     poses = _poses(frames.bag, pose_topic)
@@ -101,8 +101,8 @@ def _from_bag(path: Path, model: str, pose_topic: str) -> "tuple[Calibration, bo
 
 def _poses(bag: "Bag", topic: str) -> "list[tuple[float, Pose]]":
     """Return the valid poses. A driver may send NaN or zeros until it has reached the robot."""
+    from us_dnn_node.geometry.pose import Pose
     from us_dnn_node.recordings.losses import DamageError
-    from us_dnn_node.servo.pose import Pose
 
     poses, problems = [], []
     for _, entry in bag.find(topic):
@@ -130,7 +130,7 @@ def _poses(bag: "Bag", topic: str) -> "list[tuple[float, Pose]]":
 
 
 def _checks(found: "Calibration") -> list[str]:
-    from us_dnn_node.servo.calibration import READABLE
+    from us_dnn_node.calibration.estimate import READABLE
 
     fit, (x, z, radius) = found.fit, 1e3 * found.held_out_rms_m
     mm, degrees, ms = found.uncertainty * READABLE

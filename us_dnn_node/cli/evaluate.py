@@ -29,17 +29,17 @@ def evaluate(
     device: Annotated[Literal["cpu", "cuda"], typer.Option(help="Where to run.")] = "cpu",
 ) -> None:
     """Score models on labelled frames, or on the test split of the paper's protocol."""
+    from us_dnn_node.analysis.evaluation import tables
+    from us_dnn_node.analysis.evaluation.comparison import Scores
+    from us_dnn_node.analysis.evaluation.page import report
+    from us_dnn_node.analysis.evaluation.running import Evaluation, model_names
+    from us_dnn_node.analysis.measures.scores import Row
+    from us_dnn_node.analysis.pages import PAGE
     from us_dnn_node.cli.printing import print_table
     from us_dnn_node.imaging.imager import Imager
-    from us_dnn_node.learning import tables
-    from us_dnn_node.learning.comparison import Scores
-    from us_dnn_node.learning.evaluation import Evaluation, model_names
-    from us_dnn_node.learning.labels import frame_files
-    from us_dnn_node.learning.pages import PAGE
-    from us_dnn_node.learning.progress import progress
-    from us_dnn_node.learning.report import report
-    from us_dnn_node.learning.scores import Row
-    from us_dnn_node.outputs import check_replaceable, replacing
+    from us_dnn_node.progress import progress
+    from us_dnn_node.recordings.labels import frame_files
+    from us_dnn_node.recordings.outputs.rule import check_replaceable, replacing
 
     check_replaceable("evaluate", [out / name for name in (PAGE, _FRAMES, _SUMMARY)])
     models = list(dict.fromkeys(models or ["fast"]))

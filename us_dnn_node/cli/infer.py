@@ -21,10 +21,10 @@ def infer(
     **options: Any,
 ) -> None:
     """Write each file's images and masks to DIR/<stem>.npz, and an overlay to DIR/<stem>.png."""
-    from us_dnn_node.cli import results
     from us_dnn_node.imaging.imager import Imager
     from us_dnn_node.recordings.files import open_recording
     from us_dnn_node.recordings.options import ReadOptions
+    from us_dnn_node.recordings.results import folder as results
     from us_dnn_node.storage import make_folder
 
     ReadOptions(**options)  # A wrong option gets one message, not one for each file.

@@ -18,10 +18,10 @@ def info(
 ) -> None:
     """Print a recording's settings, and save plain delay-and-sum as DIR/<stem>.info.png."""
     from us_dnn_node.cli.printing import print_table
-    from us_dnn_node.cli.summary import flaws_of, save_picture, settings_rows
     from us_dnn_node.errors import naming
     from us_dnn_node.recordings.files import open_recording
     from us_dnn_node.recordings.recording import chosen
+    from us_dnn_node.recordings.summary import flaws_of, save_picture, settings_rows
 
     frames = open_recording(file, **options)
     shown = frames[chosen("frame", frame, len(frames))]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import typer
 
 if TYPE_CHECKING:
-    from us_dnn_node.recordings.bags import Bag
+    from us_dnn_node.recordings.bags.reading import Bag
     from us_dnn_node.recordings.recording import Recording
 
 

@@ -23,12 +23,12 @@ def report(
     device: Annotated[Literal["cpu", "cuda"], typer.Option(help="Where to rerun.")] = "cpu",
 ) -> None:
     """Write one HTML page on a recorded run, with CSV files."""
+    from us_dnn_node.analysis.evaluation.running import model_names
+    from us_dnn_node.analysis.review.frames import RECORDED
+    from us_dnn_node.analysis.review.page import write_report
     from us_dnn_node.cli.printing import print_table
     from us_dnn_node.imaging.imager import Imager
-    from us_dnn_node.learning.evaluation import model_names
-    from us_dnn_node.learning.review.frames import RECORDED
-    from us_dnn_node.learning.review.page import write_report
-    from us_dnn_node.recordings.bags import Bag
+    from us_dnn_node.recordings.bags.reading import Bag
     from us_dnn_node.storage import user_path
 
     bag, models = Bag(path), list(dict.fromkeys(models or []))

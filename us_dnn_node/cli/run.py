@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from us_dnn_node.errors import InputError
-from us_dnn_node.nodes.pipelines import NODES, PIPELINES, plan
+from us_dnn_node.launching.pipelines import NODES, PIPELINES, plan
 
 Duration = Annotated[
     float | None, typer.Option(min=0, metavar="SECONDS", help="Stop after this long.")

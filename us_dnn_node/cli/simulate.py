@@ -41,9 +41,9 @@ def simulate(
 ) -> None:
     """Simulate labelled frames. Run it again to resume."""
     from us_dnn_node.acoustics.probe import load_probe
-    from us_dnn_node.learning.generation import DEFAULT_COUNTS, generate
-    from us_dnn_node.learning.progress import progress
-    from us_dnn_node.simulation.scene_set import SceneSet
+    from us_dnn_node.progress import progress
+    from us_dnn_node.simulation.scenes.scene_set import SceneSet
+    from us_dnn_node.training.data.generation import DEFAULT_COUNTS, generate
 
     parts = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", shard)
     if parts is None or not 1 <= int(parts[1]) <= int(parts[2]):

@@ -11,7 +11,7 @@ from us_dnn_node.errors import InputError, needing_torch
 from us_dnn_node.workers import CORES, reuse_large_blocks
 
 if TYPE_CHECKING:
-    from us_dnn_node.learning.request import Request
+    from us_dnn_node.training.request import Request
 
 Data = Annotated[Path, typer.Argument(metavar="DIR", help="Folder of labelled frame files.")]
 RecipeName = Annotated[
@@ -55,8 +55,8 @@ def train(
     loaders = 4 * (device == "cuda") if loaders is None else loaders
     request = _request(data, recipe, init, steps, changes, device, precision, threads, loaders)
     with needing_torch("training"):
-        from us_dnn_node.learning.processes import joined
-        from us_dnn_node.learning.session import train_model
+        from us_dnn_node.training.processes import joined
+        from us_dnn_node.training.session import train_model
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ends the loaders too.
     with joined(device) as processes:
@@ -77,8 +77,8 @@ def search(
     """Find a recipe's best learning rate, by Bayesian optimisation with Hyperband."""
     request = _request(data, recipe, init, steps, changes, device, precision, threads, 0)
     with needing_torch("search"):
-        from us_dnn_node.learning.processes import Processes
-        from us_dnn_node.learning.search import search_learning_rate
+        from us_dnn_node.training.processes import Processes
+        from us_dnn_node.training.search import search_learning_rate
 
     rate = search_learning_rate(request, Processes(device), trials, typer.echo)
     print(f"Best: --set learning_rate={rate:.3g}")
@@ -102,7 +102,7 @@ def _request(
         import torch
 
         from us_dnn_node.imaging.networks.torch_runtime import check_device
-        from us_dnn_node.learning.request import Request
+        from us_dnn_node.training.request import Request
 
     values: dict[str, Any] = {} if steps is None else {"steps": steps}
     for change in changes or []:

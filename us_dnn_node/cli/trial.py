@@ -31,11 +31,12 @@ def trial(
     probe: Annotated[str, typer.Option(help="A shipped probe's name, or a path.")] = "L11-4v",
 ) -> None:
     """Run a scenario without ROS, through simulated echoes and the model, and plot the result."""
+    from us_dnn_node.analysis.trials import calibration as calibration_trial
+    from us_dnn_node.analysis.trials import comparison
     from us_dnn_node.cli.printing import print_table
-    from us_dnn_node.learning.progress import progress
-    from us_dnn_node.outputs import check_replaceable, replacing
-    from us_dnn_node.simulation import calibration_trial, comparison
-    from us_dnn_node.simulation.scenarios import SCENARIOS, find_scenario
+    from us_dnn_node.progress import progress
+    from us_dnn_node.recordings.outputs.rule import check_replaceable, replacing
+    from us_dnn_node.simulation.world.scenarios import SCENARIOS, find_scenario
     from us_dnn_node.workers import worker_pool
 
     if scenario not in (names := [*SCENARIOS, calibration_trial.NAME]):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from us_dnn_node.nodes.demo_verdict import LoopRecord
+from us_dnn_node.launching.demo_verdict import LoopRecord
 from us_dnn_node.nodes.process import set_environment
 
 

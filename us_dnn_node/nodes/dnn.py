@@ -20,8 +20,8 @@ from us_dnn_node.imaging.imager import Imager
 from us_dnn_node.imaging.methods import CLASSICAL
 from us_dnn_node.imaging.model_file import SUFFIX
 from us_dnn_node.imaging.settings import ImagerSettings
-from us_dnn_node.nodes.base import LATCHED, BaseNode
-from us_dnn_node.nodes.conversions import image_message, info_message, seconds
+from us_dnn_node.nodes.common.base import LATCHED, BaseNode
+from us_dnn_node.nodes.common.conversions import image_message, info_message, seconds
 from us_dnn_node.recordings.drops import DropCounter
 from us_dnn_node.recordings.messages import SOURCES, frame_from_fields
 from us_dnn_node.recordings.repeats import RepeatDetector, fingerprint

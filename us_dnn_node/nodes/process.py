@@ -4,18 +4,18 @@ import gc
 import os
 import signal
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 from us_dnn_node.errors import InputError, naming, suggestion
-from us_dnn_node.nodes.network import (
+from us_dnn_node.launching.network import (
     CHOICE,
     LOCAL,
     checked_network,
     stay_on_this_machine,
     warn_of_unused_settings,
 )
-from us_dnn_node.nodes.pipelines import LAUNCHER_PID, NODES, check_utf8, environment
+from us_dnn_node.launching.pipelines import LAUNCHER_PID, NODES, check_utf8, environment
 from us_dnn_node.workers import reuse_large_blocks
 
 _CLEAN_UP_S = 4
@@ -79,7 +79,7 @@ def run_node(name: str, ros_args: Sequence[str], network: str | None = None) -> 
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
 
-    node_class = getattr(import_module(f"us_dnn_node.nodes.{name}"), NODES[name])
+    node_class = resolve_name(NODES[name])
     with naming(name):
         try:
             rclpy.init(args=[name, *ros_args], signal_handler_options=SignalHandlerOptions.NO)

@@ -19,16 +19,16 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from std_msgs.msg import String
 
 from us_dnn_node.errors import InputError, naming
-from us_dnn_node.nodes.base import BaseNode, take_waiting
-from us_dnn_node.nodes.parameter_log import ParameterLog
-from us_dnn_node.nodes.pipelines import check_utf8, recorder_arguments
-from us_dnn_node.recordings import node_notes
-from us_dnn_node.recordings.bag_folder import check_new_folder
-from us_dnn_node.recordings.bag_types import FRAMES, KINDS, decode, encode, our_topic
-from us_dnn_node.recordings.bag_writer import BagWriter
+from us_dnn_node.launching.pipelines import check_utf8, recorder_arguments
+from us_dnn_node.nodes.common.base import BaseNode, take_waiting
+from us_dnn_node.nodes.common.parameter_log import ParameterLog
+from us_dnn_node.recordings.bags import node_notes
+from us_dnn_node.recordings.bags.node_notes import NODES_TOPIC, RECORDER
+from us_dnn_node.recordings.bags.topics import FRAMES, KINDS, decode, encode, our_topic
+from us_dnn_node.recordings.bags.writer import BagWriter
 from us_dnn_node.recordings.drops import DropCounter
 from us_dnn_node.recordings.messages import MAX_MESSAGE_BYTES, serialised_counter, serialised_stamp
-from us_dnn_node.recordings.node_notes import NODES_TOPIC, RECORDER
+from us_dnn_node.recordings.outputs.bag_folder import check_new_folder
 from us_dnn_node.settings import Settings
 
 _TOPICS = [name for name in KINDS if name != "parameter_events"]

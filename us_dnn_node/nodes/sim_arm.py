@@ -4,17 +4,17 @@ import time
 
 from geometry_msgs.msg import PoseStamped, TwistStamped, WrenchStamped
 
-from us_dnn_node.nodes.base import BaseNode
-from us_dnn_node.nodes.conversions import (
+from us_dnn_node.geometry.mount import Mount
+from us_dnn_node.nodes.common.base import BaseNode
+from us_dnn_node.nodes.common.conversions import (
     BASE_FRAME,
     pose_message,
     read_twist,
     seconds,
     wrench_message,
 )
-from us_dnn_node.servo.mount import Mount
-from us_dnn_node.simulation.arm import Arm, ArmSettings
-from us_dnn_node.simulation.scenarios import Skin, find_scenario
+from us_dnn_node.simulation.world.arm import Arm, ArmSettings
+from us_dnn_node.simulation.world.scenarios import Skin, find_scenario
 
 _SENSOR_FRAME = "tool0_controller"
 

@@ -9,9 +9,9 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 
+from us_dnn_node.launching.network import CHOICE, LOCAL, checked_network, warn_of_unused_settings
+from us_dnn_node.launching.pipelines import DISPENSABLE, launched_environment
 from us_dnn_node.nodes.demo_watch import DemoWatch
-from us_dnn_node.nodes.network import CHOICE, LOCAL, checked_network, warn_of_unused_settings
-from us_dnn_node.nodes.pipelines import DISPENSABLE, launched_environment
 from us_dnn_node.nodes.process import stop_requests
 
 _GRACE_S = 8.0  # A node may be in the middle of compiling its kernels.

@@ -5,7 +5,7 @@ from typing import Any
 
 from us_dnn_node.acoustics.probe import load_probe
 from us_dnn_node.errors import InputError, naming
-from us_dnn_node.recordings.npz import NpzRecording
+from us_dnn_node.recordings.formats.npz import NpzRecording
 from us_dnn_node.recordings.options import ReadOptions
 from us_dnn_node.recordings.recording import Recording
 from us_dnn_node.storage import user_path
@@ -28,7 +28,7 @@ def open_recording(path: str | Path, **options: Any) -> Recording:
 def _open(path: Path, asked: ReadOptions) -> Recording:
     if path.suffix.lower() == ".npz" and not path.is_dir():
         return NpzRecording(path, asked)
-    from us_dnn_node.recordings.bags import BagRecording, is_bag
+    from us_dnn_node.recordings.bags.reading import BagRecording, is_bag
 
     if path.is_dir() or is_bag(path):
         return BagRecording(path, asked)

@@ -25,7 +25,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, TokenError)
 """Errors that only a file's bytes can cause."""
 _FILE_LIBRARIES = ("ast", "h5py", "numpy", "scipy", "zipfile")
 """Where any other error is raised inside one of these, the file has caused it too."""
-_OUR_READERS = ("us_dnn_node.recordings.formats.", "us_dnn_node.recordings.npz")
+_OUR_READERS = "us_dnn_node.recordings.formats."
 
 
 class Recording(Sequence[Frame]):

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
-from us_dnn_node.servo.blobs import Blob
-from us_dnn_node.servo.causes import Cause
+from us_dnn_node.geometry.mount import Mount
+from us_dnn_node.geometry.pose import Pose, PoseHistory, Vector
+from us_dnn_node.guard.causes import Cause
+from us_dnn_node.guard.status import Mode, State
+from us_dnn_node.imaging.blobs import Blob
 from us_dnn_node.servo.elevation import Elevation
-from us_dnn_node.servo.mount import Mount
-from us_dnn_node.servo.pose import Pose, PoseHistory, Vector
-from us_dnn_node.servo.status import Mode, State
 from us_dnn_node.servo.tracking import Track, Tracker
 from us_dnn_node.settings import Settings
 

@@ -9,8 +9,8 @@ moves to the centre.
 import math
 from dataclasses import dataclass, field
 
-from us_dnn_node.servo.evidence import Samples, fit_to_motion
-from us_dnn_node.servo.pose import Pose, Vector
+from us_dnn_node.geometry.pose import Pose, Vector
+from us_dnn_node.guard.evidence import Samples, fit_to_motion
 from us_dnn_node.servo.shrinkage import Shrinkage
 
 _TREMBLE_M = 0.072e-3

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from us_dnn_node.servo.pose import Vector
+from us_dnn_node.geometry.pose import Vector
 
 _FRAME_S = 1 / 30
 _PRIOR = np.array([1.0, 100.0, 200.0])  # A sighting's error is about 0.1 mm: 10 mm/s, 20 mm/s^2.

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from us_dnn_node.servo.blobs import Blob
-from us_dnn_node.servo.pose import Vector
+from us_dnn_node.geometry.pose import Vector
+from us_dnn_node.imaging.blobs import Blob
 
 TISSUE_M_S = 30e-3
 """No tissue that the probe can follow moves faster."""

@@ -6,7 +6,7 @@ from collections import deque
 
 import numpy as np
 
-from us_dnn_node.servo.evidence import detrended
+from us_dnn_node.guard.evidence import detrended
 
 _SMOOTHING_FRAMES = 5
 _PEAK_FRAMES = 24

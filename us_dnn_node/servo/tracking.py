@@ -6,9 +6,9 @@ from itertools import count
 
 import numpy as np
 
-from us_dnn_node.servo.blobs import Blob
+from us_dnn_node.geometry.pose import Pose, Vector
+from us_dnn_node.imaging.blobs import Blob
 from us_dnn_node.servo.motion import Motion
-from us_dnn_node.servo.pose import Pose, Vector
 from us_dnn_node.servo.recognition import PATTERN_SIZE, TISSUE_M_S, Memory, Sighting, alike
 
 CONFIRMING_FRAMES = 3

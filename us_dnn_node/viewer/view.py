@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.errors import InputError
-from us_dnn_node.recordings.frame_note import FrameNote
-from us_dnn_node.servo.blobs import MAX_BLOBS
+from us_dnn_node.imaging.blobs import MAX_BLOBS
+from us_dnn_node.recordings.replay.frame_note import FrameNote
 
 _SMOOTHING = ("das-nlm", "das-nlm-threshold")
 _RATE_WINDOW_S = 2.0

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from us_dnn_node.acoustics.frame import ELEMENT_LIMITS, Frame, Geometry
 from us_dnn_node.acoustics.grid import element_positions_m
 from us_dnn_node.errors import InputError
-from us_dnn_node.recordings.completion import Completion
+from us_dnn_node.recordings.formats.completion import Completion
 from us_dnn_node.recordings.formats.scan import Scan, unsupported_array
 from us_dnn_node.recordings.options import ReadOptions
 from us_dnn_node.recordings.recording import Recording, chosen

@@ -1,0 +1,1 @@
+"""Measures, evaluations, run reports, trials and their pages."""

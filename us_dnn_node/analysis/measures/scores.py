@@ -1,0 +1,179 @@
+"""One result against its frame's labels, and many such rows summed up."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from us_dnn_node.acoustics.grid import Grid, recorded_depths_m
+from us_dnn_node.analysis.measures import metrics
+from us_dnn_node.analysis.measures.regions import Regions, regions_of
+from us_dnn_node.imaging.result import Result
+from us_dnn_node.recordings.labels import Labelled
+
+Row = dict[str, Any]
+"""A frame's measures by name. One that does not apply is left out."""
+ByModel = Mapping[str, Sequence[Row]]
+
+ENHANCED = "enhanced"
+"""The first paper's training target, scored beside the models as the best that they could do."""
+DETECTED_DICE = 0.05
+"""The first paper excludes the frames on which its network's Dice is less."""
+REGION_MEASURES = {
+    "contrast_db": "Contrast (dB)",
+    "snr": "SNR",
+    "gcnr": "gCNR",
+    "cnr_db": "CNR (dB)",
+}
+"""Each target against the tissue beside it, in an image that no mask has been painted into."""
+PAINTED_MEASURES = {
+    "painted_contrast_db": "Contrast of the painted image (dB)",
+    "painted_snr": "SNR of the painted image",
+    "painted_gcnr": "gCNR of the painted image",
+    "painted_cnr_db": "CNR of the painted image (dB)",
+}
+"""The same in the image of a network that blackens what it marks. They restate its mask."""
+LIKENESS_MEASURES = {
+    "psnr_db": "PSNR against the true mask painted in (dB)",
+    "mae": "MAE",
+    "ms_ssim": "MS-SSIM",
+}
+"""How close a method's own image is to a reference."""
+MEASURES = {"dice": "Dice", **REGION_MEASURES, **PAINTED_MEASURES, **LIKENESS_MEASURES}
+SERVO_MEASURES = {
+    "targets_found": "Share of targets that are marked",
+    "marks_that_are_false": "Share of marks that touch no target",
+    "empty_frames_marked": "Share of target-free frames with a mark",
+    "centroid_error_mm": "Centroid error, RMS (mm)",
+}
+
+
+def score_frame(
+    result: Result, labelled: Labelled, *, similarity: bool = True, from_network: bool = True
+) -> Row:
+    """Measure a result.
+
+    A network that gives both a mask and an image of its own has learnt to blacken its targets,
+    however faint they are. Its `REGION_MEASURES` are therefore those of the plain B-mode image,
+    and its own image gives the `PAINTED_MEASURES`.
+
+    PSNR is against the enhanced image. MAE and MS-SSIM, if `similarity`, are against the file's
+    `target_image`, or else plain delay-and-sum.
+    """
+    image, grid = result.image, result.grid
+    has_target = labelled.recording.extra("target_image") is not None
+    row: Row = {}
+    if similarity and (has_target or image is not result.bmode):
+        target = labelled.target_image(grid) if has_target else result.bmode
+        row |= {"mae": metrics.mae(image, target), "ms_ssim": metrics.ms_ssim(image, target)}
+    if result.mask is not None:
+        row |= _mask_measures(result.mask, grid, labelled)
+    if labelled.has_mask:
+        true = labelled.mask(grid)
+        row["psnr_db"] = metrics.psnr_db(image, result.bmode * ~true)
+        regions = [
+            one
+            for one in regions_of(true, grid)
+            if np.median(result.bmode[one.beside_disc]) > 0  # Else it is water, or not recorded.
+        ]
+        is_painted = from_network and result.mask is not None and image is not result.bmode
+        row |= _region_measures(result.bmode if is_painted else image, regions)
+        if is_painted:
+            painted = _region_measures(image, regions)
+            row |= {f"painted_{name}": value for name, value in painted.items()}
+    return {name: value for name, value in row.items() if not math.isnan(value)}
+
+
+def _region_measures(image: NDArray[np.float32], regions: Sequence[Regions]) -> Row:
+    """Return each of the `REGION_MEASURES` as a mean over the cysts."""
+    per_cyst = [
+        {
+            "contrast_db": metrics.contrast_db(image[one.disc], image[one.beside_disc]),
+            "snr": metrics.snr(image[one.beside_disc]),
+            "gcnr": metrics.gcnr(image[one.cyst], image[one.beside_cyst]),
+            "cnr_db": metrics.cnr_db(image[one.disc], image[one.beside_disc]),
+        }
+        for one in regions
+    ]
+    return {name: mean(per_cyst, name) for name in REGION_MEASURES}
+
+
+def _mask_measures(mask: NDArray[np.uint8], grid: Grid, labelled: Labelled) -> Row:
+    # A target that lies outside a model's depths counts as missed.
+    top_m, bottom_m = recorded_depths_m(labelled.recording.geometry)
+    above, below = (
+        max(0, int(gap_m / grid.spacing_z_m))
+        for gap_m in (grid.origin_z_m - top_m, bottom_m - grid.z_m[-1])
+    )
+    mask = np.pad(mask, ((above, below), (0, 0)))
+    grid = replace(grid, rows=len(mask), origin_z_m=grid.origin_z_m - above * grid.spacing_z_m)
+    true = labelled.mask(grid)
+
+    _, marks, _, mark_centres = cv2.connectedComponentsWithStats(mask)
+    count, targets, _, centres = cv2.connectedComponentsWithStats(true.view(np.uint8))
+    errors_m = []
+    for target in range(1, count):
+        overlaps = np.bincount(marks[targets == target])[1:]
+        if overlaps.size:
+            offset = mark_centres[1 + overlaps.argmax()] - centres[target]
+            errors_m.append(math.hypot(*offset * (grid.spacing_x_m, grid.spacing_z_m)))
+    real = metrics.touched(mask, true)
+    return {
+        "targets": count - 1,
+        "found": len(errors_m),
+        "marks": len(real),
+        "false_marks": real.count(False),
+        "dice": metrics.dice(mask, true) if count > 1 else math.nan,
+        "centroid_error_mm": 1e3 * math.sqrt(np.mean(np.square(errors_m)))
+        if errors_m
+        else math.nan,
+    }
+
+
+def values_of(rows: Sequence[Mapping[str, Any]], name: str) -> NDArray[np.float64]:
+    """Return one measure, from the rows that have it."""
+    values = np.array([row[name] for row in rows if name in row], np.float64)
+    return values[~np.isnan(values)]
+
+
+def mean(rows: Sequence[Mapping[str, Any]], name: str) -> float:
+    """Return a measure's mean, or NaN if no row has it."""
+    values = values_of(rows, name)
+    return float(values.mean()) if values.size else math.nan
+
+
+def summarise(rows: Sequence[Row]) -> dict[str, float]:
+    """Return the `MEASURES` and `SERVO_MEASURES` that apply, with no row left out."""
+    summary = {name: mean(rows, name) for name in MEASURES}
+    masked = [row for row in rows if "targets" in row]
+    empty = [row for row in masked if not row["targets"]]
+    for name, part, whole in [
+        ("targets_found", values_of(masked, "found").sum(), values_of(masked, "targets").sum()),
+        (
+            "marks_that_are_false",
+            values_of(masked, "false_marks").sum(),
+            values_of(masked, "marks").sum(),
+        ),
+        ("empty_frames_marked", np.count_nonzero(values_of(empty, "marks")), len(empty)),
+    ]:
+        summary[name] = float(part / whole) if whole else math.nan
+    summary["centroid_error_mm"] = centroid_error_mm(rows)
+    return {name: value for name, value in summary.items() if not math.isnan(value)}
+
+
+def centroid_error_mm(rows: Sequence[Row]) -> float:
+    """Return the RMS error over all the targets that are marked, or NaN if none is."""
+    found = [row for row in rows if row.get("found")]
+    if not found:
+        return math.nan
+    squares = values_of(found, "centroid_error_mm") ** 2
+    return math.sqrt(np.average(squares, weights=values_of(found, "found")))
+
+
+def frame_of(row: Row) -> tuple[str, int]:
+    """Return the file and the frame that a row is about."""
+    return row["file"], row["frame"]

@@ -1,0 +1,139 @@
+"""The pictures of a bag's most telling moments. A mask is an outline on plain B-mode."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import islice, pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from us_dnn_node.acoustics.grid import Grid
+from us_dnn_node.analysis import figures
+from us_dnn_node.analysis.evaluation.running import timed_result
+from us_dnn_node.analysis.figures import Outline, Pen
+from us_dnn_node.analysis.pages import Case, Picture
+from us_dnn_node.analysis.review.frames import RECORDED, column
+from us_dnn_node.analysis.review.reading import BMODE, IMAGE, MASK, FrameGroup, Reader
+from us_dnn_node.analysis.review.robot import RobotLog
+from us_dnn_node.analysis.review.series import Series
+from us_dnn_node.imaging.imager import Imager
+from us_dnn_node.imaging.result import Result
+from us_dnn_node.recordings.bags.topics import FRAMES
+from us_dnn_node.recordings.messages import frame_from_fields
+
+_LEAST = 6  # Frames from across the run make up this number.
+_HOLD = "tracking", "holding"
+
+
+def moments(frames: Series, robot: RobotLog, models: Iterable[str]) -> dict[int, list[str]]:
+    """Return why each key frame was chosen, by its row."""
+    usable = frames["imaged"] == 1
+    rows = np.flatnonzero(usable if usable.any() else frames["has_frame"] == 1)
+    if not rows.size:
+        return {}
+    times_s = frames["time_s"][rows]
+    followed = robot.is_in("tracking", times_s)
+    errors_mm = np.abs(frames["target_x_mm"][rows])
+    worst = {"largest error": np.where(followed | ~followed.any(), errors_mm, np.nan)}
+    for model in models:
+        dice = frames[column(model, "dice")][rows]
+        worst[f"{model} agrees least"] = np.where(dice < 1, -dice, np.nan)
+    picks = [(0, "first image"), (rows.size - 1, "last image")]
+    picks += [(int(np.nanargmax(v)), why) for why, v in worst.items() if np.isfinite(v).any()]
+    faults_s = [event.time_s for event in robot.events.faults]
+    holds_s = [b.start_s for a, b in pairwise(robot.events.stays) if (a.state, b.state) == _HOLD]
+    for why, moments_s in [("before the first fault", faults_s), ("before a hold", holds_s)]:
+        if moments_s and (earlier := np.flatnonzero(times_s <= moments_s[0])).size:
+            picks.append((earlier[-1], why))
+    chosen: dict[int, list[str]] = defaultdict(list)
+    for index, why in picks:
+        chosen[int(rows[index])].append(why)
+    for share in (1 / 2, 1 / 4, 3 / 4, 1 / 8):
+        if len(chosen) < _LEAST:
+            chosen.setdefault(int(rows[int(share * rows.size)]), [])
+    return dict(sorted(chosen.items()))
+
+
+def key_frames(
+    reader: Reader,
+    frames: Series,
+    robot: RobotLog,
+    imagers: Mapping[str, Imager],
+    pens: Mapping[str, Pen],
+) -> list[Case]:
+    """Picture the key frames, with the recorded mask and with each other model's."""
+    chosen, cases = moments(frames, robot, imagers), []
+    artist = _Artist(reader, imagers, pens)
+    for row, group in enumerate(islice(reader.frame_groups(), max(chosen, default=-1) + 1)):
+        if row in chosen and (pictures := artist.pictures(group)):
+            heading = ", ".join([f"{frames['time_s'][row]:.3f} s", *chosen[row]])
+            cases.append(Case(heading, _followed_target(frames, row), pictures))
+    return cases
+
+
+def _followed_target(frames: Series, row: int) -> str:
+    number, x_mm, z_mm = (frames[f"target_{name}"][row] for name in ("id", "x_mm", "z_mm"))
+    notes = []
+    if not math.isnan(number):
+        notes.append(f"Target {number:.0f} is selected, at x = {x_mm:.1f} mm, {z_mm:.1f} mm deep.")
+    elif not math.isnan(frames["targets"][row]):
+        notes.append("No selected target is in view.")
+    if frames["target_cut"][row] == 1:
+        notes.append("The image's edge cuts it.")
+    if frames["frozen"][row] == 1:
+        notes.append("The scanner is frozen.")
+    return " ".join(notes)
+
+
+class _Artist:
+    """Draws the pictures of one frame."""
+
+    def __init__(
+        self, reader: Reader, imagers: Mapping[str, Imager], pens: Mapping[str, Pen]
+    ) -> None:
+        self._reader, self._imagers, self._pens = reader, imagers, pens
+        self._delay_and_sum = Imager("das")
+
+    def pictures(self, group: FrameGroup) -> list[Picture]:
+        """Return the bare image, then each mask over it."""
+        pictures = []
+        mask = self._reader.picture(group, MASK)
+        if background := self._background(group):
+            title, image, grid = background
+            pictures.append(Picture(title, figures.scan(image, grid)))
+        elif mask:
+            image, grid = np.zeros(mask[1].shape), mask[1]
+        if mask:
+            outline = Outline(*mask, self._pens[RECORDED])
+            title = "Recorded mask" if background else "Recorded mask; no image was recorded"
+            pictures.append(Picture(title, figures.scan(image, grid, [outline])))
+        for name, imager in self._imagers.items():
+            if result := self._rerun(group, name, imager):
+                pictures.append(self._of_a_model(name, result))
+        return pictures
+
+    def _background(self, group: FrameGroup) -> tuple[str, NDArray[Any], Grid] | None:
+        """Return plain B-mode as recorded, or else from the raw frame, or else what there is."""
+        if recorded := self._reader.picture(group, BMODE):
+            return "Plain B-mode", recorded[0] / 255, recorded[1]
+        if result := self._rerun(group, "das", self._delay_and_sum):
+            return "Plain B-mode", result.bmode, result.grid
+        if recorded := self._reader.picture(group, IMAGE):
+            title = "Not plain B-mode: the model may have painted its mask in"
+            return title, recorded[0] / 255, recorded[1]
+        return None
+
+    def _of_a_model(self, name: str, result: Result) -> Picture:
+        if result.mask is None:
+            return Picture(f"{name}: image", figures.scan(result.image, result.grid))
+        outline = Outline(result.mask, result.grid, self._pens[name])
+        return Picture(f"{name}: mask", figures.scan(result.bmode, result.grid, [outline]))
+
+    def _rerun(self, group: FrameGroup, name: str, imager: Imager) -> Result | None:
+        if FRAMES in group:
+            with self._reader.tolerating():
+                frame = frame_from_fields(group.message(FRAMES))
+                return timed_result(name, imager, frame)[0]
+        return None

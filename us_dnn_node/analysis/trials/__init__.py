@@ -1,0 +1,1 @@
+"""The loop and the calibration, run against the simulator's truth."""

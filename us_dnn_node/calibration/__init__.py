@@ -1,0 +1,1 @@
+"""From a sweep, or from another tool's matrix, to a mount."""

@@ -1,0 +1,1 @@
+"""Poses, their history, and how the probe is mounted."""

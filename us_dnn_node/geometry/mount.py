@@ -1,0 +1,25 @@
+"""How the probe sits on the robot's flange, and how late its frames are stamped."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from us_dnn_node.geometry.pose import Pose, Vector
+
+
+@dataclass(frozen=True)
+class Mount:
+    """A calibration. The flange is whatever frame the robot reports and is commanded in."""
+
+    probe_in_flange: Pose = field(default_factory=Pose)
+    image_delay_s: float = 0.0
+    """A frame shows the moment this long before its stamp."""
+
+    def probe_pose(self, flange: Pose) -> Pose:
+        """Return the probe in the base frame."""
+        return flange @ self.probe_in_flange
+
+    def flange_twist(self, twist: Vector) -> Vector:
+        """Return the flange's linear and angular velocity, in its own axes, from the probe's."""
+        linear, angular = twist.reshape(2, 3) @ self.probe_in_flange.rotation.T
+        return np.concatenate([linear + np.cross(self.probe_in_flange.position, angular), angular])

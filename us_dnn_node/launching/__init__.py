@@ -1,0 +1,1 @@
+"""The pipelines, and starting their processes."""

@@ -1,1 +1,0 @@
-"""Data sets, losses, metrics and training."""

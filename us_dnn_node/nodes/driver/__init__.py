@@ -1,0 +1,1 @@
+"""The `driver` node and its sources of frames."""

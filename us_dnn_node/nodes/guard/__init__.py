@@ -1,0 +1,1 @@
+"""The `guard` node and its link to a robot."""

@@ -1,0 +1,205 @@
+"""The plain frame file: a NumPy `.npz`, described in docs/reference/conventions.md."""
+
+import math
+import re
+import zipfile
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from us_dnn_node.acoustics.frame import Acquisition, Frame, Geometry, frame_axes
+from us_dnn_node.errors import InputError
+from us_dnn_node.recordings.formats.completion import KEYS, Completion
+from us_dnn_node.recordings.options import ReadOptions
+from us_dnn_node.recordings.recording import MAX_WHOLE_BYTES, Recording, chosen
+from us_dnn_node.storage import atomic_write
+
+_PACKED_IQ = np.dtype([("i", "<i2"), ("q", "<i2")])
+_MAX_SETTING_BYTES = 1024
+_ZIP_SIGNATURE = b"PK"
+_SPELLINGS = {name: [key, name] for name, key in KEYS.items()} | {
+    "angle_rad": ["angle", "angle_rad", "steering_rad"],
+    "focus_depth_m": ["focus_depth", "focus_depth_m"],
+    "element_count": ["element_count"],
+}
+"""The keys that give each setting: the short one, and those that the Python API uses."""
+_LOOK_ALIKES = {
+    "center_freq_hz": r"fc|f0|(cent(er|re|ral)|carrier)freq(uency)?",
+    "sound_speed_m_s": r"c0?|sos|soundspeed|speedofsound",
+    "start_time_s": r"t0|tstart|(start|initial)time|timezero",
+    "angle_rad": r"(steering|steer|tx)?angles?|steering",
+}
+"""Keys that surely mean a setting which has a default, without case, underscores or unit."""
+_UNIT = r"(s|us|ms|hz|mhz|rad|deg|degrees)?"
+
+
+class NpzRecording(Recording):
+    """The frames of a plain frame file."""
+
+    def __init__(self, path: Path, options: ReadOptions | None = None) -> None:
+        super().__init__(path)
+        options = options or ReadOptions()
+        self._extras: dict[str, NDArray[Any]] = {}
+        self.facts["format"] = "plain frame file"
+        with self._reading():
+            with path.open("rb") as file:
+                if not _ZIP_SIGNATURE.startswith(file.read(len(_ZIP_SIGNATURE))):
+                    raise InputError("not an .npz file; save the frames with numpy.savez")
+            self._archive = zipfile.ZipFile(path)
+            members = {name.removesuffix(".npy") for name in self._archive.namelist()}
+            if "data" not in members:
+                if {"image", "x_m", "z_m"} <= members:
+                    raise InputError("data: missing; this file holds results, not raw frames")
+                raise InputError("data: missing; save the channel samples under that name")
+            chosen("scan", options.scan, 1)
+            chosen("wave", options.wave, 1)
+            stored = self._stored_settings(members)
+            self._focus_depth_m = stored.pop("focus_depth_m", None)
+            settings = Completion(options, stored.pop("element_count", None))
+            settings.add(**stored)
+            if options.angle_rad is not None:
+                if "angle_rad" in settings.values:
+                    options.check_angle([_checked_angle_rad(stored.get("angle_rad", 0.0))])
+                else:  # The file does not say at which angle its one wave was sent.
+                    settings.put("option", {"angle_rad": options.angle_rad})
+            self._refuse_look_alikes(members, settings)
+            self.acquisition, self.origins = settings.acquisition(), settings.origins
+            self._open_data(settings)
+            self.acquisition = settings.measured(lambda: self._frame(0))
+
+    def _stored_settings(self, members: set[str]) -> dict[str, Any]:
+        """Return the file's settings by their long names."""
+        stored = {}
+        for name, keys in _SPELLINGS.items():
+            values = {key: self._number(key) for key in keys if key in members}
+            if len(set(values.values())) > 1:
+                given = " and ".join(f"{key} is {value}" for key, value in values.items())
+                raise InputError(f"{given}, but they are one setting; keep one of them")
+            if values:
+                stored[name] = next(iter(values.values()))
+        return stored
+
+    def _refuse_look_alikes(self, members: set[str], settings: Completion) -> None:
+        """Refuse to use a default where the file has that setting under an unknown name."""
+        for name, pattern in _LOOK_ALIKES.items():
+            if name in settings.values:
+                continue
+            default = Acquisition.model_fields[name].default
+            for key in sorted(members):
+                if re.fullmatch(f"({pattern}){_UNIT}", key.lower().replace("_", "")):
+                    with suppress(InputError):
+                        if self._number(key) == default:
+                            continue
+                    raise InputError(
+                        f"{key}: unknown key; name it {KEYS[name]} or {name}, with its value in "
+                        f"SI units, or give the option --{name.replace('_', '-')}"
+                    )
+
+    def _open_data(self, settings: Completion) -> None:
+        axes = frame_axes(self._focus_depth_m)
+        self._stream = self._archive.open("data.npy")
+        shape, column_major, self._dtype = _read_header(self._stream)
+        self._start = self._stream.tell()
+        if self._dtype.kind not in "iufc" and self._dtype != _PACKED_IQ:
+            raise InputError(f"data: samples must be numbers, not {self._dtype}")
+        if len(shape) - len(axes) not in (0, 1) or 0 in shape:
+            raise InputError(f"data: expected [frames x] {' x '.join(axes)}, not shape {shape}")
+        count, *self._shape = (1, *shape)[-len(axes) - 1 :]
+        self._set_count(count)
+        self._transposed = settings.is_transposed(*shape[-2:])
+        _ = self.geometry
+        self._frame_bytes = math.prod(self._shape) * self._dtype.itemsize
+        size = self._count * self._frame_bytes
+        if self._archive.getinfo("data.npy").file_size != self._start + size:
+            raise InputError(f"data: cut short or damaged; its size does not fit {shape}")
+        self._whole = self._read_whole(size) if column_major else None
+
+    @property
+    def geometry(self) -> Geometry:
+        """All that its frames have in common."""
+        *lines, rows, columns = self._shape
+        if self._transposed:
+            rows, columns = columns, rows
+        return Geometry(self.acquisition, rows, columns, self._dtype.kind in "cV", *lines)
+
+    @property
+    def checksum(self) -> int:
+        """A number that changes with the file's content."""
+        return zlib.crc32(str([member.CRC for member in self._archive.infolist()]).encode())
+
+    def _frame(self, index: int) -> Frame:
+        if self._whole is not None:
+            samples = self._whole[index]
+        else:
+            self._stream.seek(self._start + index * self._frame_bytes)
+            content = bytearray(self._stream.read(self._frame_bytes))
+            samples = np.frombuffer(content, self._dtype).reshape(self._shape)
+        if self._transposed:
+            samples = samples.swapaxes(-1, -2)
+        if self._dtype == _PACKED_IQ:
+            pairs = np.ascontiguousarray(samples).view("<i2")
+            samples = pairs.astype(np.float32).view(np.complex64)
+        return Frame(samples, self.acquisition, self._focus_depth_m)
+
+    def extra(self, key: str) -> NDArray[Any] | None:
+        """Return another of the file's arrays of numbers, such as a label, or None."""
+        if key not in self._extras and f"{key}.npy" in self._archive.namelist():
+            with self._reading(key):
+                size = self._archive.getinfo(f"{key}.npy").file_size
+                with self._archive.open(f"{key}.npy") as stream:
+                    shape, _, kind = _read_header(stream)
+                    if kind.kind not in "biuf":
+                        raise InputError(f"expected real numbers, not {kind}")
+                    if not math.prod(shape) * kind.itemsize <= size <= MAX_WHOLE_BYTES:
+                        raise InputError("cut short, or over 2 GiB")
+                    stream.seek(0)
+                    self._extras[key] = npy.read_array(stream, allow_pickle=False)
+        return self._extras.get(key)
+
+    def _read_whole(self, size: int) -> NDArray[Any]:
+        if size > MAX_WHOLE_BYTES:
+            raise InputError("data: over 2 GiB in Fortran order; save np.ascontiguousarray(data)")
+        flat = np.frombuffer(bytearray(self._stream.read(size)), self._dtype)
+        return flat.reshape((self._count, *self._shape), order="F")
+
+    def _number(self, key: str) -> Any:
+        if self._archive.getinfo(f"{key}.npy").file_size <= _MAX_SETTING_BYTES:
+            try:
+                return npy.read_array(self._archive.open(f"{key}.npy"), allow_pickle=False).item()
+            except ValueError:
+                pass
+        raise InputError(f"{key}: expected one number")
+
+
+def _checked_angle_rad(value: Any) -> float:
+    if not isinstance(value, int | float):
+        raise InputError("angle: expected one number")
+    return value
+
+
+def _read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    old = npy.read_magic(stream) == (1, 0)
+    return (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
+
+
+def save_frame(path: Path, frame: Frame, **extras: Any) -> None:
+    """Write one frame, and any further arrays, as a plain frame file.
+
+    IQ that 16-bit integers hold exactly is stored as such.
+    """
+    settings = {key: getattr(frame.acquisition, name) for name, key in KEYS.items()}
+    if frame.focus_depth_m is not None:
+        settings["focus_depth"] = frame.focus_depth_m
+    data = frame.samples
+    if np.iscomplexobj(data):
+        pairs = np.stack([data.real, data.imag], axis=-1)
+        whole = pairs.clip(-(2**15), 2**15 - 1).astype("<i2", order="C")
+        if (whole == pairs).all():
+            data = whole.view(_PACKED_IQ)[..., 0]
+    with atomic_write(path) as file:
+        np.savez(file, data=data, **settings, **extras)

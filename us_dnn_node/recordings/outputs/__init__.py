@@ -1,0 +1,1 @@
+"""The one rule for replacing an earlier output."""

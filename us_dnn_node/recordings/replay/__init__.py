@@ -1,0 +1,1 @@
+"""What a replay needs to show a recorded run as it happened."""

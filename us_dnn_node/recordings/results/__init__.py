@@ -1,0 +1,1 @@
+"""The files and pictures that `us-dnn infer` writes."""

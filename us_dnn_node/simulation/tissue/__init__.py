@@ -1,0 +1,1 @@
+"""Random tissue, for training scenes and for the simulated world."""

@@ -1,0 +1,1 @@
+"""The simulated arm, scanner and phantom that the loop rehearses on."""

@@ -1,0 +1,1 @@
+"""The frames that a training reads, and their order."""

@@ -1,0 +1,55 @@
+"""What the command line asks to be trained."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from us_dnn_node.errors import InputError
+from us_dnn_node.imaging.architectures import Architecture
+from us_dnn_node.imaging.model_file import Model
+from us_dnn_node.training.data.generation import read_scene_set
+from us_dnn_node.training.recipe import Recipe, load_recipe
+
+_TUNING_ON_SCENES = {"steps": 2000}
+_TUNING_ON_FRAMES = {"steps": 300, "learning_rate": 5e-4}  # More would only memorise a few frames.
+
+
+@dataclass(frozen=True)
+class Request:
+    """`changes` override the recipe; `mixed` computes in bfloat16."""
+
+    data: Path
+    recipe: str | None = None
+    changes: Mapping[str, Any] = field(default_factory=dict)
+    init: str | None = None
+    mixed: bool = False
+    loaders: int = 0
+
+    def resolve(self) -> tuple[Recipe, Model | None]:
+        """Return the recipe, and the model to start from. That model fixes the network's shape."""
+        if self.init is None:
+            return load_recipe(self.recipe or "fast", self.changes), None
+        start = Model.load(self.init)
+        kind = start.info.architecture
+        if (wanted := load_recipe(self.recipe or kind).architecture) != kind:
+            raise InputError(f"init: {self.init} is a {kind} network, and the recipe's is {wanted}")
+        if fixed := set(self.changes) & set(Architecture.model_fields):
+            raise InputError(f"set: {min(fixed)} comes from the model given as --init")
+        shape = start.info.model_dump(include=set(Architecture.model_fields))
+        changes = {**self.changes, **shape}
+        if self.recipe is None:
+            tuning = _TUNING_ON_SCENES if read_scene_set(self.data) else _TUNING_ON_FRAMES
+            changes = {**tuning, **({"steps": None} if "epochs" in changes else {}), **changes}
+        return load_recipe(self.recipe or kind, changes), start
+
+    def command(self, out: Path) -> str:
+        """Return the command line, without this machine's folders."""
+        data = "scenes" if read_scene_set(self.data) else "frames"
+        words = ["us-dnn", "train", data, "--out", out.name]
+        for option, value in [("--recipe", self.recipe), ("--init", self.init)]:
+            words += [option, Path(value).name] if value else []
+        for name, value in self.changes.items():
+            words += ["--set", f"{name}={'null' if value is None else value}"]
+        return shlex.join(words)
