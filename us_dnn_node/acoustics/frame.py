@@ -1,18 +1,22 @@
 """One frame: channel samples and the settings they were acquired with."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from us_dnn_node.acoustics.arrays import Array
+from us_dnn_node.acoustics.waves import Wave
 from us_dnn_node.errors import InputError
 from us_dnn_node.settings import Settings
 
 ELEMENT_LIMITS = (8, 1024)
 SAMPLE_LIMITS = (16, 65_536)
 LINE_LIMITS = (8, 1024)
+MAX_WAVES = 128
 MAX_VALUES = 2**28
 MAX_DURATION_S = 1e-3
 
@@ -53,6 +57,13 @@ class Acquisition(Settings):
         validation_alias="demod_frequency",
         description="frequency in Hz that IQ samples were mixed down by",
     )
+    radius_m: float = Field(
+        default=0.0,
+        ge=0,
+        le=1,
+        validation_alias="radius",
+        description="radius of a curved array's face in metres, or 0 for a flat array",
+    )
 
     @property
     def wavelength_m(self) -> float:
@@ -69,7 +80,9 @@ class Geometry:
     element_count: int
     is_iq: bool
     line_count: int | None = None
-    """How many focused transmits make the frame; None for a plane wave."""
+    """How many focused transmits make the frame; None for unfocused waves."""
+    listed_waves: tuple[Wave, ...] = ()
+    """Empty for one wave from the whole array, at the acquisition's angle."""
 
     def __post_init__(self) -> None:
         for axis, count, (least, most) in [
@@ -83,6 +96,8 @@ class Geometry:
                 )
         if self.line_count is not None:
             self._check_lines(self.line_count)
+        if self.listed_waves:
+            self._check_waves()
         duration_s = self.end_time_s - self.acquisition.start_time_s
         if duration_s > MAX_DURATION_S:
             raise InputError(
@@ -105,6 +120,26 @@ class Geometry:
         if self.acquisition.angle_rad:
             raise InputError("angle: focused lines must run straight down")
 
+    def _check_waves(self) -> None:
+        count = len(self.listed_waves)
+        most = min(MAX_WAVES, MAX_VALUES // (self.sample_count * self.element_count))
+        if count > most:
+            raise InputError(f"data: {count} waves, where up to {most} of this size are supported")
+        if self.acquisition.angle_rad:
+            raise InputError("angle: each wave has its own angle, so leave the frame's angle at 0")
+        for wave in self.listed_waves:
+            wave.check_fits(self.array)
+
+    @property
+    def array(self) -> Array:
+        """The row of elements."""
+        return Array(self.element_count, self.acquisition.pitch_m, self.acquisition.radius_m)
+
+    @property
+    def waves(self) -> tuple[Wave, ...]:
+        """The frame's unfocused waves. There is always at least one."""
+        return self.listed_waves or (Wave(angle_rad=self.acquisition.angle_rad),)
+
     @property
     def end_time_s(self) -> float:
         """Time at which the recording ends."""
@@ -116,34 +151,74 @@ class Geometry:
 class Frame:
     """Samples x elements of real RF or complex IQ, in any numeric type and scale.
 
+    With `waves`, it is waves x samples x elements, and all waves share one scale and one clock.
     With `focus_depth_m`, it is lines x samples x elements, from one focused transmit a line.
     """
 
     samples: NDArray[Any]
     acquisition: Acquisition
     focus_depth_m: float | None = None
+    waves: tuple[Wave, ...] = ()
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "waves", tuple(self.waves))
         if self.samples.dtype.kind not in "iufc":
             raise InputError(f"data: samples must be numbers, not {self.samples.dtype}")
-        if self.samples.ndim != len(axes := frame_axes(self.focus_depth_m)):
+        if self.waves and self.focus_depth_m is not None:
+            raise InputError("focus_depth: a frame has either focused lines or waves, not both")
+        axes = ("waves", "samples", "elements") if self.waves else frame_axes(self.focus_depth_m)
+        if self.samples.ndim != len(axes):
             raise InputError(f"data: expected {' x '.join(axes)}, not shape {self.samples.shape}")
+        if self.waves and len(self.waves) != len(self.samples):
+            raise InputError(
+                f"data: it holds {len(self.samples)} waves, but {len(self.waves)} are described"
+            )
         _ = self.geometry
         if self.samples.dtype.kind in "fc" and not np.isfinite(self.samples).all():
             raise InputError("data: some samples are NaN or infinite")
 
+    @classmethod
+    def of_waves(
+        cls, samples: NDArray[Any], acquisition: Acquisition, waves: Sequence[Wave]
+    ) -> "Frame":
+        """Make a frame of waves x samples x elements. One plain wave gives samples x elements."""
+        if len(waves) != 1 or len(samples) != 1 or not waves[0].is_plain:
+            return cls(samples, acquisition, waves=tuple(waves))
+        start_time_s = acquisition.start_time_s - waves[0].delay_s
+        own = {"angle_rad": waves[0].angle_rad, "start_time_s": start_time_s}
+        return cls(samples[0], Acquisition(**acquisition.model_dump() | own))
+
+    @property
+    def transmits(self) -> NDArray[Any]:
+        """The samples as transmits x samples x elements, also if there is only one transmit."""
+        return self.samples if self.samples.ndim == 3 else self.samples[None]
+
     @property
     def geometry(self) -> Geometry:
         """The frame without its samples."""
-        *lines, sample_count, element_count = self.samples.shape
+        transmit_count, sample_count, element_count = self.transmits.shape
+        line_count = None if self.focus_depth_m is None else transmit_count
         is_iq = np.iscomplexobj(self.samples)
-        return Geometry(self.acquisition, sample_count, element_count, is_iq, *lines)
+        return Geometry(
+            self.acquisition, sample_count, element_count, is_iq, line_count, self.waves
+        )
+
+    def only_waves(self, numbers: Sequence[int]) -> "Frame":
+        """Return the frame that holds only these waves, which are counted from 0."""
+        if not self.waves:
+            return self
+        waves = [self.waves[number] for number in numbers]
+        return Frame.of_waves(self.samples[list(numbers)], self.acquisition, waves)
 
     def mirrored(self) -> "Frame":
         """Return the frame that the scene would give if it were flipped from left to right."""
-        samples = np.flip(self.samples, (-1,) if self.focus_depth_m is None else (0, -1))
-        settings = self.acquisition.model_copy(update={"angle_rad": 0 - self.acquisition.angle_rad})
-        return Frame(samples, settings, self.focus_depth_m)
+        settings = self.acquisition
+        return replace(
+            self,
+            samples=np.flip(self.samples, (-1,) if self.focus_depth_m is None else (0, -1)),
+            acquisition=settings.model_copy(update={"angle_rad": 0 - settings.angle_rad}),
+            waves=tuple(wave.mirrored(self.samples.shape[-1]) for wave in self.waves),
+        )
 
 
 def frame_axes(focus_depth_m: float | None) -> tuple[str, ...]:

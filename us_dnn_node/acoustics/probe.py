@@ -1,10 +1,11 @@
-"""A linear array and the pulse it sends."""
+"""An array and the pulse it sends."""
 
 from pathlib import Path
 
 from pydantic import Field, model_validator
 
 from us_dnn_node import resources
+from us_dnn_node.acoustics.arrays import Array
 from us_dnn_node.acoustics.frame import ELEMENT_LIMITS
 from us_dnn_node.settings import Settings
 
@@ -12,10 +13,13 @@ _FOLDER = "config/probes"
 
 
 class Probe(Settings):
-    """A uniform linear array behind an elevation lens."""
+    """A row of equal elements, flat or curved, behind an elevation lens."""
 
     element_count: int = Field(ge=ELEMENT_LIMITS[0], le=ELEMENT_LIMITS[1])
     pitch_m: float = Field(ge=2e-5, le=2e-3, description="element spacing in metres")
+    radius_m: float = Field(
+        default=0.0, ge=0, le=1, description="radius of a curved face in metres, or 0 if it is flat"
+    )
     element_width_m: float = Field(ge=1e-5, description="element width in metres")
     elevation_height_m: float = Field(ge=5e-4, le=0.03, description="element height in metres")
     elevation_focus_m: float = Field(ge=2e-3, le=1, description="depth of the lens focus in metres")
@@ -32,6 +36,11 @@ class Probe(Settings):
         if self.element_width_m > self.pitch_m:
             raise ValueError(f"element_width_m: {self.element_width_m} is more than pitch_m")
         return self
+
+    @property
+    def array(self) -> Array:
+        """The row of elements."""
+        return Array(self.element_count, self.pitch_m, self.radius_m)
 
     @property
     def aperture_m(self) -> float:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from us_dnn_node.acoustics.grid import Grid
 
 MAX_BLOBS = 64
+KINDS = CYST, VESSEL_ACROSS, VESSEL_LENGTHWISE = "cyst", "vessel_across", "vessel_lengthwise"
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,12 @@ class Blob:
     """If one side of the image cuts it, where the centre of all of it would be."""
     is_cut_in_depth: bool = False
     """The top or the bottom of the image cuts it."""
+    kind: str = ""
+    """One of `KINDS`, or empty if the method does not say."""
+    confidence: float = 1.0
+    """The probability, from this frame alone, that it is a target."""
+    marked: bool = True
+    """It is in the mask. A region that the network doubts is not."""
 
     @property
     def is_cut(self) -> bool:

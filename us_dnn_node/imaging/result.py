@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.errors import InputError
+from us_dnn_node.imaging.blobs import Blob
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,14 @@ class Result:
     grid: Grid
     notes: tuple[str, ...] = ()
     """What is wrong with the frame, such as why its mask is empty. An ordinary frame has none."""
+    regions: tuple[Blob, ...] = ()
+    """The marked regions and the doubtful ones, if the method says how sure it is of each."""
+    contact: tuple[float, ...] = ()
+    """From 0 (none) to 1, for equal stretches of the array from -x to +x, if the method says."""
+    outline_m: tuple[tuple[float, float], ...] = ()
+    """The x and z of points around a sector. It is empty if the picture fills the grid."""
+    wave_count: int = 1
+    """How many waves were summed."""
 
     def above(self, depth_m: float | None) -> "Result":
         """Leave out the deeper rows."""

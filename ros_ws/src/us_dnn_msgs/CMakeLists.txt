@@ -16,9 +16,11 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/ChannelFrame.msg
   msg/ImageInfo.msg
   msg/PlaybackStatus.msg
+  msg/Region.msg
   msg/ServoStatus.msg
   msg/Target.msg
   msg/TargetArray.msg
+  msg/Wave.msg
   srv/Seek.srv
   srv/SelectTarget.srv
   DEPENDENCIES geometry_msgs std_msgs

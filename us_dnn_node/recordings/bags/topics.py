@@ -52,9 +52,24 @@ KINDS = {
 REPAIR_NOTE = "us_dnn_repair"
 """The name of the MCAP metadata record in which a repaired bag says what was wrong."""
 _ADDED_FIELDS: dict[str, dict[str, Any]] = {
-    "us_dnn_msgs/msg/ImageInfo": {"model": "", "frozen": False, "unfit_to_steer": False},
+    "us_dnn_msgs/msg/ChannelFrame": {"radius_m": 0.0, "waves": ()},
+    "us_dnn_msgs/msg/ImageInfo": {
+        "model": "",
+        "frozen": False,
+        "unfit_to_steer": False,
+        "wave_count": 1,
+        "outline_m": (),
+        "regions": (),
+        "contact": (),
+    },
     "us_dnn_msgs/msg/ServoStatus": {"mode": "", "cause": "", "next_step": "", "next_service": ""},
-    "us_dnn_msgs/msg/Target": {"chosen": False, "cut": False},
+    "us_dnn_msgs/msg/Target": {
+        "chosen": False,
+        "cut": False,
+        "kind": "",
+        "confidence": 1.0,
+        "diameter_m": 0.0,
+    },
     "us_dnn_msgs/msg/TargetArray": {"frozen": False, "unfit_to_steer": False},
 }
 """The fields that the first release's messages lack, and the values that they read as."""

@@ -1,0 +1,81 @@
+"""The shape and timing of one unfocused transmit."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from us_dnn_node.acoustics.arrays import Array
+from us_dnn_node.errors import InputError
+from us_dnn_node.settings import Settings
+
+FAR_SOURCE_M = 1e4
+"""A wave from this far is flat to a tenth of a micrometre. It is a curved array's plane wave."""
+
+
+class Wave(Settings):
+    """A wave that is steered by a ramp of delays, or that diverges from a virtual source.
+
+    A ramp gives a plane wave on a flat array, and a wave that follows the face of a curved one.
+    The source of a diverging wave lies at `-source_distance_m * (sin(angle), cos(angle))`.
+    """
+
+    angle_rad: float = Field(
+        default=0.0, ge=-1.4, le=1.4, description="steering angle in radians, towards +x"
+    )
+    source_distance_m: float = Field(
+        default=0.0,
+        ge=0,
+        le=FAR_SOURCE_M,
+        description="metres from a diverging wave's source to the array's middle; 0 for a ramp",
+    )
+    delay_s: float = Field(
+        default=0.0,
+        ge=-1e-3,
+        le=1e-3,
+        description="time in seconds at which the wave passes the middle of the array's face",
+    )
+    weights: tuple[float, ...] = Field(
+        default=(), description="each element's amplitude; empty if all are 1"
+    )
+    receiving: tuple[int, ...] = Field(
+        default=(), description="the elements that recorded, counted from 0; empty if all did"
+    )
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is a ramp that the whole array sends evenly, and receives."""
+        return not (self.source_distance_m or self.weights or self.receiving)
+
+    @property
+    def source_m(self) -> tuple[float, float]:
+        """The x and z of a diverging wave's source."""
+        distance_m = self.source_distance_m
+        return -distance_m * math.sin(self.angle_rad), -distance_m * math.cos(self.angle_rad)
+
+    def element_delays_s(self, array: Array, sound_speed_m_s: float) -> NDArray[np.float64]:
+        """Return the time at which each element fires."""
+        if self.source_distance_m:
+            x_m, z_m = self.source_m
+            path_m = np.hypot(array.x_m - x_m, array.z_m - z_m) - self.source_distance_m
+        else:
+            path_m = array.along_m * math.sin(self.angle_rad)
+        return self.delay_s + path_m / sound_speed_m_s
+
+    def mirrored(self, element_count: int) -> "Wave":
+        """Return the wave flipped from left to right."""
+        flipped = {
+            "angle_rad": 0 - self.angle_rad,
+            "weights": self.weights[::-1],
+            "receiving": tuple(element_count - 1 - element for element in self.receiving[::-1]),
+        }
+        return self.model_copy(update=flipped)
+
+    def check_fits(self, array: Array) -> None:
+        """Raise `InputError` if the weights or the receiving elements belong to another array."""
+        count = array.element_count
+        if self.weights and len(self.weights) != count:
+            raise InputError(f"weights: {len(self.weights)} are given for {count} elements")
+        if self.receiving and not 0 <= min(self.receiving) <= max(self.receiving) < count:
+            raise InputError(f"receiving: the elements must be numbered from 0 to {count - 1}")
