@@ -25,7 +25,7 @@ from us_dnn_node.nodes.guard.robot_profile import load_profile, servo_problem
 from us_dnn_node.settings import Settings
 from us_dnn_node.storage import read_yaml
 
-TESTS = Path(__file__).parent
+TESTS = Path(__file__).parents[1]
 CONFIG = TESTS.parent / "config"
 SERVO_FILE = CONFIG / "moveit_servo_ur.yaml"
 SERVO = read_yaml(SERVO_FILE)["/**"]["ros__parameters"]["moveit_servo"]

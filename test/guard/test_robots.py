@@ -22,7 +22,7 @@ from us_dnn_node.nodes.servo.rviz import Rviz
 from us_dnn_node.settings import Settings
 from us_dnn_node.storage import read_yaml
 
-CONFIG = Path(__file__).parents[1] / "config"
+CONFIG = Path(__file__).parents[2] / "config"
 UR = load_profile("ur")
 QUARTER_TURN = Pose((0.4, 0.1, 0.2), (0.0, 0.0, 0.5**0.5, 0.5**0.5))
 

@@ -15,7 +15,7 @@ from us_dnn_node.guard.status import Mode, State
 
 
 def test_every_cause_has_a_next_step_and_is_documented():
-    manual = (Path(__file__).parents[1] / "docs/background/safety.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/background/safety.md").read_text()
     for cause in Cause:
         assert STEPS[cause].sentence.endswith(".")
         assert f"`{cause.value}`" in manual

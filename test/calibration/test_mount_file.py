@@ -16,7 +16,7 @@ from us_dnn_node.calibration.mount_file import import_matrix, load_mount, neares
 from us_dnn_node.cli.calibrate import calibrate
 from us_dnn_node.errors import InputError
 
-FIXTURE = Path(__file__).parent / "fixtures/calibration-1.yaml"
+FIXTURE = Path(__file__).parents[1] / "fixtures/calibration-1.yaml"
 VALUES = yaml.safe_load(FIXTURE.read_text())
 MATRIX = np.array(VALUES["probe_to_flange"])
 IN_MM = MATRIX * np.where(np.arange(16).reshape(4, 4) % 4 == 3, [[1e3], [1e3], [1e3], [1]], 1)
