@@ -27,7 +27,7 @@ from us_dnn_node.recordings.bags.topics import FRAMES, KINDS, our_topic
 from us_dnn_node.recordings.bags.writer import BagWriter
 from us_dnn_node.recordings.messages import frame_to_fields, serialised_counter
 
-FIXTURE = Path(__file__).parent / "fixtures/bags/first_format"
+FIXTURE = Path(__file__).parents[1] / "fixtures/bags/first_format"
 COUNT = 12
 
 

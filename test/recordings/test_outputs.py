@@ -21,7 +21,7 @@ from us_dnn_node.cli.info import info
 from us_dnn_node.recordings.outputs.rule import check_replaceable, replacing
 from us_dnn_node.storage import atomic_write
 
-RELEASED_RESULT = Path(__file__).parent / "fixtures/files/result.npz"
+RELEASED_RESULT = Path(__file__).parents[1] / "fixtures/files/result.npz"
 
 
 def run_infer(files, out, **options):

@@ -77,7 +77,7 @@ def test_a_skipped_frame_has_the_targets_of_the_nearest_one(frame, tmp_path):
 
 
 def test_a_released_bag_has_the_report_s_times_and_date():
-    recording = BagRecording(Path(__file__).with_name("fixtures") / "bags" / "first_format")
+    recording = BagRecording(Path(__file__).parents[1] / "fixtures/bags/first_format")
     clock = recording.bag.clock
     np.testing.assert_array_equal(Playhead(recording.stamps_s, 1).times_s, clock.frame_times_s)
     assert LiveRun(recording.bag).recorded_s(0) == clock.zero_s
