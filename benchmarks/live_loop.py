@@ -11,7 +11,7 @@ from geometry_msgs.msg import PointStamped
 from harness import Observer, Program, us_dnn, wait_for
 from sensor_msgs.msg import Image
 
-from us_dnn_node.nodes.common.conversions import seconds
+from us_dnn_node.recordings.messages import seconds
 
 WINDOW_S = 20
 

@@ -10,7 +10,7 @@ from harness import Observer, Program, us_dnn, wait_for
 from scanners import HAS_OCTAVE, FrameSender, free_port, octave
 from us_dnn_msgs.msg import ChannelFrame
 
-from us_dnn_node.nodes.common.conversions import seconds
+from us_dnn_node.recordings.messages import seconds
 
 _MATLAB = """
 sender = UsFrameSender('127.0.0.1', {port});

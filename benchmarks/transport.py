@@ -16,8 +16,8 @@ from timing import paper_frame, spread, timings_ms
 from us_dnn_node import Imager
 from us_dnn_node.imaging.settings import ImagerSettings
 from us_dnn_node.launching.pipelines import environment
-from us_dnn_node.nodes.common.conversions import seconds
 from us_dnn_node.recordings.formats.npz import save_frame
+from us_dnn_node.recordings.messages import seconds
 
 COUNT, RATE_HZ = 3000, 100
 

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from us_dnn_msgs.msg import TargetArray
 from viewer_rig import chromium, hang
 
-from us_dnn_node.nodes.common.conversions import seconds
+from us_dnn_node.recordings.messages import seconds
 
 STOPS, SILENCES, WINDOW_S = 30, 5, 10
 _PROBES = """() => {

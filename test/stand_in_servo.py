@@ -24,7 +24,8 @@ from std_msgs.msg import Empty, Float64
 from std_srvs.srv import SetBool
 
 from us_dnn_node.geometry.pose import Pose
-from us_dnn_node.nodes.common.conversions import pose_message, read_twist
+from us_dnn_node.nodes.common.conversions import pose_message
+from us_dnn_node.recordings.messages import read_twist
 
 PERIOD_S = 0.01
 TOP_SPEED_M_S = 0.03

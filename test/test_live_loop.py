@@ -11,7 +11,7 @@ from outside import picmus_errors_m
 from sensor_msgs.msg import Image
 from us_dnn_msgs.msg import ChannelFrame, ImageInfo, ServoStatus, TargetArray
 
-from us_dnn_node.nodes.common.conversions import read_velocity, seconds
+from us_dnn_node.recordings.messages import read_velocity, seconds
 
 BREATHING = us_dnn("demo", "--scenario", "breathing")
 

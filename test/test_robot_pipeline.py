@@ -14,8 +14,8 @@ from us_dnn_msgs.srv import SelectTarget
 
 from us_dnn_node.geometry.pose import Pose
 from us_dnn_node.nodes.common import conversions
-from us_dnn_node.nodes.common.conversions import read_twist, seconds, twist_message
-from us_dnn_node.recordings.messages import frame_to_fields
+from us_dnn_node.nodes.common.conversions import twist_message
+from us_dnn_node.recordings.messages import frame_to_fields, read_pose, read_twist, seconds
 from us_dnn_node.resources import share_directory
 
 SPEED_M_S, LAG_S, TICK_S = 0.03, 0.02, 1 / 60
@@ -147,16 +147,14 @@ class TestRehearsal:
     def test_a_jog_turns_the_probe_about_its_face_and_retract_lifts_it(self, lab):
         jog = lab.observer.publisher(TwistStamped, "us_robot/servo/jog")
         wait_for(lambda: lab.call("manual").success)
-        start = conversions.read_pose(lab.poses[-1])
+        start = read_pose(lab.poses[-1])
 
         def has_turned():
             jog.publish(twist_message(np.array([0, 0, 0, 0, 1.0, 0]), lab.observer.now()))
-            return conversions.read_pose(lab.poses[-1]).rotation[0, 2] > 0.05
+            return read_pose(lab.poses[-1]).rotation[0, 2] > 0.05
 
         wait_for(has_turned, "a tilt")
-        assert conversions.read_pose(lab.poses[-1]).position == pytest.approx(
-            start.position, abs=0.5e-3
-        )
+        assert read_pose(lab.poses[-1]).position == pytest.approx(start.position, abs=0.5e-3)
         assert lab.call("retract").success
         wait_for(lambda: lab.statuses[-1].cause == "retracted")
         assert lab.poses[-1].pose.position.z < start.position[2] - 0.025

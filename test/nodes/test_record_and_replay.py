@@ -22,14 +22,13 @@ from us_dnn_msgs.msg import ChannelFrame, ImageInfo, PlaybackStatus
 from us_dnn_msgs.srv import Seek
 
 from us_dnn_node import Frame
-from us_dnn_node.nodes.common.conversions import seconds
 from us_dnn_node.nodes.recorder import arguments_beside
 from us_dnn_node.nodes.supervisor import start_node
 from us_dnn_node.recordings.bags.ending import run_ending
 from us_dnn_node.recordings.bags.reading import Bag, BagRecording
 from us_dnn_node.recordings.bags.topics import FRAMES
 from us_dnn_node.recordings.bags.writer import BagWriter
-from us_dnn_node.recordings.messages import frame_to_fields
+from us_dnn_node.recordings.messages import frame_to_fields, seconds
 from us_dnn_node.resources import share_directory
 
 

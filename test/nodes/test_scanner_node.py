@@ -11,9 +11,8 @@ from scanners import EXAMPLES, FrameSender, free_port
 from us_dnn_msgs.msg import ChannelFrame
 
 from us_dnn_node import InputError
-from us_dnn_node.nodes.common.conversions import seconds
 from us_dnn_node.nodes.driver.node import DriverSettings
-from us_dnn_node.recordings.messages import frame_from_fields
+from us_dnn_node.recordings.messages import frame_from_fields, seconds
 
 
 def driver(*parameters):

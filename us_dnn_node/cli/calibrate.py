@@ -101,8 +101,8 @@ def _from_bag(path: Path, model: str, pose_topic: str) -> "tuple[Calibration, bo
 
 def _poses(bag: "Bag", topic: str) -> "list[tuple[float, Pose]]":
     """Return the valid poses. A driver may send NaN or zeros until it has reached the robot."""
-    from us_dnn_node.geometry.pose import Pose
     from us_dnn_node.recordings.losses import DamageError
+    from us_dnn_node.recordings.messages import read_pose, seconds
 
     poses, problems = [], []
     for _, entry in bag.find(topic):
@@ -111,15 +111,11 @@ def _poses(bag: "Bag", topic: str) -> "list[tuple[float, Pose]]":
         except DamageError:
             continue  # It is among the bag's losses.
         try:
-            stamp, p, q = message.header.stamp, message.pose.position, message.pose.orientation
+            poses.append((seconds(message.header.stamp), read_pose(message)))
         except AttributeError:
             raise InputError(f"{bag.path}: {topic}: not a geometry_msgs/PoseStamped") from None
-        try:
-            pose = Pose((p.x, p.y, p.z), (q.x, q.y, q.z, q.w))
         except InputError as error:
             problems.append(str(error))
-        else:
-            poses.append((stamp.sec + stamp.nanosec * 1e-9, pose))
     if problems and not poses:
         raise InputError(f"{bag.path}: {topic}: no pose is valid; {problems[0]}")
     if not poses:

@@ -21,9 +21,9 @@ from us_dnn_node.imaging.methods import CLASSICAL
 from us_dnn_node.imaging.model_file import SUFFIX
 from us_dnn_node.imaging.settings import ImagerSettings
 from us_dnn_node.nodes.common.base import LATCHED, BaseNode
-from us_dnn_node.nodes.common.conversions import image_message, info_message, seconds
+from us_dnn_node.nodes.common.conversions import image_message, info_message
 from us_dnn_node.recordings.drops import DropCounter
-from us_dnn_node.recordings.messages import SOURCES, frame_from_fields
+from us_dnn_node.recordings.messages import SOURCES, frame_from_fields, seconds
 from us_dnn_node.recordings.repeats import RepeatDetector, fingerprint
 from us_dnn_node.resources import find
 

@@ -27,7 +27,11 @@ from us_dnn_node.recordings.bags.node_notes import NODES_TOPIC, RECORDER
 from us_dnn_node.recordings.bags.topics import FRAMES, KINDS, decode, encode, our_topic
 from us_dnn_node.recordings.bags.writer import BagWriter
 from us_dnn_node.recordings.drops import DropCounter
-from us_dnn_node.recordings.messages import MAX_MESSAGE_BYTES, serialised_counter, serialised_stamp
+from us_dnn_node.recordings.messages import (
+    MAX_MESSAGE_BYTES,
+    serialised_counter,
+    serialised_stamp_ns,
+)
 from us_dnn_node.recordings.outputs.bag_folder import check_new_folder
 from us_dnn_node.settings import Settings
 
@@ -81,7 +85,7 @@ class RecorderNode(BaseNode[RecorderSettings]):
         self._unheard: set[str] = set()
         self._never_heard = set(self.settings.nodes.replace(",", " ").split())
         self._written = self.offer(Time, "recorder/written")
-        self._stamps = dict.fromkeys(_OF_A_FRAME, (0, 0))
+        self._stamps = dict.fromkeys(_OF_A_FRAME, 0)
         self._expected: list[str] = []
         # A robot's driver is never asked to repeat anything.
         self._inputs = {name: self._subscribe(name, name not in _FROM_OUTSIDE) for name in _TOPICS}
@@ -180,9 +184,9 @@ class RecorderNode(BaseNode[RecorderSettings]):
                 if name == FRAMES:
                     self._drops.note(serialised_counter(data))
                 if name in _OF_A_FRAME:
-                    self._stamps[name] = serialised_stamp(data)
+                    self._stamps[name] = serialised_stamp_ns(data)
         if self._expected and self._written.get_subscription_count():
-            seconds, nanoseconds = min(self._stamps[name] for name in self._expected)
+            seconds, nanoseconds = divmod(min(self._stamps[n] for n in self._expected), 10**9)
             self._written.publish(Time(sec=seconds, nanosec=nanoseconds))
 
     def _arrival_ns(self, name: str, reported_ns: int) -> int:

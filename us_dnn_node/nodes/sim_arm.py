@@ -6,13 +6,8 @@ from geometry_msgs.msg import PoseStamped, TwistStamped, WrenchStamped
 
 from us_dnn_node.geometry.mount import Mount
 from us_dnn_node.nodes.common.base import BaseNode
-from us_dnn_node.nodes.common.conversions import (
-    BASE_FRAME,
-    pose_message,
-    read_twist,
-    seconds,
-    wrench_message,
-)
+from us_dnn_node.nodes.common.conversions import pose_message, wrench_message
+from us_dnn_node.recordings.messages import BASE_FRAME, read_twist, seconds
 from us_dnn_node.simulation.world.arm import Arm, ArmSettings
 from us_dnn_node.simulation.world.scenarios import Skin, find_scenario
 

@@ -1,14 +1,24 @@
-"""Frames to and from the fields of `us_dnn_msgs/ChannelFrame`, without importing ROS."""
+"""Reading messages, without importing ROS.
 
+A live message and one from a bag have the same attributes, so each function here takes either.
+"""
+
+import math
 import struct
 from array import array
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.frame import Acquisition, Frame
+from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.errors import InputError
+from us_dnn_node.geometry.pose import Pose, Vector
 
+PROBE_FRAME = "probe"
+BASE_FRAME = "base"
+GRID_FIELDS = ("height", "width", "origin_x_m", "origin_z_m", "spacing_x_m", "spacing_z_m")
 MAX_MESSAGE_BYTES = 128 << 20
 _MAX_DATA_BYTES = MAX_MESSAGE_BYTES - 1024  # Leaves room for the other fields.
 SOURCES = {1: "live", 2: "simulated", 3: "replayed"}
@@ -58,10 +68,76 @@ def frame_from_fields(message: Any) -> Frame:
     return Frame(samples.reshape(shape), Acquisition(**settings))
 
 
-def serialised_stamp(data: bytes) -> tuple[int, int]:
-    """Return the seconds and nanoseconds of a stamped message in CDR, from its first 12 bytes."""
+def source_name(source: int) -> str:
+    """Return a `source` field in words."""
+    return SOURCES.get(source, "of unknown origin")
+
+
+def seconds(stamp: Any) -> float:
+    """Return a stamp in seconds."""
+    return float(stamp.sec + stamp.nanosec * 1e-9)
+
+
+def nanoseconds(stamp: Any) -> int:
+    """Return a stamp in nanoseconds, which unlike seconds can be compared exactly."""
+    return int(stamp.sec * 10**9 + stamp.nanosec)
+
+
+def read_pose(message: Any) -> Pose:
+    """Return the pose in a `PoseStamped`."""
+    p, q = message.pose.position, message.pose.orientation
+    return Pose((p.x, p.y, p.z), (q.x, q.y, q.z, q.w))
+
+
+def read_twist(message: Any, frame: str = PROBE_FRAME) -> Vector:
+    """Return the linear and angular velocity of a `TwistStamped`, which must be in that frame."""
+    if message.header.frame_id != frame:
+        raise InputError(f"header.frame_id: {message.header.frame_id!r}, not {frame!r}")
+    return _finite("twist", message.twist.linear, message.twist.angular)
+
+
+def read_velocity(message: Any) -> Vector:
+    """Return the linear velocity of a twist in the probe frame."""
+    return read_twist(message)[:3]
+
+
+def read_force(message: Any) -> Vector:
+    """Return the force of a `WrenchStamped`."""
+    return _finite("wrench.force", message.wrench.force)
+
+
+def _finite(name: str, *parts: Any) -> Vector:
+    values = [value for part in parts for value in (part.x, part.y, part.z)]
+    if not math.isfinite(math.hypot(*values)):
+        raise InputError(f"{name}: not finite")
+    return np.array(values)
+
+
+def read_grid(info: Any) -> Grid:
+    """Return the grid in an `ImageInfo`."""
+    for name in GRID_FIELDS:
+        value = getattr(info, name)
+        if not math.isfinite(value) or (value <= 0 and not name.startswith("origin")):
+            raise InputError(f"{name}: {value} in us/image_info")
+    return Grid(*(getattr(info, name) for name in GRID_FIELDS))
+
+
+def read_image(message: Any, grid: Grid) -> NDArray[np.uint8]:
+    """Return a view of a mono8 `Image` that lies on `grid`."""
+    if message.encoding != "mono8":
+        raise InputError(f"encoding: {message.encoding!r}, not 'mono8'")
+    if (message.height, message.width) != grid.shape:
+        raise InputError("height, width: the image and its us/image_info differ")
+    if message.step < message.width or len(message.data) != message.height * message.step:
+        raise InputError("data, step: the bytes do not fill height x width")
+    return np.frombuffer(message.data, np.uint8).reshape(message.height, -1)[:, : message.width]
+
+
+def serialised_stamp_ns(data: bytes) -> int:
+    """Return the stamp of a serialised message from its first 12 bytes, without decoding it."""
     head = data[:12].ljust(12, b"\0")
-    return struct.unpack_from("<iI" if head[1] else ">iI", head, 4)
+    whole_s, rest_ns = struct.unpack_from("<iI" if head[1] else ">iI", head, 4)
+    return int(whole_s * 10**9 + rest_ns)
 
 
 def serialised_counter(data: bytes) -> int:

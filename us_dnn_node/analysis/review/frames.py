@@ -17,7 +17,7 @@ from us_dnn_node.imaging.blobs import find_blobs
 from us_dnn_node.imaging.imager import Imager
 from us_dnn_node.progress import progress
 from us_dnn_node.recordings.bags.topics import FRAMES
-from us_dnn_node.recordings.messages import frame_from_fields, serialised_stamp
+from us_dnn_node.recordings.messages import frame_from_fields, serialised_stamp_ns
 
 LATENCIES = {FRAMES: "frame_latency_ms", MASK: "mask_latency_ms", TARGETS: "targets_latency_ms"}
 RECORDED = "recorded"
@@ -47,8 +47,7 @@ def _as_recorded(
     reader: Reader, group: FrameGroup, with_frame: bool
 ) -> tuple[Measures, Frame | None]:
     """Return what a frame's messages say, and the raw frame if it is wanted and can be read."""
-    seconds, nanoseconds = serialised_stamp(next(iter(group.values())).head)
-    stamp_ns = seconds * 10**9 + nanoseconds
+    stamp_ns = serialised_stamp_ns(next(iter(group.values())).head)
     row = {"time_s": reader.frame_time_s(group), "stamp_s": stamp_ns / 1e9}
     row |= {"has_frame": 0, "imaged": 0}
     frame = None

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.grid import Grid
-from us_dnn_node.errors import InputError
+from us_dnn_node.errors import InputError, naming
 from us_dnn_node.recordings.bags.reading import Bag
 from us_dnn_node.recordings.bags.storage import DamageError, Entry, reading
 from us_dnn_node.recordings.bags.topics import FRAMES
+from us_dnn_node.recordings.messages import read_grid, read_image
 
 INFO = "us/image_info"
 IMAGE = "us/image"
@@ -38,15 +39,9 @@ class FrameGroup(dict[str, Entry]):
         if name not in self or INFO not in self:
             return None
         info, image = self.message(INFO), self.message(name)
-        place_m = info.origin_x_m, info.origin_z_m, info.spacing_x_m, info.spacing_z_m
-        grid = Grid(info.height, info.width, *place_m)
-        if not np.isfinite(place_m).all() or min(*place_m[2:], *grid.shape) <= 0:
-            raise InputError(f"{INFO}: its size, spacing or origin is unusable")
-        if image.encoding != "mono8" or (image.height, image.width) != grid.shape:
-            raise InputError(f"{name}: not mono8 of the size in {INFO}")
-        if image.step < grid.columns or image.data.size != grid.rows * image.step:
-            raise InputError(f"{name}: its data do not match its size")
-        return image.data.reshape(grid.rows, image.step)[:, : grid.columns], grid
+        grid = read_grid(info)
+        with naming(name):
+            return read_image(image, grid), grid
 
 
 class Reader:

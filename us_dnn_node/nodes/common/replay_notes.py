@@ -7,15 +7,11 @@ from builtin_interfaces.msg import Time
 from std_msgs.msg import String
 
 from us_dnn_node.nodes.common.base import BaseNode, take_waiting
+from us_dnn_node.recordings.messages import nanoseconds
 from us_dnn_node.recordings.replay.frame_note import NOTES, FrameNote
 
 # A slow model's result comes about a second after its frame, and the notes of later ones.
 _NOTES_KEPT = 200
-
-
-def nanoseconds(stamp: Time) -> int:
-    """Return a stamp as a note gives it."""
-    return int(stamp.sec * 10**9 + stamp.nanosec)
 
 
 class Notes:

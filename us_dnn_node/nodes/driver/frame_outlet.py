@@ -8,8 +8,7 @@ from us_dnn_msgs.msg import ChannelFrame
 
 from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.nodes.common.base import BaseNode
-from us_dnn_node.nodes.common.conversions import PROBE_FRAME
-from us_dnn_node.recordings.messages import frame_to_fields
+from us_dnn_node.recordings.messages import PROBE_FRAME, frame_to_fields
 
 
 class FrameOutlet:

@@ -18,12 +18,11 @@ from us_dnn_msgs.srv import Seek
 from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.errors import InputError, naming
 from us_dnn_node.nodes.common.base import BaseNode
-from us_dnn_node.nodes.common.replay_notes import nanoseconds
 from us_dnn_node.nodes.driver.frame_outlet import FrameOutlet
 from us_dnn_node.nodes.driver.replay_model import ReplayModel
 from us_dnn_node.recordings.bags.reading import BagRecording
 from us_dnn_node.recordings.files import open_recording
-from us_dnn_node.recordings.messages import frame_to_fields
+from us_dnn_node.recordings.messages import frame_to_fields, nanoseconds
 from us_dnn_node.recordings.options import ReadOptions
 from us_dnn_node.recordings.replay.frame_note import NOTES, FrameNote
 from us_dnn_node.recordings.replay.live_run import LiveRun

@@ -16,8 +16,9 @@ from us_dnn_node.acoustics.probe import load_probe
 from us_dnn_node.errors import InputError
 from us_dnn_node.geometry.pose import Pose
 from us_dnn_node.nodes.common.base import BaseNode
-from us_dnn_node.nodes.common.conversions import BASE_FRAME, PROBE_FRAME, point, read_pose, seconds
+from us_dnn_node.nodes.common.conversions import point
 from us_dnn_node.nodes.driver.frame_outlet import FrameOutlet
+from us_dnn_node.recordings.messages import BASE_FRAME, PROBE_FRAME, read_pose, seconds
 from us_dnn_node.settings import Settings
 from us_dnn_node.simulation.world.scenarios import DEPTH_M, SCENARIOS, find_scenario
 

@@ -29,6 +29,16 @@ from us_dnn_node.nodes.guard.robot_link import (
     second_publisher,
 )
 from us_dnn_node.nodes.guard.robot_profile import load_profile
+from us_dnn_node.recordings.messages import (
+    BASE_FRAME,
+    PROBE_FRAME,
+    read_force,
+    read_pose,
+    read_twist,
+    read_velocity,
+    seconds,
+    source_name,
+)
 
 _FIXED = {"rate_hz", "source", "rehearsal", "start_armed", "robot", "calibration"}
 _FIXED |= {"hold_to_run", "force_sensor", "gravity_m_s2"}
@@ -46,14 +56,14 @@ class GuardNode(BaseNode[GuardSettings]):
     def __init__(self) -> None:
         super().__init__("guard", GuardSettings, set(GuardSettings.model_fields) - _FIXED)
         self._robot: RobotLink | None = None
-        self._axes: dict[str, Axes] = {conversions.PROBE_FRAME: "probe"}
+        self._axes: dict[str, Axes] = {PROBE_FRAME: "probe"}
         if self.settings.robot:
             profile = load_profile(self.settings.robot)
             self._axes |= dict.fromkeys(profile.wrench_frames, "flange")
             self._robot = RobotLink(self, profile)
         path = self.settings.calibration
         self._guard = Guard(self.settings, load_mount(path) if path else None)
-        self._base_frame = conversions.BASE_FRAME
+        self._base_frame = BASE_FRAME
         self._rival: Problem | None = None
         self._status: Status | None = None
         self._status_s = self._longest_tick_s = 0.0
@@ -99,20 +109,20 @@ class GuardNode(BaseNode[GuardSettings]):
             self.create_service(Trigger, f"servo/{name}", partial(self._on_call, done, action))
 
     def _arrival(self, header: Header) -> Arrival:
-        return Arrival(conversions.seconds(header.stamp), self.now_s(), time.monotonic())
+        return Arrival(seconds(header.stamp), self.now_s(), time.monotonic())
 
     def _on_signal(self, take: Callable[[Arrival], object], header: Header) -> None:
         take(self._arrival(header))
 
     def _on_request(self, message: TwistStamped) -> None:
-        velocity_m_s = conversions.read_velocity(message)
+        velocity_m_s = read_velocity(message)
         self._guard.inputs.on_request(velocity_m_s, self._arrival(message.header))
 
     def _on_jog(self, message: TwistStamped) -> None:
-        self._guard.inputs.on_jog(conversions.read_twist(message), self._arrival(message.header))
+        self._guard.inputs.on_jog(read_twist(message), self._arrival(message.header))
 
     def _on_pose(self, message: PoseStamped) -> None:
-        self._guard.inputs.on_pose(conversions.read_pose(message), self._arrival(message.header))
+        self._guard.inputs.on_pose(read_pose(message), self._arrival(message.header))
         self._base_frame = message.header.frame_id
 
     def _on_wrench(self, message: WrenchStamped) -> None:
@@ -120,13 +130,13 @@ class GuardNode(BaseNode[GuardSettings]):
         frame = message.header.frame_id
         if not frame or frame not in known:
             raise InputError(f"header.frame_id: {frame!r} is not one of {', '.join(known)}")
-        force_n = conversions.read_force(message)
+        force_n = read_force(message)
         self._guard.inputs.on_wrench(force_n, known[frame], self._arrival(message.header))
 
     def _on_targets(self, message: TargetArray) -> None:
         selected = next((target for target in message.targets if target.selected), None)
         self._guard.on_targets(
-            conversions.source_name(message.source),
+            source_name(message.source),
             self._arrival(message.header),
             (selected.id, selected.centroid.x) if selected else None,
             chosen=selected is not None and selected.chosen,

@@ -16,6 +16,7 @@ from us_dnn_node.nodes.common.base import BaseNode
 from us_dnn_node.nodes.common.matching import listen_together
 from us_dnn_node.nodes.servo.replay_targets import LiveTargets
 from us_dnn_node.nodes.servo.rviz import Rviz
+from us_dnn_node.recordings.messages import BASE_FRAME, read_grid, read_image, read_pose, seconds
 from us_dnn_node.servo.control import Servo, ServoSettings
 
 _LEAST_GAP_S = 0.008  # A robot may report its pose 500 times a second.
@@ -32,7 +33,7 @@ class ServoNode(BaseNode[ServoSettings]):
         super().__init__("servo", ServoSettings, set(ServoSettings.model_fields) - {"calibration"})
         path = self.settings.calibration
         self._servo = Servo(self.settings, load_mount(path) if path else None)
-        self._rviz, self._base_frame = Rviz(self), conversions.BASE_FRAME
+        self._rviz, self._base_frame = Rviz(self), BASE_FRAME
         self._as_live = LiveTargets(self)
         self._answered_s, self._replayed_s = -math.inf, 0.0
         self._last_info = ImageInfo()
@@ -46,12 +47,12 @@ class ServoNode(BaseNode[ServoSettings]):
     def _on_pose(self, message: PoseStamped) -> None:
         if (arrived_s := time.monotonic()) - self._answered_s < _LEAST_GAP_S:
             return
-        pose = self._servo.mount.probe_pose(conversions.read_pose(message))
-        stamp_s, now = conversions.seconds(message.header.stamp), self.get_clock().now().to_msg()
-        if abs(stamp_s - conversions.seconds(now)) < _WILD_STAMP_S:
+        pose = self._servo.mount.probe_pose(read_pose(message))
+        stamp_s, now = seconds(message.header.stamp), self.get_clock().now().to_msg()
+        if abs(stamp_s - seconds(now)) < _WILD_STAMP_S:
             self._servo.poses.add(stamp_s, pose)
         self._answered_s, self._base_frame = arrived_s, message.header.frame_id
-        velocity_m_s = self._servo.velocity_m_s(conversions.seconds(now))
+        velocity_m_s = self._servo.velocity_m_s(seconds(now))
         self._requests.publish(conversions.twist_message(velocity_m_s, now))
         self._rviz.show_pose(pose, message.header)
 
@@ -66,14 +67,14 @@ class ServoNode(BaseNode[ServoSettings]):
         return response
 
     def _on_mask(self, mask: Image, info: ImageInfo) -> None:
-        grid = conversions.read_grid(info)
-        blobs = find_blobs(conversions.read_image(mask, grid), grid)
+        grid = read_grid(info)
+        blobs = find_blobs(read_image(mask, grid), grid)
         tracker, last, self._last_info = self._servo.tracker, self._last_info, info
         # A recording has looped, the scanner has restarted or thawed, or the model has changed.
         is_thawed = last.frozen and not info.frozen and info.source != ChannelFrame.SOURCE_REPLAYED
         if info.counter < last.counter or is_thawed or info.model != last.model:
             tracker.restart()
-        stamp_s = conversions.seconds(mask.header.stamp)
+        stamp_s = seconds(mask.header.stamp)
         if info.source == ChannelFrame.SOURCE_REPLAYED:
             self._replayed_s += max(info.counter - last.counter, 1) * _REPLAYED_FRAME_S
             stamp_s = self._replayed_s

@@ -13,6 +13,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 from us_dnn_node.geometry.pose import Pose
 from us_dnn_node.nodes.common import conversions
 from us_dnn_node.nodes.common.base import BaseNode
+from us_dnn_node.recordings.messages import PROBE_FRAME
 
 _SELECTED = ColorRGBA(r=0.2, g=0.9, b=0.4, a=0.9)
 _OTHER = ColorRGBA(r=1.0, g=0.7, b=0.2, a=0.6)
@@ -38,7 +39,7 @@ class Rviz:
             message.header = header
             self._poses.publish(message)
         if self._tf and header.frame_id and self._tf.pub_tf.get_subscription_count():
-            link = TransformStamped(header=header, child_frame_id=conversions.PROBE_FRAME)
+            link = TransformStamped(header=header, child_frame_id=PROBE_FRAME)
             p, q = link.transform.translation, link.transform.rotation
             p.x, p.y, p.z = map(float, pose.position_m)
             q.x, q.y, q.z, q.w = map(float, pose.quaternion_xyzw)

@@ -10,10 +10,10 @@ from sensor_msgs.msg import Image
 from us_dnn_msgs.msg import ImageInfo, PlaybackStatus, ServoStatus, TargetArray
 from visualization_msgs.msg import MarkerArray
 
-from us_dnn_node.nodes.common import conversions
 from us_dnn_node.nodes.common.base import BaseNode
 from us_dnn_node.nodes.common.matching import listen_together
 from us_dnn_node.nodes.common.replay_notes import Notes
+from us_dnn_node.recordings.messages import read_grid, read_image, read_twist, seconds, source_name
 from us_dnn_node.viewer.view import Marker, Picture, View
 
 _REPORT_LASTS_S = 2.5
@@ -58,13 +58,13 @@ class Feed:
         node.listen(DiagnosticArray, "/diagnostics", self._on_diagnostics, depth=10)
 
     def _on_picture(self, bmode: Image, image: Image, mask: Image, info: ImageInfo) -> None:
-        grid, stamp_s = conversions.read_grid(info), conversions.seconds(info.header.stamp)
+        grid, stamp_s = read_grid(info), seconds(info.header.stamp)
         picture = Picture(
-            conversions.read_image(bmode, grid),
-            conversions.read_image(image, grid),
-            conversions.read_image(mask, grid),
+            read_image(bmode, grid),
+            read_image(image, grid),
+            read_image(mask, grid),
             grid,
-            conversions.source_name(info.source),
+            source_name(info.source),
             stamp_s,
             latency_s=self._node.now_s() - stamp_s,
             repeats=info.frozen,
@@ -82,14 +82,14 @@ class Feed:
             Marker(t.id, t.centroid.x, t.centroid.z, t.area_m2, t.selected, t.cut)
             for t in message.targets
         ]
-        self._view.show_markers(markers, conversions.seconds(message.header.stamp))
+        self._view.show_markers(markers, seconds(message.header.stamp))
         self._on_news()
 
     def _on_status(self, message: ServoStatus) -> None:
         self._view.show("status", _fields(message, *_STATUS), _STEADY_LASTS_S)
 
     def _on_twist(self, message: TwistStamped) -> None:
-        self._view.show("twist", conversions.read_twist(message).tolist())
+        self._view.show("twist", read_twist(message).tolist())
 
     def _on_wrench(self, message: WrenchStamped) -> None:
         self._view.show("force_n", -message.wrench.force.z, _FORCE_LASTS_S)

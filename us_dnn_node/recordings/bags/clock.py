@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from us_dnn_node.recordings.bags.storage import Entry
-from us_dnn_node.recordings.messages import serialised_stamp
+from us_dnn_node.recordings.messages import serialised_stamp_ns
 
 _USUAL_PERIOD_S = 1 / 30  # Stands in where no two stamps rise.
 
@@ -24,8 +24,7 @@ def frame_times_s(stamps_s: ArrayLike) -> NDArray[np.float64]:
 
 def stamp_s(entry: Entry) -> float:
     """Return a message's stamp, or its receive time if the stamp is zero."""
-    seconds, nanoseconds = serialised_stamp(entry.head)
-    return seconds + nanoseconds * 1e-9 or entry.time_ns / 1e9
+    return (serialised_stamp_ns(entry.head) or entry.time_ns) / 10**9
 
 
 class BagClock:

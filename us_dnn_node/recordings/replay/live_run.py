@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from us_dnn_node.errors import InputError
 from us_dnn_node.recordings.bags.reading import Bag
 from us_dnn_node.recordings.bags.storage import Entry
-from us_dnn_node.recordings.messages import serialised_stamp
+from us_dnn_node.recordings.messages import serialised_stamp_ns
 from us_dnn_node.recordings.replay.frame_note import LiveModel, LiveTarget
 from us_dnn_node.storage import user_path
 
@@ -56,9 +56,9 @@ class LiveRun:
             for name, entry in bag.find(_INFO, _TARGETS):
                 found[name].append(entry)
         self._arrivals_ns = [entry.time_ns for entry in bag.frame_entries]
-        self._indices: dict[tuple[int, int], list[int]] = defaultdict(list)
+        self._indices: dict[int, list[int]] = defaultdict(list)
         for index, entry in enumerate(bag.frame_entries):
-            self._indices[serialised_stamp(entry.head)].append(index)
+            self._indices[serialised_stamp_ns(entry.head)].append(index)
         self._infos = self._by_frame(found[_INFO])
         self._targets = self._by_frame(found[_TARGETS])
         self._with_targets = sorted(self._targets)
@@ -103,7 +103,7 @@ class LiveRun:
         """Give each result to the frame with its stamp; of several, the one nearest in time."""
         by_frame = {}
         for result in results:
-            indices = self._indices.get(serialised_stamp(result.head), [])
+            indices = self._indices.get(serialised_stamp_ns(result.head), [])
             after = bisect(indices, result.time_ns, key=self._arrivals_ns.__getitem__)
             neighbours = indices[max(after - 1, 0) : after + 1]
             gaps = [(abs(self._arrivals_ns[i] - result.time_ns), i) for i in neighbours]
