@@ -101,7 +101,7 @@ def _request(
         import onnxscript  # noqa: F401  # The export needs it: fail now, not after training.
         import torch
 
-        from us_dnn_node.imaging.networks.torch_runtime import check_device
+        from us_dnn_node.imaging.torch_runtime import check_device
         from us_dnn_node.training.request import Request
 
     values: dict[str, Any] = {} if steps is None else {"steps": steps}

@@ -9,7 +9,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.grid import Grid
-from us_dnn_node.imaging.inputs import UNLIT_LOGIT
+from us_dnn_node.imaging.fast.inputs import UNLIT_LOGIT
 
 _MAX_RMS_LOGIT = 3.0
 _LEAST_OVERLAP = 0.75  # A lone arc fits a circle that may lie anywhere but on the region.

@@ -73,5 +73,5 @@ def _load(name_or_path: str | Path, settings: ImagerSettings) -> Method:
         return Network(model.info, onnx_runtime(model, settings.threads), name)
     with needing_torch("device: cuda"):
         from us_dnn_node.imaging.networks.building import trained_network
-        from us_dnn_node.imaging.networks.torch_runtime import torch_runtime
+        from us_dnn_node.imaging.torch_runtime import torch_runtime
     return Network(model.info, torch_runtime(trained_network(model), settings.device), name)

@@ -9,12 +9,12 @@ import numpy as np
 from us_dnn_node.acoustics.delays import DelayTable
 from us_dnn_node.acoustics.frame import Acquisition, Frame, Geometry
 from us_dnn_node.acoustics.grid import Grid
-from us_dnn_node.imaging import classical
-from us_dnn_node.imaging.inputs import context_maps, padded
+from us_dnn_node.imaging.fast.inputs import context_maps, padded
 from us_dnn_node.imaging.masks import cleared, decide_mask, where_recorded
 from us_dnn_node.imaging.model_file import ModelInfo
 from us_dnn_node.imaging.operating_range import OperatingRange
-from us_dnn_node.imaging.paper_inputs import PaperInputs, as_batch, delay_and_sum
+from us_dnn_node.imaging.papers import classical
+from us_dnn_node.imaging.papers.inputs import PaperInputs, as_batch, delay_and_sum
 from us_dnn_node.imaging.result import Result
 from us_dnn_node.imaging.runtimes import Runtime
 from us_dnn_node.imaging.suitability import check_suits

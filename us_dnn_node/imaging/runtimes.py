@@ -13,9 +13,9 @@ from us_dnn_node.acoustics.delays import DelayTable
 from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.acoustics.front_end import FrontEnd
 from us_dnn_node.errors import InputError
-from us_dnn_node.imaging.inputs import padded
+from us_dnn_node.imaging.fast.inputs import padded
+from us_dnn_node.imaging.fast.tuned_features import tuned_features
 from us_dnn_node.imaging.model_file import Model
-from us_dnn_node.imaging.tuned_features import tuned_features
 
 Floats = NDArray[np.float32]
 

@@ -9,12 +9,12 @@ import torch
 from torch import nn
 
 from us_dnn_node.acoustics.frame import Frame
-from us_dnn_node.imaging.inputs import FEATURES
+from us_dnn_node.imaging.fast.inputs import FEATURES
+from us_dnn_node.imaging.fast.network import FastNetwork
 from us_dnn_node.imaging.methods import Network
 from us_dnn_node.imaging.model_file import Model, ModelInfo
-from us_dnn_node.imaging.networks.fast import FastNetwork
-from us_dnn_node.imaging.networks.torch_runtime import torch_runtime
 from us_dnn_node.imaging.runtimes import Floats, Runtime, onnx_runtime
+from us_dnn_node.imaging.torch_runtime import torch_runtime
 
 _TOLERANCE = 5e-3
 

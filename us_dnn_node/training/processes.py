@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import distributed
 
-from us_dnn_node.imaging.networks.torch_runtime import check_device
+from us_dnn_node.imaging.torch_runtime import check_device
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader
 
 from us_dnn_node.errors import InputError
+from us_dnn_node.imaging.fast.network import FastNetwork
 from us_dnn_node.imaging.model_file import Model
 from us_dnn_node.imaging.networks.building import new_network, trained_network
-from us_dnn_node.imaging.networks.fast import FastNetwork
 from us_dnn_node.training.data.batches import Batch, Steps
 from us_dnn_node.training.losses import loss_of
 from us_dnn_node.training.processes import Processes

@@ -10,14 +10,14 @@ from us_dnn_node.analysis.measures.scores import Row, score_frame, summarise
 from us_dnn_node.imaging.imager import Imager
 from us_dnn_node.imaging.methods import Network
 from us_dnn_node.imaging.model_file import ModelInfo
-from us_dnn_node.imaging.networks.torch_runtime import torch_runtime
 from us_dnn_node.imaging.operating_range import OperatingRange
 from us_dnn_node.imaging.runtimes import tuned_powers
+from us_dnn_node.imaging.torch_runtime import torch_runtime
 from us_dnn_node.recordings.formats.npz import NpzRecording
 from us_dnn_node.recordings.labels import FrameId, Labelled
 from us_dnn_node.training.data.batches import Batches
-from us_dnn_node.training.fast_batches import FastBatches
-from us_dnn_node.training.paper_batches import PaperBatches
+from us_dnn_node.training.fast.batches import FastBatches
+from us_dnn_node.training.papers.batches import PaperBatches
 from us_dnn_node.training.recipe import Recipe
 from us_dnn_node.training.trainer import Trainer
 

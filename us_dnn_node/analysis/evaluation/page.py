@@ -17,7 +17,7 @@ from us_dnn_node.analysis.measures.scores import DETECTED_DICE, ENHANCED, ByMode
 from us_dnn_node.analysis.pages import Case, Picture
 from us_dnn_node.imaging.bmode import log_compress
 from us_dnn_node.imaging.methods import Network
-from us_dnn_node.imaging.paper_inputs import PaperInputs
+from us_dnn_node.imaging.papers.inputs import PaperInputs
 from us_dnn_node.imaging.result import Result
 from us_dnn_node.recordings.labels import Labelled
 

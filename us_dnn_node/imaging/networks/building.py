@@ -4,9 +4,9 @@ import torch
 from torch import nn
 
 from us_dnn_node.imaging.architectures import Architecture
+from us_dnn_node.imaging.fast.network import FastNetwork
 from us_dnn_node.imaging.model_file import Model
-from us_dnn_node.imaging.networks.fast import FastNetwork
-from us_dnn_node.imaging.networks.papers import Raw2Image, VggUNet
+from us_dnn_node.imaging.papers.networks import Raw2Image, VggUNet
 
 
 def new_network(shape: Architecture) -> nn.Module:

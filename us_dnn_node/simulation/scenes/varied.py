@@ -13,7 +13,7 @@ from us_dnn_node.acoustics.frame import Acquisition, Frame
 from us_dnn_node.acoustics.front_end import FrontEnd
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.acoustics.probe import Probe
-from us_dnn_node.imaging.inputs import context_maps
+from us_dnn_node.imaging.fast.inputs import context_maps
 from us_dnn_node.imaging.masks import MIN_AREA_M2
 from us_dnn_node.imaging.operating_range import OperatingRange
 from us_dnn_node.simulation import faults

@@ -7,7 +7,7 @@ from numba import float32, int32, njit
 from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.apertures import Power
-from us_dnn_node.imaging.inputs import (
+from us_dnn_node.imaging.fast.inputs import (
     BLANK,
     FEATURES,
     FLOOR,

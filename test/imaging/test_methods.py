@@ -17,8 +17,8 @@ from us_dnn_node.acoustics.fixed_apertures import FixedApertures
 from us_dnn_node.acoustics.front_end import FrontEnd
 from us_dnn_node.analysis.measures import metrics
 from us_dnn_node.cli.app import app
-from us_dnn_node.imaging.classical import threshold
-from us_dnn_node.imaging.paper_inputs import PaperInputs
+from us_dnn_node.imaging.papers.classical import threshold
+from us_dnn_node.imaging.papers.inputs import PaperInputs
 from us_dnn_node.recordings.formats.npz import save_frame
 from us_dnn_node.recordings.messages import frame_to_fields
 from us_dnn_node.simulation.echoes import Scatterers
@@ -116,7 +116,7 @@ def test_blank_samples_are_never_marked(model, scene, blank):
 
 
 def test_only_fast_networks_are_fit_to_steer(imager):
-    own = Imager(Path(__file__).with_name("fixtures") / "models/fast-1.safetensors")
+    own = Imager(Path(__file__).parents[1] / "fixtures" / "models/fast-1.safetensors")
     assert imager.method.fit_to_steer
     assert own.method.fit_to_steer
     assert not any(Imager(model).method.fit_to_steer for model in [*MASKING, "das", "raw2image"])

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from us_dnn_node.imaging.inputs import FEATURES, LIVE, UNLIT_LOGIT
-from us_dnn_node.imaging.networks.features import Features
-from us_dnn_node.imaging.networks.unet import convolution
+from us_dnn_node.imaging.fast.features import Features
+from us_dnn_node.imaging.fast.inputs import FEATURES, LIVE, UNLIT_LOGIT
+from us_dnn_node.imaging.layers import convolution
 
 
 class UNet(nn.Module):

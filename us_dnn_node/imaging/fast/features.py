@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from us_dnn_node.acoustics.apertures import Power
-from us_dnn_node.imaging.inputs import BLANK, FLOOR, GREY_PER_NEPER, LEVEL_LIMIT, SMOOTHING
+from us_dnn_node.imaging.fast.inputs import BLANK, FLOOR, GREY_PER_NEPER, LEVEL_LIMIT, SMOOTHING
 
 
 class Features(nn.Module):

@@ -5,7 +5,7 @@ import pytest
 
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.analysis.measures.metrics import dice
-from us_dnn_node.imaging.inputs import UNLIT_LOGIT
+from us_dnn_node.imaging.fast.inputs import UNLIT_LOGIT
 from us_dnn_node.imaging.masks import cleared, decide_mask
 
 GRID = Grid(160, 100, 0.0, 0.0, 0.3e-3, 0.2e-3)

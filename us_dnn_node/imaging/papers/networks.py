@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from us_dnn_node.imaging.networks.unet import Decoder, Encoder, convolution, level
+from us_dnn_node.imaging.layers import Decoder, Encoder, convolution, level
 
 _LEAK, _DROPOUT = 0.3, 0.1
 _TISSUE_LOGIT = -3.0

@@ -14,7 +14,7 @@ from us_dnn_node.acoustics.frame import Frame, Geometry
 from us_dnn_node.acoustics.front_end import FrontEnd
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.imaging.operating_range import OperatingRange
-from us_dnn_node.imaging.paper_inputs import Floats, PaperInputs, as_batch
+from us_dnn_node.imaging.papers.inputs import Floats, PaperInputs, as_batch
 from us_dnn_node.recordings.formats.npz import NpzRecording
 from us_dnn_node.recordings.labels import FrameId, Labelled
 from us_dnn_node.training.data.batches import Batch

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from us_dnn_node.acoustics.delays import DelayTable
 from us_dnn_node.acoustics.front_end import FrontEnd
-from us_dnn_node.imaging.inputs import FEATURES, LIVE, context_maps
-from us_dnn_node.imaging.networks.features import Features
+from us_dnn_node.imaging.fast.features import Features
+from us_dnn_node.imaging.fast.inputs import FEATURES, LIVE, context_maps
 from us_dnn_node.imaging.operating_range import OperatingRange
 from us_dnn_node.progress import progress
 from us_dnn_node.recordings.formats.npz import NpzRecording

@@ -11,7 +11,7 @@ from us_dnn_node.acoustics.delays import DelayTable
 from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.acoustics.reference import ReferenceFrontEnd
 from us_dnn_node.errors import InputError
-from us_dnn_node.imaging.inputs import SIZE_MULTIPLE
+from us_dnn_node.imaging.fast.inputs import SIZE_MULTIPLE
 from us_dnn_node.imaging.runtimes import Floats, Runtime
 
 

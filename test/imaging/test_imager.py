@@ -17,13 +17,13 @@ from phantoms import CYST_M, centres_m, cyst_frame, probe_like, table_for
 from us_dnn_node import Frame, Imager, InputError, open_recording
 from us_dnn_node.analysis.measures.metrics import dice
 from us_dnn_node.imaging.architectures import TRAITS
-from us_dnn_node.imaging.inputs import context_maps, padded
+from us_dnn_node.imaging.fast.features import Features
+from us_dnn_node.imaging.fast.inputs import context_maps, padded
+from us_dnn_node.imaging.fast.tuned_features import tuned_features
 from us_dnn_node.imaging.model_file import Model
 from us_dnn_node.imaging.networks.building import trained_network
-from us_dnn_node.imaging.networks.features import Features
-from us_dnn_node.imaging.networks.torch_runtime import torch_runtime
 from us_dnn_node.imaging.runtimes import onnx_runtime
-from us_dnn_node.imaging.tuned_features import tuned_features
+from us_dnn_node.imaging.torch_runtime import torch_runtime
 from us_dnn_node.training.export import check_equal
 
 
@@ -126,7 +126,9 @@ def test_threads_change_no_result_and_survive_a_fork(frame):
 
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_model_of_an_earlier_format_still_runs_and_trains(frame, version):
-    model = Model.load(Path(__file__).with_name("fixtures") / f"models/fast-{version}.safetensors")
+    model = Model.load(
+        Path(__file__).parents[1] / "fixtures" / f"models/fast-{version}.safetensors"
+    )
     assert model.info.format_version == version
     check_equal(model, trained_network(model), frame)
 
@@ -137,7 +139,7 @@ def test_the_shipped_models_have_a_checksum(name):
 
 
 def test_a_flipped_bit_anywhere_in_a_model_is_noticed(tmp_path):
-    small = Model.load(Path(__file__).with_name("fixtures") / "models/fast-2.safetensors")
+    small = Model.load(Path(__file__).parents[1] / "fixtures" / "models/fast-2.safetensors")
     model = replace(small, info=small.info.model_copy(update={"format_version": 3}))
     model.save(path := tmp_path / os.fsdecode(b"caf\xe9.safetensors"))
     assert Model.load(path).graph == model.graph

@@ -1,0 +1,1 @@
+"""What the `fast` network learns from."""

@@ -1,0 +1,1 @@
+"""What the papers' networks learn from."""
