@@ -12,7 +12,7 @@ from us_dnn_node.recordings.drops import DropCounter
 from us_dnn_node.recordings.messages import frame_from_fields, frame_to_fields
 
 DATA = np.random.default_rng(0).integers(-99, 99, (3, 200, 64)).astype(np.int16)
-FIXTURES = Path(__file__).parent / "fixtures/files"
+FIXTURES = Path(__file__).parents[1] / "fixtures/files"
 SETTINGS = {"fs": 20e6, "fc": 5e6, "pitch": 3e-4}
 
 
