@@ -126,7 +126,7 @@ class DnnNode(BaseNode[DnnSettings]):
         self._geometry = frame.geometry
         result = self._imager(frame)
         self._notes = result.notes or self._notes
-        info = info_message(result.grid, message)
+        info = info_message(result, message)
         info.model, info.frozen = self.settings.model, frozen
         info.unfit_to_steer = not self._imager.method.fit_to_steer
         self._info.publish(info)

@@ -6,21 +6,30 @@ A live message and one from a bag have the same attributes, so each function her
 import math
 import struct
 from array import array
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from us_dnn_node.acoustics.frame import Acquisition, Frame
+from us_dnn_node.acoustics.frame import MAX_WAVES, Acquisition, Frame, Geometry
 from us_dnn_node.acoustics.grid import Grid
-from us_dnn_node.errors import InputError
+from us_dnn_node.acoustics.waves import Wave
+from us_dnn_node.errors import InputError, naming
 from us_dnn_node.geometry.pose import Pose, Vector
+
+if TYPE_CHECKING:
+    from us_dnn_node.imaging.blobs import Blob
 
 PROBE_FRAME = "probe"
 BASE_FRAME = "base"
 GRID_FIELDS = ("height", "width", "origin_x_m", "origin_z_m", "spacing_x_m", "spacing_z_m")
+REGION_FIELDS = ("x_m", "z_m", "area_m2", "kind", "confidence", "marked")
 MAX_MESSAGE_BYTES = 128 << 20
 _MAX_DATA_BYTES = MAX_MESSAGE_BYTES - 1024  # Leaves room for the other fields.
+_SEQUENCES_KEPT = 16  # A scanner may take turns between a few sequences of waves.
 SOURCES = {1: "live", 2: "simulated", 3: "replayed"}
 ENCODINGS = {"rf_int16": 1, "rf_float32": 2, "iq_int16": 3, "iq_float32": 4}
 _RF_INT16, _RF_FLOAT32, _IQ_INT16, _IQ_FLOAT32 = ENCODINGS.values()
@@ -32,8 +41,19 @@ SAMPLE_TYPES: dict[int, np.dtype[Any]] = {
 }
 
 
+class WaveFields(NamedTuple):
+    """A `Wave` message. It gives either the first three fields, or each element's delay."""
+
+    angle_rad: float = 0.0
+    source_distance_m: float = 0.0
+    delay_s: float = 0.0
+    element_delays_s: Sequence[float] = ()
+    weights: Sequence[float] = ()
+    receiving: Sequence[int] = ()
+
+
 def frame_to_fields(frame: Frame) -> dict[str, Any]:
-    """Return every field but the header, counter and source."""
+    """Return every field of a `ChannelFrame` but the header, counter and source."""
     if frame.focus_depth_m is not None:
         raise InputError("focus_depth: focused frames are for files only; use `us-dnn infer`")
     samples = frame.samples
@@ -42,30 +62,70 @@ def frame_to_fields(frame: Frame) -> dict[str, Any]:
     else:
         encoding = _RF_INT16 if np.can_cast(samples.dtype, np.int16) else _RF_FLOAT32
     _check_size(samples.size * SAMPLE_TYPES[encoding].itemsize)
+    data = array("B")
+    data.frombytes(np.ascontiguousarray(samples, SAMPLE_TYPES[encoding]).data.cast("B"))
     return frame.acquisition.model_dump() | {
         "encoding": encoding,
-        "sample_count": samples.shape[0],
-        "element_count": samples.shape[1],
-        "data": array("B", samples.astype(SAMPLE_TYPES[encoding], copy=False).tobytes()),
+        "sample_count": samples.shape[-2],
+        "element_count": samples.shape[-1],
+        "data": data,
+        "waves": [WaveFields(**dict(wave)) for wave in frame.waves],
     }
 
 
 def frame_from_fields(message: Any) -> Frame:
-    """Return the frame in anything that has the message's fields as attributes."""
+    """Return the frame in anything that has the fields of a `ChannelFrame` as attributes."""
     if message.encoding not in SAMPLE_TYPES:
         raise InputError(f"encoding: {message.encoding} is not one of {list(SAMPLE_TYPES)}")
-    kind, shape = SAMPLE_TYPES[message.encoding], (message.sample_count, message.element_count)
-    if len(message.data) != shape[0] * shape[1] * kind.itemsize:
+    kind = SAMPLE_TYPES[message.encoding]
+    shape = (len(message.waves) or 1, message.sample_count, message.element_count)
+    if len(message.data) != math.prod(shape) * kind.itemsize:
         raise InputError(
-            f"data: {len(message.data)} bytes, but sample_count x element_count is "
-            f"{shape[0]} x {shape[1]} at {kind.itemsize} bytes each"
+            f"data: {len(message.data)} bytes, but waves x sample_count x element_count is "
+            f"{shape[0]} x {shape[1]} x {shape[2]} at {kind.itemsize} bytes each"
         )
     _check_size(len(message.data))
     samples = np.frombuffer(message.data, kind)
     if message.encoding == _IQ_INT16:
         samples = samples.astype(np.float32).view(np.complex64)
-    settings = {name: getattr(message, name) for name in Acquisition.model_fields}
-    return Frame(samples.reshape(shape), Acquisition(**settings))
+    samples = samples.reshape(shape)
+    acquisition = Acquisition(**{name: getattr(message, name) for name in Acquisition.model_fields})
+    if not message.waves:
+        return Frame(samples[0], acquisition)
+    geometry = Geometry(acquisition, *shape[1:], is_iq=np.iscomplexobj(samples))
+    return Frame.of_waves(samples, acquisition, read_waves(message.waves, geometry))
+
+
+def read_waves(messages: Sequence[Any], geometry: Geometry) -> tuple[Wave, ...]:
+    """Return the waves in a frame's `Wave` messages. `geometry` holds the rest of the frame's."""
+    if len(messages) > MAX_WAVES:
+        raise InputError(f"waves: {len(messages)} are given, and a frame holds up to {MAX_WAVES}")
+    # A scanner sends the same waves with each frame, so they are looked up by their bytes.
+    packed = tuple(
+        tuple(np.asarray(getattr(wave, name), float).tobytes() for name in WaveFields._fields)
+        for wave in messages
+    )
+    return _unpacked_waves(packed, geometry)
+
+
+@lru_cache(_SEQUENCES_KEPT)
+def _unpacked_waves(packed: tuple[tuple[bytes, ...], ...], geometry: Geometry) -> tuple[Wave, ...]:
+    waves = []
+    for number, parts in enumerate(packed):
+        angle, distance, delay, *lists = (np.frombuffer(part).tolist() for part in parts)
+        with naming(f"waves[{number}]"):
+            waves.append(_wave(WaveFields(*angle, *distance, *delay, *lists), geometry))
+    replace(geometry, listed_waves=tuple(waves))  # Checks them together with the rest.
+    return tuple(waves)
+
+
+def _wave(fields: WaveFields, geometry: Geometry) -> Wave:
+    values = fields._asdict()
+    if values.pop("element_delays_s"):
+        raise InputError("element_delays_s: give the wave's angle_rad instead")
+    wave = Wave(**values)
+    wave.check_fits(geometry.array)
+    return wave
 
 
 def source_name(source: int) -> str:
@@ -120,6 +180,37 @@ def read_grid(info: Any) -> Grid:
         if not math.isfinite(value) or (value <= 0 and not name.startswith("origin")):
             raise InputError(f"{name}: {value} in us/image_info")
     return Grid(*(getattr(info, name) for name in GRID_FIELDS))
+
+
+def read_outline(info: Any) -> tuple[tuple[float, float], ...]:
+    """Return the x and z of the points around a sector in an `ImageInfo`, if it has one."""
+    values = np.asarray(info.outline_m, float)
+    if len(values) % 2 or not np.isfinite(values).all():
+        raise InputError("outline_m: not pairs of finite numbers in us/image_info")
+    return tuple((x_m, z_m) for x_m, z_m in values.reshape(-1, 2).tolist())
+
+
+def read_contact(info: Any) -> tuple[float, ...]:
+    """Return how well each stretch of the array touches the skin, if an `ImageInfo` says."""
+    contact = tuple(map(float, info.contact))
+    if not all(0 <= share <= 1 for share in contact):
+        raise InputError("contact: not numbers from 0 to 1 in us/image_info")
+    return contact
+
+
+def read_regions(info: Any) -> "tuple[Blob, ...]":
+    """Return the marked and the doubtful regions in an `ImageInfo`, if it lists any."""
+    # Imported here because it loads OpenCV, which the driver and the recorder do not need.
+    from us_dnn_node.imaging.blobs import Blob
+
+    blobs = tuple(
+        Blob(**{name: getattr(region, name) for name in REGION_FIELDS}) for region in info.regions
+    )
+    for blob in blobs:
+        is_placed = math.isfinite(blob.x_m + blob.z_m) and 0 <= blob.area_m2 < math.inf
+        if not (is_placed and 0 <= blob.confidence <= 1):
+            raise InputError("regions: a place, area or confidence in us/image_info is impossible")
+    return blobs
 
 
 def read_image(message: Any, grid: Grid) -> NDArray[np.uint8]:

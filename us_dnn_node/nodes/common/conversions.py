@@ -5,18 +5,30 @@ cv_bridge is not used, as it breaks under NumPy 2.
 
 from array import array
 from dataclasses import astuple
-from typing import Any
+from functools import lru_cache
+from itertools import chain
+from typing import TYPE_CHECKING, Any
 
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Point, PoseStamped, TwistStamped, WrenchStamped
 from numpy.typing import NDArray
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
-from us_dnn_msgs.msg import ChannelFrame, ImageInfo
+from us_dnn_msgs.msg import ChannelFrame, ImageInfo, Region, Target, Wave
 
-from us_dnn_node.acoustics.grid import Grid
+from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.geometry.pose import Pose, Vector
-from us_dnn_node.recordings.messages import BASE_FRAME, GRID_FIELDS, PROBE_FRAME
+from us_dnn_node.recordings.messages import (
+    BASE_FRAME,
+    GRID_FIELDS,
+    PROBE_FRAME,
+    WaveFields,
+    frame_to_fields,
+)
+
+if TYPE_CHECKING:
+    from us_dnn_node.imaging.blobs import Blob
+    from us_dnn_node.imaging.result import Result
 
 
 def point(position_m: Any) -> Point:
@@ -58,7 +70,50 @@ def image_message(pixels: NDArray[Any], header: Header) -> Image:
     return Image(header=header, height=height, width=width, encoding="mono8", step=width, data=data)
 
 
-def info_message(grid: Grid, frame: ChannelFrame) -> ImageInfo:
-    """Return the geometry of the images made from a frame."""
-    geometry = dict(zip(GRID_FIELDS, astuple(grid), strict=True))
-    return ImageInfo(header=frame.header, counter=frame.counter, source=frame.source, **geometry)
+def frame_message(frame: Frame, **fields: Any) -> ChannelFrame:
+    """Return a frame as a message. `fields` gives its header, counter and source."""
+    fields = frame_to_fields(frame) | fields
+    return ChannelFrame(**fields | {"waves": _wave_messages(tuple(fields["waves"]))})
+
+
+@lru_cache(1)
+def _wave_messages(waves: tuple[WaveFields, ...]) -> list[Wave]:
+    """Return the messages of a frame's waves, which are nearly always those of the last frame."""
+    return [Wave(**wave._asdict()) for wave in waves]
+
+
+def info_message(result: "Result", frame: ChannelFrame) -> ImageInfo:
+    """Return all that is known of the images made from a frame, but for their pixels."""
+    return ImageInfo(
+        header=frame.header,
+        counter=frame.counter,
+        source=frame.source,
+        wave_count=result.wave_count,
+        outline_m=array("f", chain.from_iterable(result.outline_m)),
+        regions=[_region_message(blob) for blob in result.regions],
+        contact=array("f", result.contact),
+        **dict(zip(GRID_FIELDS, astuple(result.grid), strict=True)),
+    )
+
+
+def _region_message(blob: "Blob") -> Region:
+    return Region(
+        x_m=float(blob.x_m),
+        z_m=float(blob.z_m),
+        area_m2=float(blob.area_m2),
+        kind=blob.kind,
+        confidence=float(blob.confidence),
+        marked=bool(blob.marked),
+    )
+
+
+def target_message(blob: "Blob", **fields: Any) -> Target:
+    """Return a region as a target. `fields` adds, or replaces, what the tracker knows of it."""
+    seen = {
+        "centroid": point((blob.x_m, 0, blob.z_m)),
+        "area_m2": float(blob.area_m2),
+        "cut": blob.is_cut,
+        "kind": blob.kind,
+        "confidence": float(blob.confidence),
+    }
+    return Target(**seen | fields)

@@ -8,7 +8,8 @@ from us_dnn_msgs.msg import ChannelFrame
 
 from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.nodes.common.base import BaseNode
-from us_dnn_node.recordings.messages import PROBE_FRAME, frame_to_fields
+from us_dnn_node.nodes.common.conversions import frame_message
+from us_dnn_node.recordings.messages import PROBE_FRAME
 
 
 class FrameOutlet:
@@ -25,9 +26,9 @@ class FrameOutlet:
 
     def send(self, frame: Frame, source: int, stamp: Time) -> None:
         """Publish the next frame."""
-        header, fields = Header(stamp=stamp, frame_id=PROBE_FRAME), frame_to_fields(frame)
+        header = Header(stamp=stamp, frame_id=PROBE_FRAME)
         self._frames.publish(
-            ChannelFrame(header=header, counter=self.counter, source=source, **fields)
+            frame_message(frame, header=header, counter=self.counter, source=source)
         )
         self.counter, self.published = self.counter + 1, self.published + 1
         self._node.counts["frames"] += 1

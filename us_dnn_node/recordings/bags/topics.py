@@ -112,8 +112,22 @@ def decode(topic: Topic, data: bytes) -> Any:
     for first_release in [False] if embedded else [False, True]:
         with suppress(*_MALFORMED, RecursionError):
             store = _typestore(topic.kind, definition, first_release)
-            return store.deserialize_cdr(writable, topic.kind)
+            return store.deserialize_cdr(_without_stray_bytes(writable, store, topic), topic.kind)
     raise DamageError(f"{topic.name}: a message is damaged, or not a {topic.kind}")
+
+
+def _without_stray_bytes(data: memoryview, store: Typestore, topic: Topic) -> memoryview:
+    """Cut off what rclpy's `serialize_message` leaves after a frame: up to 8 bytes for each wave.
+
+    ROS ignores those bytes, so a lab's own script may well write them, but rosbags refuses them.
+    """
+    if topic.kind != KINDS[FRAMES]:
+        return data
+    layout = store.get_msgdef(topic.kind)
+    read = layout.deserialize_cdr_le if data[1] else layout.deserialize_cdr_be
+    message, length = read(data[4:], 0, layout.cls, store)
+    is_stray = len(data) - 4 - length <= 8 * len(message.waves)  # type: ignore[attr-defined]
+    return data[: 4 + length] if is_stray else data
 
 
 def encode(topic: Topic, fields: Any) -> bytes:

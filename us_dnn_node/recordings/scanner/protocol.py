@@ -64,7 +64,7 @@ class FrameHeader(Acquisition):
     def frame(self, body: bytes) -> Frame:
         """Return the frame with these samples."""
         layout = {"sample_count": self.samples, "element_count": self.elements, "data": body}
-        fields = self.model_dump() | layout | {"encoding": ENCODINGS[self.encoding]}
+        fields = self.model_dump() | layout | {"encoding": ENCODINGS[self.encoding], "waves": ()}
         return frame_from_fields(SimpleNamespace(**fields))
 
 

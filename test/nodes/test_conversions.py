@@ -1,0 +1,87 @@
+"""Values through real ROS messages, both live and as a bag holds them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from rclpy.serialization import deserialize_message, serialize_message
+from us_dnn_msgs.msg import ChannelFrame
+from us_dnn_msgs.msg import Wave as WaveMessage
+
+from us_dnn_node import Acquisition, Frame, InputError
+from us_dnn_node.acoustics.grid import Grid
+from us_dnn_node.acoustics.waves import Wave
+from us_dnn_node.imaging.blobs import Blob
+from us_dnn_node.imaging.result import Result
+from us_dnn_node.nodes.common.conversions import frame_message, info_message
+from us_dnn_node.recordings import messages
+from us_dnn_node.recordings.bags.topics import FRAMES, decode, our_topic
+
+CURVED = Acquisition(fs=20e6, fc=5e6, pitch=3e-4, radius=0.05)
+WAVES = (
+    Wave(angle_rad=-0.1, delay_s=1e-6),
+    Wave(source_distance_m=0.01, weights=(0.5,) * 16),
+    Wave(angle_rad=0.1, receiving=(0, 1, 2, 3, 8, 9)),
+)
+FRAME = Frame(np.arange(3 * 64 * 16, dtype=np.int16).reshape(3, 64, 16), CURVED, waves=WAVES)
+
+
+@pytest.fixture(params=["live", "bag"])
+def sent(request):
+    def send(topic, message):
+        data = serialize_message(message)
+        if request.param == "live":
+            return deserialize_message(data, type(message))
+        return decode(our_topic(topic), data)
+
+    return send
+
+
+def test_a_frame_keeps_its_array_and_its_waves(sent):
+    frame = messages.frame_from_fields(sent(FRAMES, frame_message(FRAME)))
+    assert frame.geometry == FRAME.geometry
+    assert (frame.samples == FRAME.samples).all()
+
+
+def test_the_same_waves_are_built_only_once(sent):
+    first, second = (messages.frame_from_fields(sent(FRAMES, frame_message(FRAME))) for _ in "12")
+    assert first.waves is second.waves
+
+
+@pytest.mark.parametrize(
+    ("wave", "problem"),
+    [
+        ({"angle_rad": 30.0}, r"waves\[1\]: angle_rad"),
+        ({"delay_s": float("nan")}, r"waves\[1\]: delay_s"),
+        ({"weights": [1.0] * 15}, r"waves\[1\]: weights"),
+        ({"receiving": [16]}, r"waves\[1\]: receiving"),
+    ],
+)
+def test_a_bad_wave_is_named_with_its_field(sent, wave, problem):
+    message = frame_message(FRAME)
+    message.waves = [WaveMessage(), WaveMessage(**wave), WaveMessage(angle_rad=0.1)]
+    with pytest.raises(InputError, match=problem):
+        messages.frame_from_fields(sent(FRAMES, message))
+
+
+def test_the_info_carries_a_results_sector_regions_and_contact(sent):
+    pixels, grid = np.zeros((8, 8), np.float32), Grid(8, 8, -1e-3, 0.0, 3e-4, 2e-4)
+    result = Result(
+        pixels,
+        None,
+        pixels,
+        grid,
+        regions=(Blob(1e-3, 0.02, 1e-5, kind="cyst", confidence=0.25, marked=False),),
+        contact=(0.0, 0.5, 1.0),
+        outline_m=((0.0, 0.0), (-0.0625, 0.125), (0.0625, 0.125)),
+        wave_count=3,
+    )
+    info = sent("us/image_info", info_message(result, ChannelFrame(counter=7)))
+    assert (info.counter, info.wave_count, messages.read_grid(info)) == (7, 3, grid)
+    assert messages.read_regions(info) == result.regions
+    assert messages.read_contact(info) == result.contact
+    assert messages.read_outline(info) == result.outline_m
+
+    info = sent("us/image_info", info_message(replace(result, contact=(np.nan,)), ChannelFrame()))
+    with pytest.raises(InputError, match="contact"):
+        messages.read_contact(info)
