@@ -7,11 +7,12 @@ from us_dnn_node.caches import redirect_caches
 
 if TYPE_CHECKING:
     from us_dnn_node.acoustics.frame import Acquisition, Frame
+    from us_dnn_node.acoustics.waves import Wave
     from us_dnn_node.errors import InputError
     from us_dnn_node.imaging.imager import Imager
     from us_dnn_node.recordings.files import open_recording
 
-__all__ = ["Acquisition", "Frame", "Imager", "InputError", "open_recording"]
+__all__ = ["Acquisition", "Frame", "Imager", "InputError", "Wave", "open_recording"]
 
 redirect_caches()
 
@@ -21,6 +22,7 @@ _HOMES = {
     "Frame": "acoustics.frame",
     "Imager": "imaging.imager",
     "InputError": "errors",
+    "Wave": "acoustics.waves",
     "open_recording": "recordings.files",
 }
 

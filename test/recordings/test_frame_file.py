@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from us_dnn_node import Acquisition, Frame, InputError, open_recording
+from us_dnn_node import Acquisition, Frame, InputError, Wave, open_recording
 from us_dnn_node.recordings.drops import DropCounter
+from us_dnn_node.recordings.formats.npz import save_frame
 from us_dnn_node.recordings.messages import frame_from_fields, frame_to_fields
 
 DATA = np.random.default_rng(0).integers(-99, 99, (3, 200, 64)).astype(np.int16)
@@ -50,6 +51,16 @@ def test_settings_as_other_tools_save_them_are_read(tmp_path):
         ({"angle": 10}, "angle: .*radians"),
         ({"c": np.nan}, "c: "),
         ({"t0": [0, 1e-6]}, "t0: expected one number"),
+        ({"angle": [0, 0.1]}, "data: shape .* 2 waves .* angle must have one entry"),
+        ({"data": DATA[None]}, "data: shape .* 1 waves .* angle must have one entry"),
+        ({"angle": [0, 0.1, 10]}, "wave 2: angle: .*radians"),
+        ({"angle": [0, 0.1, 0.2], "t0": [0, 1e-6]}, "t0: 2 entries, but angle has 3"),
+        ({"angle": np.zeros(300)}, "angle: 300 waves"),
+        ({"source_distance": -0.01}, "source_distance: "),
+        ({"weights": np.ones(60)}, "weights: expected .* 64 elements"),
+        ({"receiving": np.arange(64)}, "receiving: give 1 for each"),
+        ({"element_delays": 1e-6 * (np.arange(64) % 2)}, "delays: they are up to"),
+        ({"radius": 3e-3}, "radius: an array 19 mm long cannot bend"),
         ({"fs": np.array({}, object)}, "fs: expected one number"),
         ({"data": DATA[0, 0]}, "data: expected"),
         ({"data": DATA[:0]}, "data: expected"),
@@ -103,6 +114,49 @@ def test_the_files_of_earlier_releases_still_open():
     assert (rf.samples == np.arange(256).reshape(32, 8)).all()
     assert (iq.samples == rf.samples * (1 - 2j)).all()
     assert iq.acquisition == Acquisition(**SETTINGS, t0=1e-6, angle=0.1, demod_frequency=4e6)
+
+
+WAVES = (
+    Wave(angle_rad=-0.1, source_distance_m=0.02, delay_s=1e-6, receiving=range(32)),
+    Wave(angle_rad=0.0, weights=np.hanning(64)),
+    Wave(angle_rad=0.1, delay_s=2e-6),
+)
+
+
+@pytest.mark.parametrize("numbers", [[0, 1, 2], [0], [1], [2]])
+def test_every_kind_of_wave_survives_the_file(tmp_path, numbers):
+    frame = Frame(DATA, Acquisition(**SETTINGS, radius=0.05), waves=WAVES)
+    save_frame(whole := tmp_path / "whole.npz", frame)
+    save_frame(path := tmp_path / "scan.npz", frame := frame.only_waves(numbers))
+    wave = numbers[0] if len(numbers) == 1 else None
+    for frames in (open_recording(path), open_recording(whole, wave=wave)):
+        assert (len(frames), frames.geometry) == (1, frame.geometry)
+        assert frames[0].geometry == frame.geometry
+        assert (frames[0].samples == frame.samples).all()
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_several_angles_put_the_waves_after_the_frames(tmp_path, order):
+    data = np.array([DATA, -DATA], order=order)
+    path = saved(tmp_path, data=data, angle=[[-0.1, 0, 0.1]], radius=50)
+    assert (np.array([frame.samples for frame in open_recording(path)]) == data).all()
+    (_, frame) = open_recording(path, angle_rad=0.1)
+    assert (frame.samples == data[1, 2]).all()
+    assert frame.acquisition == Acquisition(**SETTINGS, angle=0.1, radius=0.05)
+    with pytest.raises(InputError, match=r"steering_rad: .* has 3; choose one"):
+        open_recording(path, steering_rad=0.1)
+
+
+def test_delays_and_weights_give_the_waves_and_their_pairs(tmp_path):
+    ramp_s = np.arange(64) * 3e-4 * np.sin(0.1) / 1540
+    path = saved(
+        tmp_path, data=DATA[:2], element_delays=ramp_s, weights=np.outer([1, -1], [1] * 64)
+    )
+    (frame,) = frames = open_recording(path)
+    assert frames.geometry == frame.geometry
+    assert (frame.samples == DATA[0] + DATA[1]).all()
+    assert frame.acquisition.angle_rad == pytest.approx(0.1)
+    assert frame.acquisition.start_time_s == pytest.approx(-ramp_s.mean())
 
 
 def test_a_bad_frame_leaves_the_others_readable(tmp_path):

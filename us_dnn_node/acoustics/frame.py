@@ -1,5 +1,6 @@
 """One frame: channel samples and the settings they were acquired with."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,9 +17,11 @@ from us_dnn_node.settings import Settings
 ELEMENT_LIMITS = (8, 1024)
 SAMPLE_LIMITS = (16, 65_536)
 LINE_LIMITS = (8, 1024)
-MAX_WAVES = 128
+MAX_WAVES = 256
 MAX_VALUES = 2**28
 MAX_DURATION_S = 1e-3
+_MAX_PLAIN_ANGLE_RAD = 0.8  # A wave that is steered further is listed as a `Wave`.
+_MAX_ARC_RAD = math.radians(240)  # Endocavity probes, which bend the most, span up to 210°.
 
 
 class Acquisition(Settings):
@@ -45,8 +48,8 @@ class Acquisition(Settings):
     )
     angle_rad: float = Field(
         default=0.0,
-        ge=-0.8,
-        le=0.8,
+        ge=-_MAX_PLAIN_ANGLE_RAD,
+        le=_MAX_PLAIN_ANGLE_RAD,
         validation_alias="angle",
         description="steering angle in radians",
     )
@@ -69,6 +72,10 @@ class Acquisition(Settings):
     def wavelength_m(self) -> float:
         """Wavelength at the centre frequency."""
         return self.sound_speed_m_s / self.center_freq_hz
+
+    def changed(self, **fields: float) -> "Acquisition":
+        """Return a checked copy with other values in some fields."""
+        return Acquisition(**dict(self) | fields)
 
 
 @dataclass(frozen=True)
@@ -94,6 +101,12 @@ class Geometry:
                     f"data: {count} {axis}, where {least} to {most} are supported; "
                     "the axes must be samples x elements"
                 )
+        radius_m, length_m = self.array.radius_m, self.element_count * self.array.pitch_m
+        if radius_m and length_m / radius_m > _MAX_ARC_RAD:
+            raise InputError(
+                f"radius: an array {1e3 * length_m:.0f} mm long cannot bend to a radius of "
+                f"{1e3 * radius_m:.3g} mm; give the radius of the array's face in metres"
+            )
         if self.line_count is not None:
             self._check_lines(self.line_count)
         if self.listed_waves:
@@ -119,6 +132,8 @@ class Geometry:
             )
         if self.acquisition.angle_rad:
             raise InputError("angle: focused lines must run straight down")
+        if self.acquisition.radius_m:
+            raise InputError("radius: focused lines are imaged only from a flat array")
 
     def _check_waves(self) -> None:
         count = len(self.listed_waves)
@@ -182,11 +197,9 @@ class Frame:
         cls, samples: NDArray[Any], acquisition: Acquisition, waves: Sequence[Wave]
     ) -> "Frame":
         """Make a frame of waves x samples x elements. One plain wave gives samples x elements."""
-        if len(waves) != 1 or len(samples) != 1 or not waves[0].is_plain:
-            return cls(samples, acquisition, waves=tuple(waves))
-        start_time_s = acquisition.start_time_s - waves[0].delay_s
-        own = {"angle_rad": waves[0].angle_rad, "start_time_s": start_time_s}
-        return cls(samples[0], Acquisition(**acquisition.model_dump() | own))
+        if len(samples) == 1:
+            acquisition, waves = simplest_form(acquisition, waves)
+        return cls(samples if waves else samples[0], acquisition, waves=tuple(waves))
 
     @property
     def transmits(self) -> NDArray[Any]:
@@ -219,6 +232,16 @@ class Frame:
             acquisition=settings.model_copy(update={"angle_rad": 0 - settings.angle_rad}),
             waves=tuple(wave.mirrored(self.samples.shape[-1]) for wave in self.waves),
         )
+
+
+def simplest_form(
+    acquisition: Acquisition, waves: Sequence[Wave]
+) -> tuple[Acquisition, tuple[Wave, ...]]:
+    """Move a lone plain wave into the acquisition, so that no wave needs to be listed."""
+    if len(waves) != 1 or not waves[0].is_plain or abs(waves[0].angle_rad) > _MAX_PLAIN_ANGLE_RAD:
+        return acquisition, tuple(waves)
+    start_time_s = acquisition.start_time_s - waves[0].delay_s
+    return acquisition.changed(angle_rad=waves[0].angle_rad, start_time_s=start_time_s), ()
 
 
 def frame_axes(focus_depth_m: float | None) -> tuple[str, ...]:

@@ -1,10 +1,12 @@
 """The shape and timing of one unfocused transmit."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from us_dnn_node.acoustics.arrays import Array
 from us_dnn_node.errors import InputError
@@ -12,6 +14,8 @@ from us_dnn_node.settings import Settings
 
 FAR_SOURCE_M = 1e4
 """A wave from this far is flat to a tenth of a micrometre. It is a curved array's plane wave."""
+MAX_ANGLE_RAD = 1.4
+"""This is 80°, which is past where an element still sends sound."""
 
 
 class Wave(Settings):
@@ -19,21 +23,28 @@ class Wave(Settings):
 
     A ramp gives a plane wave on a flat array, and a wave that follows the face of a curved one.
     The source of a diverging wave lies at `-source_distance_m * (sin(angle), cos(angle))`.
+    The aliases are the keys of the plain frame file.
     """
 
     angle_rad: float = Field(
-        default=0.0, ge=-1.4, le=1.4, description="steering angle in radians, towards +x"
+        default=0.0,
+        ge=-MAX_ANGLE_RAD,
+        le=MAX_ANGLE_RAD,
+        validation_alias="angle",
+        description="steering angle in radians, towards +x",
     )
     source_distance_m: float = Field(
         default=0.0,
         ge=0,
         le=FAR_SOURCE_M,
+        validation_alias="source_distance",
         description="metres from a diverging wave's source to the array's middle; 0 for a ramp",
     )
     delay_s: float = Field(
         default=0.0,
         ge=-1e-3,
         le=1e-3,
+        validation_alias="wave_delay",
         description="time in seconds at which the wave passes the middle of the array's face",
     )
     weights: tuple[float, ...] = Field(
@@ -42,6 +53,17 @@ class Wave(Settings):
     receiving: tuple[int, ...] = Field(
         default=(), description="the elements that recorded, counted from 0; empty if all did"
     )
+
+    @field_validator("weights")
+    @classmethod
+    def _empty_if_even(cls, weights: tuple[float, ...]) -> tuple[float, ...]:
+        if weights and not any(weights):
+            raise ValueError("all are 0, so nothing is sent")
+        return () if set(weights) == {1} else weights
+
+    def changed(self, **fields: Any) -> "Wave":
+        """Return a checked copy with other values in some fields."""
+        return Wave(**dict(self) | fields)
 
     @property
     def is_plain(self) -> bool:
@@ -79,3 +101,8 @@ class Wave(Settings):
             raise InputError(f"weights: {len(self.weights)} are given for {count} elements")
         if self.receiving and not 0 <= min(self.receiving) <= max(self.receiving) < count:
             raise InputError(f"receiving: the elements must be numbered from 0 to {count - 1}")
+
+
+def straightest(waves: Sequence[Wave]) -> Wave:
+    """Return the first of the waves that are steered the least."""
+    return min(waves, key=lambda wave: abs(wave.angle_rad))

@@ -5,8 +5,12 @@ from typing import Any
 
 from pydantic import Field, model_validator
 
+from us_dnn_node.acoustics.frame import Frame
+from us_dnn_node.acoustics.pulse_inversion import sum_inverted_pairs
+from us_dnn_node.acoustics.waves import Wave, straightest
 from us_dnn_node.errors import InputError
 from us_dnn_node.recordings.option_table import READ_OPTIONS
+from us_dnn_node.recordings.recording import chosen
 from us_dnn_node.settings import Settings
 
 _SAME_ANGLE_RAD = 0.01  # About half a degree, which allows for a rounded value.
@@ -26,6 +30,7 @@ class ReadOptions(Settings):
     sampling_freq_hz: float | None = _option("sampling_freq_hz", ge=1e5, le=1e9)
     center_freq_hz: float | None = _option("center_freq_hz", ge=5e5, le=5e7)
     pitch_m: float | None = _option("pitch_m", ge=2e-5, le=2e-3)
+    radius_m: float | None = _option("radius_m", ge=0, le=1)
     element_count: int | None = _option("element_count", ge=8, le=1024)
     sound_speed_m_s: float | None = _option("sound_speed_m_s", ge=900, le=2500)
     start_time_s: float | None = _option("start_time_s", ge=-1e-3, le=1e-3)
@@ -37,6 +42,42 @@ class ReadOptions(Settings):
         if self.wave is not None and self.angle_rad is not None:
             raise ValueError("wave: give either wave or angle_rad, not both")
         return self
+
+    def wave_numbers(self, angles_rad: Sequence[float]) -> list[int]:
+        """Return which to take of the waves with these angles. By default, that is all."""
+        if self.wave is not None:
+            return [chosen("wave", self.wave, len(angles_rad))]
+        if self.angle_rad is None:
+            return list(range(len(angles_rad)))
+        self.check_angle(angles_rad)
+        misses_rad = [abs(angle_rad - self.angle_rad) for angle_rad in angles_rad]
+        return [misses_rad.index(min(misses_rad))]
+
+    def corrected(self, waves: Sequence[Wave]) -> list[Wave]:
+        """Return the waves that were taken, to go with `start_time_s` and `steering_rad`."""
+        if self.steering_rad is not None:
+            if len(waves) > 1:
+                raise InputError(
+                    f"steering_rad: it corrects one wave, but the frame has {len(waves)}; "
+                    "choose one with wave (--wave)"
+                )
+            waves = [waves[0].changed(angle_rad=self.steering_rad)]
+        if self.start_time_s is not None:  # It counts from when the straightest wave leaves.
+            zero_s = straightest(waves).delay_s
+            waves = [wave.changed(delay_s=wave.delay_s - zero_s) for wave in waves]
+        return list(waves)
+
+    def applied_to(self, frame: Frame) -> Frame:
+        """Return a complete frame as these options ask, with pulse-inversion pairs summed."""
+        if self.wave is not None or self.angle_rad is not None or self.overrides:
+            waves = frame.geometry.waves
+            numbers = self.wave_numbers([wave.angle_rad for wave in waves])
+            frame = Frame.of_waves(
+                frame.transmits[numbers],
+                frame.acquisition.changed(**self.overrides | {"angle_rad": 0.0}),
+                self.corrected([waves[number] for number in numbers]),
+            )
+        return sum_inverted_pairs(frame)
 
     def check_angle(self, angles_rad: Sequence[float]) -> None:
         """Refuse an `angle_rad` that is more than one step outside the waves' angles."""

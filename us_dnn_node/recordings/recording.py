@@ -14,6 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.frame import Frame
+from us_dnn_node.acoustics.pulse_inversion import inverted_pairs
+from us_dnn_node.acoustics.waves import Wave
 from us_dnn_node.errors import InputError, failed_import, naming
 from us_dnn_node.recordings.losses import refuse_losses
 
@@ -83,6 +85,13 @@ class Recording(Sequence[Frame]):
         if not 1 <= count <= MAX_FRAMES:
             raise InputError(f"data: {count} frames, where 1 to {MAX_FRAMES} are supported")
         self._count = count
+
+    def _note_waves(self, numbers: Sequence[int], count: int, waves: tuple[Wave, ...]) -> None:
+        """Add to the facts which of a frame's `count` waves are taken, and how they are summed."""
+        if len(numbers) < count:
+            self.facts["wave"] = f"{numbers[0]}, of 0 to {count - 1}"
+        if pairs := inverted_pairs(waves):
+            self.facts["pulse inversion"] = f"{2 * len(pairs)} waves, summed in pairs"
 
     @contextmanager
     def _reading(self, *place: str) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """From what a file says, and what its user adds, to the settings of its frames."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -17,6 +18,7 @@ _OTHER_UNITS = {  # Values that make sense only in MHz or mm, and their scale.
     "center_freq_hz": (0.5, 50, 1e6),
     "demod_freq_hz": (0.5, 50, 1e6),
     "pitch_m": (0.1, 2, 1e-3),
+    "radius_m": (2, 1000, 1e-3),
 }
 _STAND_INS = {"sampling_freq_hz": 20e6, "center_freq_hz": 5e6, "pitch_m": 3e-4}
 _MOST_USUAL_ELEMENTS = 256
@@ -35,11 +37,14 @@ class Completion:
             probe = load_probe(options.probe_file)
             self._element_count = self._element_count or probe.element_count
             self.put("probe", probe.model_dump(include={"pitch_m", "sampling_freq_hz"}))
+            self.put("probe", {"radius_m": probe.radius_m or None})
             self.put("probe", {"center_freq_hz": probe.transmit_freq_hz})
         self.add()
 
     def add(self, **stored: Any) -> None:
         """Note the file's values, by the names of `Acquisition`. None is no value."""
+        if stored.get("radius_m") == math.inf:  # This is how MUST describes a flat array.
+            stored["radius_m"] = 0.0
         self.put("file", stored)
         for name, (least, most, scale) in _OTHER_UNITS.items():
             if isinstance(value := stored.get(name), int | float) and least <= value <= most:
@@ -67,13 +72,15 @@ class Completion:
         """Return the checked settings, with a stand-in for an fc that is yet to be measured."""
         for name in ("sampling_freq_hz", "pitch_m"):
             self.needed(name)
-        values = _STAND_INS | self.values
+        values = _STAND_INS | self.values | {"angle_rad": 0.0}  # The waves carry the angles.
         return Acquisition(**{KEYS[name]: value for name, value in values.items()})
 
     def measured(self, first_frame: Callable[[], Frame]) -> Acquisition:
         """Return the settings, with fc from the first frame's spectrum if nothing gave it."""
         if "center_freq_hz" not in self.values:
-            self.put("measured", {"center_freq_hz": measure_center_freq_hz(first_frame())})
+            frame = first_frame()
+            first_transmit = Frame(frame.transmits[0], frame.acquisition)
+            self.put("measured", {"center_freq_hz": measure_center_freq_hz(first_transmit)})
         return self.acquisition()
 
     def is_transposed(self, rows: int, columns: int, channel_count: int | None = None) -> bool:

@@ -12,18 +12,20 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from us_dnn_node.acoustics.frame import Acquisition, Frame, Geometry, frame_axes
+from us_dnn_node.acoustics.frame import Acquisition, Frame, Geometry, frame_axes, simplest_form
+from us_dnn_node.acoustics.pulse_inversion import inverted_pairs, sum_inverted_pairs
 from us_dnn_node.errors import InputError
 from us_dnn_node.recordings.formats.completion import KEYS, Completion
+from us_dnn_node.recordings.formats.wave_keys import WAVE_SPELLINGS, StoredWaves, wave_keys
 from us_dnn_node.recordings.options import ReadOptions
 from us_dnn_node.recordings.recording import MAX_WHOLE_BYTES, Recording, chosen
 from us_dnn_node.storage import atomic_write
 
 _PACKED_IQ = np.dtype([("i", "<i2"), ("q", "<i2")])
 _MAX_SETTING_BYTES = 1024
+_MAX_TABLE_BYTES = 2**23  # Four times the delays of the most waves and elements.
 _ZIP_SIGNATURE = b"PK"
 _SPELLINGS = {name: [key, name] for name, key in KEYS.items()} | {
-    "angle_rad": ["angle", "angle_rad", "steering_rad"],
     "focus_depth_m": ["focus_depth", "focus_depth_m"],
     "element_count": ["element_count"],
 }
@@ -41,10 +43,12 @@ _UNIT = r"(s|us|ms|hz|mhz|rad|deg|degrees)?"
 class NpzRecording(Recording):
     """The frames of a plain frame file."""
 
+    acquisition: Acquisition
+
     def __init__(self, path: Path, options: ReadOptions | None = None) -> None:
         super().__init__(path)
         options = options or ReadOptions()
-        self._extras: dict[str, NDArray[Any]] = {}
+        self._extras: dict[str, NDArray[Any] | None] = {}
         self.facts["format"] = "plain frame file"
         with self._reading():
             with path.open("rb") as file:
@@ -57,25 +61,24 @@ class NpzRecording(Recording):
                     raise InputError("data: missing; this file holds results, not raw frames")
                 raise InputError("data: missing; save the channel samples under that name")
             chosen("scan", options.scan, 1)
-            chosen("wave", options.wave, 1)
-            stored = self._stored_settings(members)
+            stored, self._stored = self._stored_settings(members), StoredWaves(self._array)
             self._focus_depth_m = stored.pop("focus_depth_m", None)
             settings = Completion(options, stored.pop("element_count", None))
-            settings.add(**stored)
-            if options.angle_rad is not None:
-                if "angle_rad" in settings.values:
-                    options.check_angle([_checked_angle_rad(stored.get("angle_rad", 0.0))])
-                else:  # The file does not say at which angle its one wave was sent.
-                    settings.put("option", {"angle_rad": options.angle_rad})
-            self._refuse_look_alikes(members, settings)
-            self.acquisition, self.origins = settings.acquisition(), settings.origins
+            settings.add(**stored, **self._stored.settings)
+            self._refuse_look_alikes(members, settings, options)
+            self.origins = settings.origins
             self._open_data(settings)
-            self.acquisition = settings.measured(lambda: self._frame(0))
+            self._take_waves(settings, options)
+            _ = self.geometry
+            fc = settings.measured(lambda: self._frame(0)).center_freq_hz
+            self.acquisition = self.acquisition.changed(center_freq_hz=fc)
 
     def _stored_settings(self, members: set[str]) -> dict[str, Any]:
         """Return the file's settings by their long names."""
         stored = {}
         for name, keys in _SPELLINGS.items():
+            if name in WAVE_SPELLINGS:
+                continue
             values = {key: self._number(key) for key in keys if key in members}
             if len(set(values.values())) > 1:
                 given = " and ".join(f"{key} is {value}" for key, value in values.items())
@@ -84,10 +87,12 @@ class NpzRecording(Recording):
                 stored[name] = next(iter(values.values()))
         return stored
 
-    def _refuse_look_alikes(self, members: set[str], settings: Completion) -> None:
+    def _refuse_look_alikes(
+        self, members: set[str], settings: Completion, options: ReadOptions
+    ) -> None:
         """Refuse to use a default where the file has that setting under an unknown name."""
         for name, pattern in _LOOK_ALIKES.items():
-            if name in settings.values:
+            if name in settings.values or (name == "angle_rad" and options.angle_rad is not None):
                 continue
             default = Acquisition.model_fields[name].default
             for key in sorted(members):
@@ -101,31 +106,57 @@ class NpzRecording(Recording):
                     )
 
     def _open_data(self, settings: Completion) -> None:
-        axes = frame_axes(self._focus_depth_m)
         self._stream = self._archive.open("data.npy")
         shape, column_major, self._dtype = _read_header(self._stream)
         self._start = self._stream.tell()
         if self._dtype.kind not in "iufc" and self._dtype != _PACKED_IQ:
             raise InputError(f"data: samples must be numbers, not {self._dtype}")
-        if len(shape) - len(axes) not in (0, 1) or 0 in shape:
-            raise InputError(f"data: expected [frames x] {' x '.join(axes)}, not shape {shape}")
-        count, *self._shape = (1, *shape)[-len(axes) - 1 :]
+        count, *self._shape = self._four_axes(shape)
         self._set_count(count)
         self._transposed = settings.is_transposed(*shape[-2:])
-        _ = self.geometry
         self._frame_bytes = math.prod(self._shape) * self._dtype.itemsize
         size = self._count * self._frame_bytes
         if self._archive.getinfo("data.npy").file_size != self._start + size:
             raise InputError(f"data: cut short or damaged; its size does not fit {shape}")
         self._whole = self._read_whole(size) if column_major else None
 
+    def _four_axes(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """Return the shape as frames x transmits x samples x elements."""
+        wave_count, axes = self._stored.count, frame_axes(self._focus_depth_m)
+        if self._focus_depth_m is None and (wave_count > 1 or len(shape) == 4):
+            axes = ("waves", *axes)
+            if len(shape) < len(axes) or shape[-3] != wave_count:
+                raise InputError(
+                    f"data: shape {shape} is not [frames x] {wave_count} waves x samples x "
+                    f"elements; {self._stored.counted_key} must have one entry for each wave"
+                )
+        if len(shape) - len(axes) not in (0, 1) or 0 in shape:
+            raise InputError(f"data: expected [frames x] {' x '.join(axes)}, not shape {shape}")
+        count = shape[0] if len(shape) > len(axes) else 1
+        return count, shape[-3] if len(axes) == 3 else 1, *shape[-2:]
+
+    def _take_waves(self, settings: Completion, options: ReadOptions) -> None:
+        element_count = self._shape[1 if self._transposed else 2]
+        waves = self._stored.waves(settings.acquisition(), element_count)
+        if options.angle_rad is not None and "angle_rad" not in settings.values:
+            # The file does not say at which angle its one wave was sent.
+            waves = [waves[0].changed(angle_rad=options.angle_rad), *waves[1:]]
+            settings.put("option", {"angle_rad": options.angle_rad})
+        self._numbers = options.wave_numbers([wave.angle_rad for wave in waves])
+        waves = options.corrected([waves[number] for number in self._numbers])
+        self.acquisition, self._waves = simplest_form(settings.acquisition(), waves)
+        self._note_waves(self._numbers, self._stored.count, self._waves)
+
     @property
     def geometry(self) -> Geometry:
         """All that its frames have in common."""
-        *lines, rows, columns = self._shape
+        transmit_count, rows, columns = self._shape
         if self._transposed:
             rows, columns = columns, rows
-        return Geometry(self.acquisition, rows, columns, self._dtype.kind in "cV", *lines)
+        line_count = None if self._focus_depth_m is None else transmit_count
+        is_iq = self._dtype.kind in "cV"
+        geometry = Geometry(self.acquisition, rows, columns, is_iq, line_count, self._waves)
+        return self[0].geometry if inverted_pairs(self._waves) else geometry
 
     @property
     def checksum(self) -> int:
@@ -133,6 +164,11 @@ class NpzRecording(Recording):
         return zlib.crc32(str([member.CRC for member in self._archive.infolist()]).encode())
 
     def _frame(self, index: int) -> Frame:
+        return sum_inverted_pairs(
+            Frame(self._samples(index), self.acquisition, self._focus_depth_m, self._waves)
+        )
+
+    def _samples(self, index: int) -> NDArray[Any]:
         if self._whole is not None:
             samples = self._whole[index]
         else:
@@ -144,22 +180,33 @@ class NpzRecording(Recording):
         if self._dtype == _PACKED_IQ:
             pairs = np.ascontiguousarray(samples).view("<i2")
             samples = pairs.astype(np.float32).view(np.complex64)
-        return Frame(samples, self.acquisition, self._focus_depth_m)
+        if self._focus_depth_m is not None:
+            return samples
+        if len(self._numbers) < len(samples):
+            samples = samples[self._numbers]
+        if np.iscomplexobj(samples):
+            samples = self._stored.on_one_clock(samples, self._numbers, self.acquisition)
+        return samples if self._waves else samples[0]
 
     def extra(self, key: str) -> NDArray[Any] | None:
         """Return another of the file's arrays of numbers, such as a label, or None."""
-        if key not in self._extras and f"{key}.npy" in self._archive.namelist():
-            with self._reading(key):
-                size = self._archive.getinfo(f"{key}.npy").file_size
-                with self._archive.open(f"{key}.npy") as stream:
-                    shape, _, kind = _read_header(stream)
-                    if kind.kind not in "biuf":
-                        raise InputError(f"expected real numbers, not {kind}")
-                    if not math.prod(shape) * kind.itemsize <= size <= MAX_WHOLE_BYTES:
-                        raise InputError("cut short, or over 2 GiB")
-                    stream.seek(0)
-                    self._extras[key] = npy.read_array(stream, allow_pickle=False)
-        return self._extras.get(key)
+        if key not in self._extras:
+            with self._reading():
+                self._extras[key] = self._array(key, MAX_WHOLE_BYTES)
+        return self._extras[key]
+
+    def _array(self, key: str, max_bytes: int = _MAX_TABLE_BYTES) -> NDArray[Any] | None:
+        if f"{key}.npy" not in self._archive.namelist():
+            return None
+        size = self._archive.getinfo(f"{key}.npy").file_size
+        with self._archive.open(f"{key}.npy") as stream:
+            shape, _, kind = _read_header(stream)
+            if kind.kind not in "biuf":
+                raise InputError(f"{key}: expected real numbers, not {kind}")
+            if not math.prod(shape) * kind.itemsize <= size <= max_bytes:
+                raise InputError(f"{key}: cut short, or over {max_bytes // 2**20} MiB")
+            stream.seek(0)
+            return npy.read_array(stream, allow_pickle=False)
 
     def _read_whole(self, size: int) -> NDArray[Any]:
         if size > MAX_WHOLE_BYTES:
@@ -176,12 +223,6 @@ class NpzRecording(Recording):
         raise InputError(f"{key}: expected one number")
 
 
-def _checked_angle_rad(value: Any) -> float:
-    if not isinstance(value, int | float):
-        raise InputError("angle: expected one number")
-    return value
-
-
 def _read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     old = npy.read_magic(stream) == (1, 0)
     return (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
@@ -193,6 +234,10 @@ def save_frame(path: Path, frame: Frame, **extras: Any) -> None:
     IQ that 16-bit integers hold exactly is stored as such.
     """
     settings = {key: getattr(frame.acquisition, name) for name, key in KEYS.items()}
+    if not frame.acquisition.radius_m:
+        del settings["radius"]
+    if frame.waves:
+        settings |= wave_keys(frame.waves, frame.geometry.element_count)
     if frame.focus_depth_m is not None:
         settings["focus_depth"] = frame.focus_depth_m
     data = frame.samples

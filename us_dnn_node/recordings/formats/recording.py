@@ -38,6 +38,7 @@ class ScanRecording(Recording):
             self._channels = scan.channels(self._choose_wave(scan, positions_m, settings, options))
             self._set_count(self._channels.frame_count)
             settings.add(**self._channels.settings)
+            angle_rad = settings.needed("angle_rad")
             self.acquisition = settings.acquisition()
             self._wire(positions_m, settings)
             first = self._channels.read(0)
@@ -47,6 +48,7 @@ class ScanRecording(Recording):
                 settings.values["demod_freq_hz"] = 0.0
             Geometry(self.acquisition, *self._shape, is_iq=not self._is_rf)
             self.acquisition = settings.measured(lambda: self._frame(0))
+            self.acquisition = self.acquisition.changed(angle_rad=angle_rad)
 
     def _choose_wave(
         self, scan: Scan, positions_m: NDArray[np.float64], settings: Completion, asked: ReadOptions
