@@ -6,8 +6,8 @@ from scipy.spatial.transform import Rotation
 from us_dnn_node.geometry.mount import Mount
 from us_dnn_node.geometry.pose import Pose
 from us_dnn_node.guard.guard import Guard
+from us_dnn_node.guard.inputs import Arrival
 from us_dnn_node.guard.limits import GuardSettings
-from us_dnn_node.guard.watchdog import Arrival
 
 DT_S, EPOCH_S = 0.02, 1.7e9
 INPUTS = ("pose", "wrench", "heartbeat", "request", "mask")

@@ -15,8 +15,8 @@ import numpy as np
 from us_dnn_node.geometry.mount import Mount
 from us_dnn_node.geometry.pose import Pose
 from us_dnn_node.guard.guard import Guard
+from us_dnn_node.guard.inputs import Arrival
 from us_dnn_node.guard.limits import GuardSettings
-from us_dnn_node.guard.watchdog import Arrival
 from us_dnn_node.imaging.blobs import Blob
 from us_dnn_node.servo.control import Servo, ServoSettings
 

@@ -8,7 +8,7 @@ from us_dnn_msgs.msg import ServoStatus
 
 from us_dnn_node.geometry.mount import Mount
 from us_dnn_node.geometry.pose import Pose, PoseHistory
-from us_dnn_node.guard.causes import ARM, STEPS, ZERO, Cause, Problem
+from us_dnn_node.guard.causes import ARM, STEPS, ZERO, Cause, Reason
 from us_dnn_node.guard.guard import Guard
 from us_dnn_node.guard.limits import GuardSettings
 from us_dnn_node.guard.status import Mode, State
@@ -91,6 +91,6 @@ def test_a_second_publisher_is_blamed_for_the_fault_that_it_has_just_caused():
     rig.pose = Pose((0.01, 0, 0))
     rig.run(0.2)
     assert rig.status.cause is Cause.ARM_DISOBEYS
-    rig.guard.inputs.problem = Problem(Cause.SECOND_PUBLISHER, "robot/pose has 2 publishers")
+    rig.guard.inputs.problem = Reason(Cause.SECOND_PUBLISHER, "robot/pose has 2 publishers")
     rig.run(DT_S)
     assert rig.status.cause is Cause.SECOND_PUBLISHER

@@ -7,11 +7,11 @@ from scipy.spatial.transform import Rotation
 
 from us_dnn_node.geometry.mount import Mount
 from us_dnn_node.geometry.pose import Pose
-from us_dnn_node.guard.causes import Cause, Problem
+from us_dnn_node.guard.causes import Cause, Reason
 from us_dnn_node.guard.guard import Guard
+from us_dnn_node.guard.inputs import Arrival
 from us_dnn_node.guard.limits import GuardSettings
 from us_dnn_node.guard.status import State
-from us_dnn_node.guard.watchdog import Arrival
 
 STILL = (0, 0, 0)
 
@@ -174,7 +174,7 @@ def test_a_jog_with_a_trace_of_lift_still_yields(rig):
 @pytest.mark.parametrize("cause", ["heartbeat", "rival", "source"])
 def test_a_probe_that_a_fault_has_stilled_on_the_body_backs_out_on_too_much_force(rig, cause):
     if cause == "rival":
-        rig.guard.inputs.rival = Problem(Cause.SECOND_PUBLISHER, "us/mask has 2 publishers")
+        rig.guard.inputs.rival = Reason(Cause.SECOND_PUBLISHER, "us/mask has 2 publishers")
     faults = {"stamps": {cause: None}, "source": "replayed" if cause == "source" else "live"}
     rig.run(0.6, STILL, **faults)
     rig.skin_m -= 0.004

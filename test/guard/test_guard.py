@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from us_dnn_node import InputError
 from us_dnn_node.geometry.pose import Pose
 from us_dnn_node.guard.causes import Cause
+from us_dnn_node.guard.inputs import Arrival
 from us_dnn_node.guard.limits import GuardSettings
 from us_dnn_node.guard.status import Mode, State
-from us_dnn_node.guard.watchdog import Arrival
 
 
 def test_it_starts_disarmed_and_still():

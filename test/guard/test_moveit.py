@@ -120,7 +120,7 @@ def test_servo_is_selected_checked_and_watched_across_a_restart(node, observer, 
             sent.append(speed)
             commands.publish(twist_message(np.array([speed, 0, 0]), observer.now(), "base"))
         problem = servo.problem
-        return f"{problem.reason}. {problem.step.sentence}" if problem else "none"
+        return f"{problem.text}. {problem.step.sentence}" if problem else "none"
 
     def until(words, speed=0.0):
         wait_for(lambda: words in tick(speed), words, 20)

@@ -71,7 +71,7 @@ def test_only_a_fresh_report_of_full_speed_lets_the_arm_move(node):
         if value is not None:
             reports.publish(Float64(data=value))
         rclpy.spin_once(node, timeout_sec=0.01)
-        return scaling.problem.reason if scaling.problem else "none"
+        return scaling.problem.text if scaling.problem else "none"
 
     assert "silent" in after(None)
     for value, words in [

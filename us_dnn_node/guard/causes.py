@@ -116,12 +116,12 @@ PASSED = Step("That has passed. Arm again to go on.", ARM)
 
 
 @dataclass(frozen=True)
-class Problem:
-    """Something that prevents or ends motion."""
+class Reason:
+    """Why the guard does what it does. A reason that prevents motion is called a problem."""
 
     cause: Cause
-    reason: str
-    """What is wrong, in words that begin with a small letter and end without a full stop."""
+    text: str
+    """The words for a person, which begin with a small letter and end without a full stop."""
     advice: Step | None = None
     """What to do about it, if that is not the usual step for the cause."""
 

@@ -7,19 +7,16 @@ the measurement is compared with what is left of the probe's path.
 """
 
 import math
-from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 
 from us_dnn_node.geometry.pose import Vector
 
-_LEAST_GAP_S = 0.012
-"""Samples that are closer in time share their noise, and would count as too much evidence."""
-_SPARE_SAMPLES = 4
-"""A fit needs this many more samples than it has unknowns, or it could match anything."""
-_FEW_SAMPLES = 4
-"""With so few samples the noise is itself uncertain, so twice the evidence is needed."""
+_LEAST_GAP_S = 0.012  # Closer samples share their noise, and would count as too much evidence.
+_SPARE_SAMPLES = 4  # A fit needs this many more samples than unknowns, or it could match anything.
+_FEW_SAMPLES = 4  # With so few samples the noise is uncertain, so twice the evidence is needed.
+_LEAST_SPREAD_M2 = 1e-14  # A path that strays less from its trend does so only by rounding.
 
 
 class Fit(NamedTuple):
@@ -45,27 +42,25 @@ class Samples:
 
     def __init__(self, span_s: float) -> None:
         self._span_s = span_s
-        self._rows: deque[tuple[float, float, float]] = deque()
+        self.clear()
 
     def add(self, time_s: float, position_m: float, value: float) -> None:
         """Add the newest sample, unless it comes too soon to be news."""
-        rows = self._rows
-        if rows and time_s < rows[-1][0]:
-            rows.clear()
-        if rows and time_s - rows[-1][0] < _LEAST_GAP_S:
+        gap_s = time_s - self._rows[-1, 0] if len(self._rows) else math.inf
+        if gap_s < 0:
+            self.clear()
+        elif gap_s < _LEAST_GAP_S:
             return
-        rows.append((time_s, position_m, value))
-        while time_s - rows[0][0] > self._span_s:
-            rows.popleft()
+        kept = self._rows[time_s - self._rows[:, 0] <= self._span_s]
+        self._rows = np.concatenate([kept, [(time_s, position_m, value)]])
 
     def clear(self) -> None:
         """Forget all the samples."""
-        self._rows.clear()
+        self._rows: Vector = np.empty((0, 3))
 
     def latest(self, window_s: float) -> Vector:
         """Return the samples of the last `window_s`, as rows of time, position and value."""
-        rows = np.array(self._rows).reshape(-1, 3)
-        return rows[rows[:, 0] >= rows[-1:, 0] - window_s]
+        return self._rows[self._rows[:, 0] >= self._rows[-1:, 0] - window_s]
 
 
 def fit_to_motion(rows: Vector, degree: int, *, with_inertia: bool = False) -> Fit | None:
@@ -85,7 +80,7 @@ def fit_to_motion(rows: Vector, degree: int, *, with_inertia: bool = False) -> F
         return None
     path_m, values = detrended(rows[:, 0], rows[:, 1:], degree, *accelerations).T
     spread_m2 = float(path_m @ path_m)
-    if spread_m2 < 1e-14:
+    if spread_m2 < _LEAST_SPREAD_M2:
         return None
     slope = float(path_m @ values) / spread_m2
     scatter = float(np.linalg.norm(values - slope * path_m)) / math.sqrt(freedom)

@@ -7,39 +7,34 @@ import numpy as np
 
 from us_dnn_node.geometry.mount import Mount
 from us_dnn_node.geometry.pose import Vector
-from us_dnn_node.guard.causes import STEPS, Cause, Problem
-from us_dnn_node.guard.contact import Contact
-from us_dnn_node.guard.following import Following, Verdict
-from us_dnn_node.guard.force import TOUCH_N
-from us_dnn_node.guard.inputs import Inputs
-from us_dnn_node.guard.latch import Latch
-from us_dnn_node.guard.lift import LONGEST_CHECK_M, ZERO_ERROR_N, Lift, Purpose
+from us_dnn_node.guard.causes import STEPS, Cause, Reason
+from us_dnn_node.guard.force.contact import Contact
+from us_dnn_node.guard.force.lift import LONGEST_CHECK_M, ZERO_ERROR_N, Lift, Purpose
+from us_dnn_node.guard.force.sensor import TOUCH_N
+from us_dnn_node.guard.inputs import Arrival, Inputs, Watchdog
 from us_dnn_node.guard.limits import GuardSettings, Wanted
-from us_dnn_node.guard.obedience import Obedience
+from us_dnn_node.guard.obedience import FAST_GAIN, Obedience, Response
 from us_dnn_node.guard.readiness import Readiness, explained
-from us_dnn_node.guard.response import FAST, Response
-from us_dnn_node.guard.status import Mode, State, Status
+from us_dnn_node.guard.status import Latch, Mode, State, Status
+from us_dnn_node.guard.target.following import Following, Verdict
 from us_dnn_node.guard.travel import Travel
-from us_dnn_node.guard.watchdog import Arrival, Watchdog
 
-_STOPPING_S = 0.1
-"""The allowance for the pose's age and the arm's lag at a travel limit."""
-_FASTEST_EXCESS = 2.0
-"""A lift also allows for an arm that is this many times too fast to be used for anything else."""
+_STOPPING_S = 0.1  # This allows for the pose's age and the arm's lag at a travel limit.
+_FASTEST_EXCESS = 2.0  # A lift allows for an arm this many times too fast for any other use.
 
-_RETRACTED = Problem(Cause.RETRACTED, "retracted")
+_RETRACTED = Reason(Cause.RETRACTED, "retracted")
 _IN_CONTACT = "the probe is still in contact; retract it first"
-_CAUGHT = Problem(Cause.FORCE_LIMIT, "the probe is caught")
-_CHECKING_ZERO = Problem(Cause.CHECKING_FORCE, "lifting a little, to check the force sensor's zero")
-_CHECKING_TOUCH = Problem(Cause.CHECKING_FORCE, "checking that the force comes from a surface")
-_APPROACHING = Problem(Cause.APPROACHING, "lowering the probe until it touches")
-_APPROACHING_AGAIN = Problem(Cause.APPROACHING, f"contact was lost; {_APPROACHING.reason}")
-_JOGGING = Problem(Cause.JOGGING, "moving as a person asks")
-_MANUAL = Problem(Cause.MANUAL, "manual control")
+_CAUGHT = Reason(Cause.FORCE_LIMIT, "the probe is caught")
+_CHECKING_ZERO = Reason(Cause.CHECKING_FORCE, "lifting a little, to check the force sensor's zero")
+_CHECKING_TOUCH = Reason(Cause.CHECKING_FORCE, "checking that the force comes from a surface")
+_APPROACHING = Reason(Cause.APPROACHING, "lowering the probe until it touches")
+_APPROACHING_AGAIN = Reason(Cause.APPROACHING, f"contact was lost; {_APPROACHING.text}")
+_JOGGING = Reason(Cause.JOGGING, "moving as a person asks")
+_MANUAL = Reason(Cause.MANUAL, "manual control")
 
 
 class Guard:
-    """Turns requests into commands. Motion is ramped; a stop is zero at once."""
+    """Turns requests into commands. All motion is ramped, but a stop is zero at once."""
 
     def __init__(self, settings: GuardSettings, mount: Mount | None = None) -> None:
         self.inputs = Inputs(settings, mount or Mount())
@@ -112,7 +107,7 @@ class Guard:
 
     def disarm(self, reason: str) -> None:
         """Stop all motion until armed again. A fault stays on show."""
-        self._latch.note_stop(Problem(Cause.STOPPED, reason))
+        self._latch.note_stop(Reason(Cause.STOPPED, reason))
         self._mode, self._lift = Mode.OFF, None
 
     def retract(self, steady_s: float) -> str | None:
@@ -180,17 +175,17 @@ class Guard:
             or (_CAUGHT if self.force_n[2] > limits.max_axial_force_n else None)
             or (self.readiness.released(steady_s) if is_asked else None)
         )
-        why = "on request" if is_asked else self._latch.why.reason
+        why = "on request" if is_asked else self._latch.why.text
         if problem:
-            reason = f"the probe was not fully lifted ({why}): {problem.reason}"
+            reason = f"the probe was not fully lifted ({why}): {problem.text}"
             self._lift = None
-            self._latch.note_fault(replace(problem, reason=reason), steady_s)
+            self._latch.note_fault(replace(problem, text=reason), steady_s)
             return Wanted(), self._latched_status(steady_s)
         speed_m_s = self._lifting_m_s(lift)
         if speed_m_s is None:
             return Wanted(), self._latched_status(steady_s)
         cause = Cause.RETRACTING if is_asked else self._latch.why.cause
-        lifting = Problem(cause, f"lifting the probe: {why}", STEPS[Cause.RETRACTING])
+        lifting = Reason(cause, f"lifting the probe: {why}", STEPS[Cause.RETRACTING])
         wanted = Wanted(depth_m_s=speed_m_s if inputs.poses.is_fresh(steady_s) else None)
         return wanted, Status.of(State.RETRACTING, self._mode, lifting)
 
@@ -269,13 +264,13 @@ class Guard:
                     f"the force sensor reads {reading_n:.1f} N with the probe lifted, so it has "
                     "drifted, or was zeroed while the probe was pressing"
                 )
-                self._fault(Problem(Cause.FORCE_UNPROVED, reason))
+                self._fault(Reason(Cause.FORCE_UNPROVED, reason))
         return speed_m_s
 
     def _lifting_m_s(self, lift: Lift) -> float | None:
         """Return a lift's speed, or end the lift and return None."""
         inputs, settings = self.inputs, self._settings
-        excess = min(max(self._response.gain / FAST, 1), _FASTEST_EXCESS)
+        excess = min(max(self._response.gain / FAST_GAIN, 1), _FASTEST_EXCESS)
         pending_m = -self._obedience.pending[2] * excess
         speed_m_s = lift.speed_m_s(
             inputs.pose,
@@ -292,7 +287,7 @@ class Guard:
     def _look_for_faults(self, steady_s: float) -> None:
         inputs, limits = self.inputs, self._settings
 
-        def silent(watchdogs: list[Watchdog]) -> Problem | None:
+        def silent(watchdogs: list[Watchdog]) -> Reason | None:
             limit_s = math.inf if self._is_starting else limits.fault_after_s
             return inputs.silent(watchdogs, steady_s, limit_s)
 
@@ -328,7 +323,7 @@ class Guard:
             if is_lowering or self._contact.was_proved:
                 self._start_lift(Purpose.RELEASE_PULL, limits.back_out_m)
 
-    def _fault(self, problem: Problem | None, remaining: Mode = Mode.OFF) -> None:
+    def _fault(self, problem: Reason | None, remaining: Mode = Mode.OFF) -> None:
         """Latch the fault if it restricts motion further. `remaining` may still move the probe."""
         if problem is None or remaining >= self._mode:
             return
@@ -348,7 +343,7 @@ class Guard:
     def _is_retracting(self) -> bool:
         return self._lift is not None and self._mode is Mode.OFF
 
-    def _armed_status(self, state: State, why: Problem, steady_s: float) -> Status:
+    def _armed_status(self, state: State, why: Reason, steady_s: float) -> Status:
         if self._latch.is_fault:
             return self._latched_status(steady_s)
         return Status.of(state, self._mode, self._response.added_to(why))

@@ -11,7 +11,9 @@ from us_dnn_node.settings import Settings
 
 SIDEWAYS, DEPTH, TURNING = TWIST_PARTS = slice(0, 2), slice(2, 3), slice(3, 6)
 
-_FORCE_HEADROOM = 0.8
+_FORCE_HEADROOM = (
+    0.8  # The set force stays under this share of its limit, to leave room for a breath.
+)
 
 
 class GuardSettings(Settings):
@@ -146,6 +148,14 @@ class GuardSettings(Settings):
             raise ValueError("gravity_m_s2: should be 9.81 long")
         return self
 
+    def pace(self, speed_m_s: float, acceleration_m_s2: float = 0.0) -> float:
+        """Return the share of its usual pace at which a test motion fits within these limits.
+
+        The motion needs this speed and acceleration at its usual pace. Slowed, it keeps its size.
+        """
+        by_acceleration = math.sqrt(acceleration_m_s2 / self.max_acceleration_m_s2)
+        return 1 / max(speed_m_s / self.max_speed_m_s, by_acceleration, 1)
+
     def ramp(self, twist: Vector, wanted: Vector, dt_s: float) -> Vector:
         """Return the next linear and angular velocity on the way to a wanted one, within limits.
 
@@ -153,12 +163,11 @@ class GuardSettings(Settings):
         """
         depth_m_s = min(max(wanted[2], -self.max_speed_m_s), self.max_speed_m_s)
         sideways_m_s = _shortened(wanted[:2], math.sqrt(self.max_speed_m_s**2 - depth_m_s**2))
-        linear = np.append(sideways_m_s, depth_m_s) - twist[:3]
-        angular = _shortened(wanted[3:], self.max_turn_rad_s) - twist[3:]
-        return twist + np.append(
-            _shortened(linear, self.max_acceleration_m_s2 * dt_s),
-            _shortened(angular, self.max_turn_rad_s2 * dt_s),
-        )
+        turning_rad_s = _shortened(wanted[3:], self.max_turn_rad_s)
+        change = np.concatenate([sideways_m_s, [depth_m_s], turning_rad_s]) - twist
+        linear = _shortened(change[:3], self.max_acceleration_m_s2 * dt_s)
+        angular = _shortened(change[3:], self.max_turn_rad_s2 * dt_s)
+        return twist + np.concatenate([linear, angular])
 
 
 class Wanted(NamedTuple):

@@ -3,16 +3,13 @@
 import math
 
 from us_dnn_node.geometry.pose import Pose, Vector
-from us_dnn_node.guard.causes import Cause, Problem
+from us_dnn_node.guard.causes import Cause, Reason
 from us_dnn_node.guard.limits import GuardSettings
 
-_SIDEWAYS_SHARE = 0.98
-"""Following and jogging end at this share of the travel limit. The rest is for force control."""
-_ON_LINE_M = 2e-3
-_ON_LINE_RAD = 0.05
-"""A probe that has since moved further aside, or turned more, has no known way back."""
-_IN_CONTACT_M = 5e-3
-"""Within this distance of the last contact, a force is taken to be that contact."""
+_SIDEWAYS_SHARE = 0.98  # Sideways motion ends at this share, leaving the rest to force control.
+_ON_LINE_M = 2e-3  # A probe that has moved further aside since a lift has no known way back.
+_ON_LINE_RAD = 0.05  # Nor has one that has turned by more than this.
+_IN_CONTACT_M = 5e-3  # This near the last contact, a force is taken to be that contact.
 
 
 class Travel:
@@ -59,7 +56,7 @@ class Travel:
         x_m, y_m, z_m = self._start.to_probe(pose.to_base(coasting[:3]))
         return math.hypot(x_m, y_m, z_m - min(max(z_m, 0), self._way_back_m))
 
-    def problem(self, pose: Pose, coasting: Vector, limits: GuardSettings) -> Problem | None:
+    def problem(self, pose: Pose, coasting: Vector, limits: GuardSettings) -> Reason | None:
         """Return which limit the probe would reach, after this further shift and turn."""
         if self.distance_m(pose, coasting) >= _SIDEWAYS_SHARE * limits.max_travel_m:
             reason = f"reached the travel limit, {limits.max_travel_m * 1e3:g} mm"
@@ -67,4 +64,4 @@ class Travel:
             reason = f"reached the turning limit, {math.degrees(limits.max_turn_rad):.0f}°"
         else:
             return None
-        return Problem(Cause.TRAVEL_LIMIT, reason)
+        return Reason(Cause.TRAVEL_LIMIT, reason)

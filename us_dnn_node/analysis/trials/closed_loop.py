@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from us_dnn_node.geometry.pose import Pose, Vector
-from us_dnn_node.guard.force import ZEROING_S
+from us_dnn_node.guard.force.sensor import ZEROING_S
 from us_dnn_node.guard.guard import Guard
+from us_dnn_node.guard.inputs import Arrival
 from us_dnn_node.guard.limits import GuardSettings
 from us_dnn_node.guard.status import Status
-from us_dnn_node.guard.watchdog import Arrival
 from us_dnn_node.imaging.blobs import Blob
 from us_dnn_node.servo.control import Servo, ServoSettings
 from us_dnn_node.simulation.world.arm import Arm, ArmSettings

@@ -11,7 +11,7 @@ from rclpy.parameter import parameter_value_to_python
 from std_srvs.srv import SetBool
 
 from us_dnn_node.errors import InputError
-from us_dnn_node.guard.causes import Cause, Problem, Step
+from us_dnn_node.guard.causes import Cause, Reason, Step
 from us_dnn_node.nodes.common.base import BaseNode
 from us_dnn_node.nodes.guard.moveit_schedule import CommandSchedule
 from us_dnn_node.nodes.guard.robot_profile import SERVO_PARAMETERS, RobotProfile, servo_problem
@@ -41,8 +41,8 @@ _HALTS = {
 """For each of Servo's status codes that is a halt: what happened, and the way out."""
 
 
-def _problem(words: str, advice: str) -> Problem:
-    return Problem(Cause.ROBOT_UNUSABLE, f"MoveIt Servo {words}", Step(advice))
+def _problem(words: str, advice: str) -> Reason:
+    return Reason(Cause.ROBOT_UNUSABLE, f"MoveIt Servo {words}", Step(advice))
 
 
 _SERVO_FILE = share_directory() / "config" / "moveit_servo_ur.yaml"
@@ -86,13 +86,13 @@ class MoveItServo:
         self._schedule = CommandSchedule(profile.command_timeout_s)
         self._heard_s = self._answered_s = self._halted_s = -math.inf
         self._commanded_since_s = math.inf
-        self._halt: Problem | None = None
+        self._halt: Reason | None = None
         self._forget()
         node.listen(ServoStatus, f"{name}/status", self._on_status)
         node.every(_ASK_S, self._ask_all)
 
     @property
-    def problem(self) -> Problem | None:
+    def problem(self) -> Reason | None:
         """Why the arm cannot be commanded now. A halt passes, so that the user can arm again."""
         now_s = time.monotonic()
         if now_s - self._heard_s > _SILENT_S:
@@ -113,9 +113,9 @@ class MoveItServo:
         return wanted
 
     def _forget(self) -> None:
-        self._misconfigured: Problem | None = _problem("has not yet given its parameters", _WAIT)
-        self._unselected: Problem | None = _problem("has not yet accepted twist commands", _WAIT)
-        self._outdated: Problem | None = _problem("has not yet shown its version", _WAIT)
+        self._misconfigured: Reason | None = _problem("has not yet given its parameters", _WAIT)
+        self._unselected: Reason | None = _problem("has not yet accepted twist commands", _WAIT)
+        self._outdated: Reason | None = _problem("has not yet shown its version", _WAIT)
         self._old_answers = 0
 
     def _on_status(self, message: Any) -> None:
@@ -174,7 +174,7 @@ class MoveItServo:
             return None
         return f"listens on {topic}, but the profile's command_topic is {command_topic}"
 
-    def _missing_controller(self, values: Mapping[str, Any]) -> Problem | None:
+    def _missing_controller(self, values: Mapping[str, Any]) -> Reason | None:
         topic = self._full_name(values["command_out_topic"])
         if self._node.count_subscribers(topic):
             return None

@@ -13,13 +13,12 @@ from us_dnn_msgs.msg import ServoStatus, TargetArray
 
 from us_dnn_node.calibration.mount_file import load_mount
 from us_dnn_node.errors import InputError
-from us_dnn_node.guard.causes import Problem
+from us_dnn_node.guard.causes import Reason
 from us_dnn_node.guard.guard import Guard
-from us_dnn_node.guard.inputs import Axes
+from us_dnn_node.guard.inputs import Arrival, Axes
 from us_dnn_node.guard.limits import GuardSettings
 from us_dnn_node.guard.readiness import explained
 from us_dnn_node.guard.status import State, Status
-from us_dnn_node.guard.watchdog import Arrival
 from us_dnn_node.nodes.common import conversions
 from us_dnn_node.nodes.common.base import BaseNode
 from us_dnn_node.nodes.guard.robot_link import (
@@ -64,7 +63,7 @@ class GuardNode(BaseNode[GuardSettings]):
         path = self.settings.calibration
         self._guard = Guard(self.settings, load_mount(path) if path else None)
         self._base_frame = BASE_FRAME
-        self._rival: Problem | None = None
+        self._rival: Reason | None = None
         self._status: Status | None = None
         self._status_s = self._longest_tick_s = 0.0
         self._tick_s = self._began_s = time.monotonic()

@@ -8,7 +8,7 @@ from geometry_msgs.msg import TwistStamped
 
 from us_dnn_node.geometry.mount import Mount
 from us_dnn_node.geometry.pose import Pose, Vector
-from us_dnn_node.guard.causes import Cause, Problem, Step
+from us_dnn_node.guard.causes import Cause, Reason, Step
 from us_dnn_node.launching.pipelines import NODES
 from us_dnn_node.nodes.common.base import BaseNode
 from us_dnn_node.nodes.common.conversions import twist_message
@@ -32,7 +32,7 @@ _SECOND_PIPELINE = Step(
 )
 
 
-def second_publisher(node: BaseNode[Any], topics: Iterable[str]) -> Problem | None:
+def second_publisher(node: BaseNode[Any], topics: Iterable[str]) -> Reason | None:
     """Return a problem that names the publishers, if one of these topics has more than one."""
     for topic in map(node.resolve_topic_name, topics):
         if node.count_publishers(topic) < 2:
@@ -43,8 +43,8 @@ def second_publisher(node: BaseNode[Any], topics: Iterable[str]) -> Problem | No
         reason = f"{topic} has {len(names)} publishers"
         if len(set(names)) == 1 and names[0].rpartition("/")[2] in NODES:
             reason = f"a second pipeline is running: {reason}, each named {names[0]}"
-            return Problem(Cause.SECOND_PUBLISHER, reason, _SECOND_PIPELINE)
-        return Problem(Cause.SECOND_PUBLISHER, f"{reason}: {' and '.join(names)}")
+            return Reason(Cause.SECOND_PUBLISHER, reason, _SECOND_PIPELINE)
+        return Reason(Cause.SECOND_PUBLISHER, f"{reason}: {' and '.join(names)}")
     return None
 
 
@@ -64,13 +64,13 @@ class RobotLink:
         self._scaling = SpeedScaling(node, topic, profile.full_speed) if topic else None
 
     @property
-    def problem(self) -> Problem | None:
+    def problem(self) -> Reason | None:
         """Why the robot cannot be trusted with a command, if it cannot."""
         for part in (self._scaling, self._moveit):
             if part and (problem := part.problem):
                 return problem
         if self.commands.get_subscription_count() == 0:
-            return Problem(Cause.ROBOT_UNUSABLE, f"no robot listens on {self.commands.topic_name}")
+            return Reason(Cause.ROBOT_UNUSABLE, f"no robot listens on {self.commands.topic_name}")
         return None
 
     def command(self, twist: Vector, mount: Mount, probe: Pose, stamp: Time) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from std_msgs.msg import Float64
 
-from us_dnn_node.guard.causes import Cause, Problem, Step
+from us_dnn_node.guard.causes import Cause, Reason, Step
 from us_dnn_node.nodes.common.base import BaseNode
 
 _SILENT_S = 0.2  # A UR's driver reports at least 100 times a second.
@@ -40,21 +40,21 @@ class SpeedScaling:
         return self._value < _PAUSED_SHARE * self._full_speed
 
     @property
-    def problem(self) -> Problem | None:
+    def problem(self) -> Reason | None:
         """Why the arm would not keep up with a command now, if it would not."""
         share = self._value / self._full_speed
         if time.monotonic() - self._heard_s > _SILENT_S:
             reason = f"{self._topic} is silent, so the robot may be paused"
-            return Problem(Cause.ROBOT_UNUSABLE, reason, _CHECK_TOPIC)
+            return Reason(Cause.ROBOT_UNUSABLE, reason, _CHECK_TOPIC)
         if not 0 <= share <= 1 + _TOLERANCE:
             reason = f"{self._topic} gives {self._value:g}, outside 0 to {self._full_speed:g}"
-            return Problem(Cause.ROBOT_UNUSABLE, reason, _CHECK_TOPIC)
+            return Reason(Cause.ROBOT_UNUSABLE, reason, _CHECK_TOPIC)
         if self.is_paused:
             reason = "the robot is paused, by a protective or emergency stop or on its pendant"
-            return Problem(Cause.ROBOT_PAUSED, reason, _RESUME)
+            return Reason(Cause.ROBOT_PAUSED, reason, _RESUME)
         if share < 1 - _TOLERANCE:
             reason = f"the robot is slowed to {100 * share:.0f} % of its speed"
-            return Problem(Cause.ROBOT_PAUSED, reason, _FULL_SPEED)
+            return Reason(Cause.ROBOT_PAUSED, reason, _FULL_SPEED)
         return None
 
     def _on_scaling(self, message: Float64) -> None:

@@ -14,21 +14,15 @@ from typing import NamedTuple
 import numpy as np
 
 from us_dnn_node.geometry.pose import Pose, Vector
-from us_dnn_node.guard.causes import Cause, Problem
 from us_dnn_node.guard.evidence import Samples, detrended, fit_to_motion
 from us_dnn_node.guard.limits import GuardSettings
 
-_ON_TRUST_M = 7.3e-3
-"""How far the probe may go, braking included, for an unproved target or beyond a proved one."""
-_JITTER_M = 0.6e-3
-"""Smaller moves to and fro are noise, and use up none of that trust."""
-_SWAY_FACTOR = 3.5
-"""A target that has been swaying when it is proved may go this many times as far again."""
-_AT_REST_M = 1e-3
-"""This much apparent sway comes from noise and from errors of calibration."""
-_FARTHEST_M = 40e-3
-_BREATH_S = 6.5
-"""This long after a proof, the target has shown how far it really sways."""
+_ON_TRUST_M = 7.3e-3  # The probe may go this far without proof, which keeps it within 10 mm.
+_JITTER_M = 0.6e-3  # Smaller moves to and fro are noise, and use up none of that trust.
+_SWAY_FACTOR = 3.5  # A target that has swayed may go this many times as far in a whole breath.
+_AT_REST_M = 1e-3  # This much apparent sway comes from noise and from errors of calibration.
+_FARTHEST_M = 40e-3  # No breath takes a target further than this.
+_BREATH_S = 6.5  # This long after a proof, the target has shown how far it really sways.
 
 
 class _Evidence(NamedTuple):
@@ -61,25 +55,19 @@ _WHILE_SHAKING = {
 """A shake owes nothing to the mark, and no wobble matches it for the whole of these windows."""
 _MIRRORED = _Evidence(1, 0.5e-3, 0.2e-3, 0.4, (0.6, 1.5))
 """Under a mirrored probe, a target shifts with the probe's motion instead of against it."""
-_WINDOWS_S = (0.3, 0.5, 0.8, 1.6, 3.2)
-_SMOOTH_S = 1.6
-_DEGREE_S = 0.45
-"""A line that gains a degree for each such stretch of time follows any breath, but not a wobble."""
+_WINDOWS_S = (0.3, 0.5, 0.8, 1.6, 3.2)  # A quick move shows in a short one, a slow move in a long.
+_SMOOTH_S = 1.6  # Over this time, a real target's own path must be smooth.
+_DEGREE_S = 0.45  # A trend that gains a degree in each such time follows a breath, but no wobble.
 
 _SHAKE_TURNS_S = (0.0, 0.14, 0.5, 0.82, 0.96, 1.2, 1.65, 1.85, 2.05, 2.4)
 """When the shake sets off back or forth. The gaps are uneven, so that no wobble keeps in step."""
-_SHAKE_S = 2.7
-_STROKE_S = 0.14
-_STROKE_M = 1.2e-3
-_STROKE_GROWTH_M_S = 0.8e-3
-"""The strokes grow, so that a target with a noisy outline can still answer them."""
-_CREEP_M_S = 2e-3
-_CREEP_M = 2e-3
-"""A shaking probe keeps up a speed under `_CREEP_M_S` for this far, to stay on a slow target."""
-
-_FIXED_IN_IMAGE = Problem(
-    Cause.ARTEFACT, "the target does not shift in the image when the probe moves: it is an artefact"
-)
+_SHAKE_S = 2.7  # By this time the last stroke has shown in the masks.
+_STROKE_S = 0.14  # A stroke lasts four frames, which is too quick to pass for a breath.
+_STROKE_M = 1.2e-3  # The first stroke is about ten times the noise of a target's centre.
+_STROKE_M_S = 2 * _STROKE_M / _STROKE_S  # Under a lower speed limit, the whole proof is slowed.
+_STROKE_GROWTH_M_S = 0.8e-3  # The strokes grow, so that a noisy outline can still answer them.
+_CREEP_M_S = 2e-3  # A shaking probe keeps up with a target that is slower than this.
+_CREEP_M = 2e-3  # It does so for this far, which comes out of the distance that is on trust.
 
 
 @dataclass
@@ -94,7 +82,7 @@ class _Shake:
     def advance(self, limits: GuardSettings, dt_s: float) -> float:
         """Return the speed for the next tick."""
         before_m = self._place_m()
-        self.time_s += _pace(limits) * dt_s
+        self.time_s += limits.pace(_STROKE_M_S) * dt_s
         return (self._place_m() - before_m) / dt_s if dt_s else 0.0
 
     def _place_m(self) -> float:
@@ -123,7 +111,8 @@ class TargetProof:
         """The places to which the target may lead the probe."""
         self._covered_m: list[float] = []
         """The two ends of the ground that the target has covered, once it is proved."""
-        self._settles_s = -math.inf
+        self._settles_s: float | None = None
+        """When the proved places will shrink to that ground, if they have yet to."""
         self._spent_m, self._counted_m = 0.0, self._place_of(pose)
         self._shake: _Shake | None = None
         self._mean_m_s, self._set_off_stamp_s = 0.0, -math.inf
@@ -135,41 +124,42 @@ class TargetProof:
 
     def see(self, offset_m: float, pose: Pose, stamp_s: float, limits: GuardSettings) -> None:
         """Take the target's lateral offset in a frame, and the pose at that frame's stamp."""
-        stamp_s *= _pace(limits)
+        stamp_s *= limits.pace(_STROKE_M_S)
         self._pose, self._place_m, self._stamp_s = pose, self._place_of(pose), stamp_s
         self._samples.add(stamp_s, self._place_m, offset_m)
 
     def weigh(self) -> None:
         """Look for proof in the latest frames."""
+        has_answered = self._has_answered()
+        if not has_answered and self._settles_s is None:
+            return
         _, places_m, offsets_m = self._samples.latest(max(_WINDOWS_S)).T
         targets_m = places_m + offsets_m
-        if self._has_answered():
+        if has_answered:
             sway_m = max(np.ptp(targets_m) - _AT_REST_M, 0)
             reach_m = min(_ON_TRUST_M + _SWAY_FACTOR * sway_m, _FARTHEST_M)
             ends_m = [self._place_m, targets_m[-1] - reach_m, targets_m[-1] + reach_m]
             ends_m += self._proved_m or []
             self._proved_m, self._shake = (min(ends_m), max(ends_m)), None
             self._settles_s = self._stamp_s + _BREATH_S
-        if self._proved_m is None or self._settles_s == -math.inf:
-            return
         ends_m = [*self._covered_m, targets_m[-1]]
         self._covered_m = [min(ends_m), max(ends_m)]
-        if self._stamp_s >= self._settles_s:
+        if self._proved_m and self._settles_s is not None and self._stamp_s >= self._settles_s:
             least_m = max(self._proved_m[0], min(ends_m) - _ON_TRUST_M)
             most_m = min(self._proved_m[1], max(ends_m) + _ON_TRUST_M)
-            self._proved_m, self._settles_s = (least_m, most_m), -math.inf
+            self._proved_m, self._settles_s = (least_m, most_m), None
 
-    def is_mirrored(self) -> bool:
+    def shifts_with_probe(self) -> bool:
         """Return whether an unproved target has shifted the wrong way as the probe set off."""
         if self._proved_m is not None or not self._spent_m:
             return False
         windows = (self._samples.latest(window_s) for window_s in _WINDOWS_S[:2])
-        return any(self._shows(rows, _MIRRORED) for rows in windows)
+        return any(self._shows(rows, [_MIRRORED]) for rows in windows)
 
     def speed_m_s(
         self, wanted_m_s: float, pose: Pose, pending_m: float, limits: GuardSettings, dt_s: float
-    ) -> float | Problem:
-        """Return the lateral speed that the evidence allows, or why there is none.
+    ) -> float | None:
+        """Return the lateral speed that the evidence allows, or None if a shake found no proof.
 
         `pending_m` is the lateral motion that the arm has yet to carry out.
         """
@@ -182,7 +172,7 @@ class TargetProof:
                 return wanted_m_s
             self._shake = _Shake(self._stamp_s, self._mean_m_s)
         if self._shake.time_s > _SHAKE_S:
-            return _FIXED_IN_IMAGE
+            return None
         return self._shake.advance(limits, dt_s)
 
     def _place_of(self, pose: Pose) -> float:
@@ -209,17 +199,20 @@ class TargetProof:
                 kinds += _ON_SETTING_OFF
             if self._shake:
                 kinds += _ON_STOPPING
-                if (
-                    window_s in _WHILE_SHAKING
-                    and self._stamp_s - self._shake.began_stamp_s >= window_s
-                ):
+                shaken_s = self._stamp_s - self._shake.began_stamp_s
+                if window_s in _WHILE_SHAKING and shaken_s >= window_s:
                     kinds.append(_WHILE_SHAKING[window_s])
-            if any(self._shows(rows, kind) for kind in kinds):
+            if self._shows(rows, kinds):
                 return True
         return False
 
-    def _shows(self, rows: Vector, needed: _Evidence) -> bool:
-        fit = fit_to_motion(rows, needed.degree) if np.ptp(rows[:, 2]) >= needed.slide_m else None
+    def _shows(self, rows: Vector, kinds: list[_Evidence]) -> bool:
+        """Return whether the frames of a window give any of these kinds of evidence."""
+        slide_m = np.ptp(rows[:, 2])
+        return any(slide_m >= kind.slide_m and self._fits(rows, kind) for kind in kinds)
+
+    def _fits(self, rows: Vector, needed: _Evidence) -> bool:
+        fit = fit_to_motion(rows, needed.degree)
         if fit is None or not needed.slopes[0] <= fit.slope <= needed.slopes[1]:
             return False
         shift_m = abs(fit.slope) * fit.motion_m
@@ -230,11 +223,6 @@ class TargetProof:
         degree = max(1 + int(np.ptp(times_s) / _DEGREE_S), needed.degree)
         rough_m = detrended(times_s, offsets_m - fit.slope * places_m, degree).std()
         return bool(rough_m <= needed.scatter_share * shift_m)
-
-
-def _pace(limits: GuardSettings) -> float:
-    """Return how much a low speed limit slows the proof, so that its motions keep their size."""
-    return min(limits.max_speed_m_s * _STROKE_S / (2 * _STROKE_M), 1)
 
 
 def _creep_m(speed_m_s: float) -> float:

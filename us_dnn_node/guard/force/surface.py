@@ -10,33 +10,24 @@ from typing import NamedTuple
 from us_dnn_node.geometry.pose import Vector
 from us_dnn_node.guard.evidence import Samples, fit_to_motion
 
-TEST_S = 1.6
-"""A stiff surface answers in a fraction of this time. A soft one needs longer, for the noise."""
-_LEAD_IN_S = 0.1
-"""The samples from just before a test count too, as its start is itself a change of speed."""
-_RECOIL_S = 0.1
-_RECOIL_M_S = 3e-3
-_TREND_S = 0.4
-"""The trend that stands for breath and drift gains a degree for each such stretch of time."""
-_SOFTEST_N_M = 80.0
-"""Less than half the stiffness of the softest belly."""
-_LEAST_SIGNAL_N = 0.035
-_STANDARD_ERRORS = 4.5
-"""The stiffness must be this many times its own error, as it is tried on every tick."""
-_PART_SHARE = 0.55
-"""The first and the last part of a test, each this share of it, must both show the surface."""
-_PART_STIFFNESS_SHARE = 0.5
+TEST_S = 1.6  # A stiff surface answers much sooner, but a soft one needs this long for the noise.
+_LEAD_IN_S = 0.1  # Samples from just before a test count too, as its start is a change of speed.
+_RECOIL_S = 0.1  # The probe backs off for this long, so that rocking does not press harder.
+_RECOIL_M_S = 3e-3  # It backs off this slowly, so that it does not leave the skin.
+_TREND_S = 0.4  # The trend that stands for breath and drift gains a degree in each such time.
+_SOFTEST_N_M = 80.0  # This is less than half the stiffness of the softest belly.
+_LEAST_SIGNAL_N = 0.035  # A smaller change of force may come from the cable or the gel.
+_STANDARD_ERRORS = 4.5  # The stiffness must be this many times its error, as each tick tries it.
+_PART_SHARE = 0.55  # The first and the last part of a test are each this share of it.
+_PART_STIFFNESS_SHARE = 0.5  # Each part is noisier than the whole, so it need show only this much.
 
-_ROCKING_HZ = 2.0
-_ROCKING_N = 0.2
-"""The rocking starts with the amplitude that should change the force by this much."""
-_ROCKING_GROWTH_M_S = 0.5e-3
-_FIRST_ROCKING_M = 0.5e-3
-"""The amplitude at the first touch, when the stiffness is unknown."""
+_ROCKING_HZ = 2.0  # This is far quicker than a breath, and slow enough for a late arm.
+_ROCKING_N = 0.2  # The rocking should change the force by this much, which is clear but gentle.
+_ROCKING_GROWTH_M_S = 0.5e-3  # The amplitude grows, in case the surface is softer than it seemed.
+_FIRST_ROCKING_M = 0.5e-3  # This is the amplitude at the first touch, with the stiffness unknown.
 
-_WIDEST_RANGE_M = 15e-3
-"""Proof is remembered over this range of depths, which holds a breath."""
-_SLOWING_PER_S = 15.0
+_WIDEST_RANGE_M = 15e-3  # Proof is remembered over this range of depths, which holds a breath.
+_SLOWING_PER_S = 15.0  # The speed falls with the distance left, so the probe stops at its bound.
 
 
 class _Margin(NamedTuple):

@@ -3,23 +3,73 @@
 import math
 
 from us_dnn_node.geometry.pose import Pose
-from us_dnn_node.guard.admittance import Admittance
-from us_dnn_node.guard.causes import Cause, Problem
+from us_dnn_node.guard.causes import Cause, Reason
 from us_dnn_node.guard.evidence import Samples
-from us_dnn_node.guard.force import TOUCH_N
+from us_dnn_node.guard.force.sensor import TOUCH_N
+from us_dnn_node.guard.force.surface import TEST_S, Surface
 from us_dnn_node.guard.limits import GuardSettings
-from us_dnn_node.guard.surface import TEST_S, Surface
 
-_TOUCH_S = 0.04
-"""A force must last this long to be felt, so that noise is not."""
-_LOSS_S = 0.1
-_JUMP_N = 0.25
-"""A rise of this much in one tick may be a jump of the sensor, and is no evidence of a surface."""
-_TEST_M_S = 12e-3
-_TEST_M_S2 = 0.1
-"""The speed and the acceleration that the test of a surface needs at its usual pace."""
-_FIRM_SHARE = 0.7
-"""A contact that has come this near the set point is kept up, also under manual control."""
+_TOUCH_S = 0.04  # A force must last this long to be felt, so that noise is not.
+_LOSS_S = 0.1  # It must be gone for this long to be lost, so that a bounce is no loss.
+_JUMP_N = 0.25  # A rise of this much in one tick may be a jump of the sensor, not a surface.
+_TEST_M_S = 12e-3  # The test of a surface needs this speed at its usual pace.
+_TEST_M_S2 = 0.1  # It also needs this acceleration.
+_FIRM_SHARE = 0.7  # A contact that has come this near the set force is kept up, even when manual.
+
+_GREATEST_DEFICIT_N = 1.0  # A larger lack of force gives no more speed, so the press is gentle.
+_LEARNING_PER_S = 2.5  # The integral is quick enough to learn a breath, and too slow to ring.
+_LEARNING_N = 0.5  # It takes in no more error than this, so that it does not wind up.
+_FORGETTING_PER_S = 0.5  # It leaks, so that what one breath taught is gone by the next.
+_AVERAGING_S = 0.06  # A few ticks are averaged, so that noise does not wake the probe.
+_REST_N = 0.08  # A smaller error is within the sensor's noise.
+_REST_S = 0.4  # A breath does not leave the force right for this long, so the probe may rest.
+_WAKE_N = 0.15  # This is about twice `_REST_N`, so that resting does not flicker on and off.
+_BOUNCE_N = 0.5  # A swing from this much too little to this much too much is not noise.
+_BOUNCE_S = 0.45  # No breath swings the force back this soon, so such a swing is a bounce.
+_CALMING = 0.7  # Each bounce multiplies the admittance by this, so a few of them end it.
+_LEAST_SHARE = 0.3  # With less of the admittance, the probe could not keep up with a breath.
+_RECOVERY_PER_S = 0.03  # The admittance comes back over 40 s, so that bounces stay rare.
+
+
+class Admittance:
+    """Gives the speed in depth that brings the pressing force to its set point.
+
+    The speed is `admittance * (error + its leaky integral)`, and the integral learns the breath.
+    The probe rests while the force is right, so that sensor noise moves nothing. On something
+    hard, or with a late arm, the force swings quickly, and each swing lowers the admittance.
+    """
+
+    def __init__(self) -> None:
+        self._learnt_n = self._mean_n = self._right_s = 0.0
+        self._share, self._side, self._swing_s = 1.0, 0.0, math.inf
+
+    def forget(self) -> None:
+        """Drop what the integral has learnt, as the contact is a new one."""
+        self._learnt_n = 0.0
+
+    def speed_m_s(self, pressing_n: float, settings: GuardSettings, dt_s: float) -> float:
+        """Return the speed along +z for this tick."""
+        error_n = settings.contact_force_n - pressing_n
+        self._damp_bounces(error_n, dt_s)
+        resting = self._right_s > _REST_S
+        self._mean_n += (error_n - self._mean_n) * min(dt_s / _AVERAGING_S, 1)
+        is_right = abs(self._mean_n) < (_WAKE_N if resting else _REST_N)
+        self._right_s = self._right_s + dt_s if is_right else 0.0
+        if resting and is_right:
+            self._learnt_n = 0.0
+            return 0.0
+        bounded_n = min(max(error_n, -_LEARNING_N), _LEARNING_N)
+        self._learnt_n += (_LEARNING_PER_S * bounded_n - _FORGETTING_PER_S * self._learnt_n) * dt_s
+        push_n = min(self._share * (error_n + self._learnt_n), _GREATEST_DEFICIT_N)
+        return settings.admittance_m_s_n * push_n
+
+    def _damp_bounces(self, error_n: float, dt_s: float) -> None:
+        self._swing_s += dt_s
+        self._share = min(self._share * (1 + _RECOVERY_PER_S * dt_s), 1.0)
+        if abs(error_n) > _BOUNCE_N and error_n * self._side <= 0:
+            if self._swing_s < _BOUNCE_S:
+                self._share = max(self._share * _CALMING, _LEAST_SHARE)
+            self._side, self._swing_s = error_n, 0.0 if self._side else math.inf
 
 
 class Contact:
@@ -65,7 +115,7 @@ class Contact:
         self._pose, self._pressing_n = pose, pressing_n
         changed = (pressing_n >= TOUCH_N) != self.is_felt
         self._changed_s = self._changed_s + dt_s if changed else 0.0
-        pace = _pace(settings)
+        pace = settings.pace(_TEST_M_S, _TEST_M_S2)
         # A slowed test recoils for longer, and must not take that for the loss of its contact.
         loss_s = _LOSS_S if self.is_touching else _LOSS_S / pace
         if self._changed_s > (loss_s if self.is_felt else _TOUCH_S):
@@ -101,16 +151,16 @@ class Contact:
         if not (self._is_firm or asked_m_s > 0):
             wanted_m_s = min(wanted_m_s, 0)  # A light touch that nobody asked for stays light.
         must_yield = self._pressing_n > settings.max_drift_n + TOUCH_N
-        pace = _pace(settings) if self._surface.is_testing else 1.0
+        pace = settings.pace(_TEST_M_S, _TEST_M_S2) if self._surface.is_testing else 1.0
         speed_m_s = pace * self._surface.speed_m_s(
             wanted_m_s, self._depth_m + pending_m, pace * dt_s, must_yield=must_yield
         )
         return min(speed_m_s, asked_m_s) if asked_m_s < 0 else speed_m_s
 
-    def problem(self, coasting_m: float, limits: GuardSettings) -> Problem | None:
+    def problem(self, coasting_m: float, limits: GuardSettings) -> Reason | None:
         """Return why the depth axis must give up. The probe is about to go `coasting_m` deeper."""
         if self._surface is not None and self._surface.is_disproved:
-            return Problem(
+            return Reason(
                 Cause.FORCE_UNPROVED,
                 f"the force sensor reads {self._pressing_n:.1f} N, but moving the probe does not "
                 "change that, so it has probably drifted",
@@ -118,11 +168,5 @@ class Contact:
         # The way back from a lift is known to be clear, and the skin should be at its end.
         allowed_m = max(limits.max_approach_m, self._way_back_m + limits.max_approach_m / 2)
         if coasting_m > 0 and self._depth_m - self._descent_from_m + coasting_m >= allowed_m:
-            return Problem(Cause.NO_CONTACT, f"no contact within {allowed_m * 1e3:.0f} mm")
+            return Reason(Cause.NO_CONTACT, f"no contact within {allowed_m * 1e3:.0f} mm")
         return None
-
-
-def _pace(limits: GuardSettings) -> float:
-    """Return how much the test of a surface is slowed, so that low limits do not flatten it."""
-    by_acceleration = math.sqrt(limits.max_acceleration_m_s2 / _TEST_M_S2)
-    return min(limits.max_speed_m_s / _TEST_M_S, by_acceleration, 1.0)

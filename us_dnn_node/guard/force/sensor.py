@@ -7,26 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from us_dnn_node.geometry.pose import Pose, Vector
-from us_dnn_node.guard.causes import Cause, Problem
+from us_dnn_node.guard.causes import Cause, Reason
 from us_dnn_node.guard.limits import GuardSettings
 
-TOUCH_N = 0.5
-"""A smaller reading is taken for that of a free probe."""
-ZEROING_S = 0.2
+TOUCH_N = 0.5  # A smaller reading is taken for that of a free probe.
+ZEROING_S = 0.2  # A zero is the mean over this time, which holds ten readings of a slow sensor.
 
-_SMOOTHING_S = 0.008
-"""This averages a 500 Hz sensor over about a tick, and hardly delays a slow one."""
-_STEADYING_S = 0.04
-"""This averages over a few ticks, for decisions that noise must not sway."""
-_STILL_M = 0.3e-3
-_STILL_RAD = 0.005
-_STEADY_N = 0.6
-_PULL_N = 2.0
-"""Gel and a cable can pull on the probe a little, but not this hard."""
-_FREE_PATH_M = 25e-3
-"""No breath moves the skin this far, so it cannot have kept a force the same all the way."""
-_STEP_M = 3e-3
-"""After a longer step between two ticks, nothing is known of the force on the way."""
+_SMOOTHING_S = 0.008  # This averages a 500 Hz sensor over a tick, and hardly delays a slow one.
+_STEADYING_S = 0.04  # This averages over a few ticks, for decisions that noise must not sway.
+_STILL_M = 0.3e-3  # A probe that shifts further during a zeroing is moving, not merely noisy.
+_STILL_RAD = 0.005  # So is one that turns further than this.
+_STEADY_N = 0.6  # Readings that scatter more than this are not those of a free sensor.
+_PULL_N = 2.0  # Gel and a cable can pull on the probe a little, but not this hard.
+_FREE_PATH_M = 25e-3  # No breath moves the skin this far, so it cannot have kept pace all the way.
+_STEP_M = 3e-3  # After a longer step between two ticks, nothing is known of the force on the way.
 
 
 class _Sample(NamedTuple):
@@ -36,7 +30,7 @@ class _Sample(NamedTuple):
 
 
 class ForceSensor:
-    """All forces are in the probe's axes. Pressing gives a force along -z."""
+    """Zeroes and smooths the readings, in the probe's axes. Pressing gives a force along -z."""
 
     def __init__(self) -> None:
         self.is_checked = False
@@ -122,7 +116,7 @@ class ForceSensor:
             return 0.0
         return float(self._smooth_n[2] - self._steady_z_n - self.force_n(settings)[2])
 
-    def excess(self, limits: GuardSettings) -> Problem | None:
+    def excess(self, limits: GuardSettings) -> Reason | None:
         """Return which limit the force has passed, if any."""
         force_n = self.force_n(limits)
         if -force_n[2] > limits.max_axial_force_n:
@@ -131,9 +125,9 @@ class ForceSensor:
             reason = f"the sideways force passed its limit, {limits.max_side_force_n:g} N"
         else:
             return None
-        return Problem(Cause.FORCE_LIMIT, reason)
+        return Reason(Cause.FORCE_LIMIT, reason)
 
-    def pull(self, settings: GuardSettings, *, lowering: bool) -> Problem | None:
+    def pull(self, settings: GuardSettings, *, lowering: bool) -> Reason | None:
         """Return a complaint if the probe seems to be pulled, which no surface can do.
 
         A probe that is being lowered would press harder by whatever pull it reads, so it is
@@ -142,7 +136,7 @@ class ForceSensor:
         pull_n = -self.steady_pressing_n(settings)
         if pull_n <= (TOUCH_N if lowering else _PULL_N):
             return None
-        return Problem(
+        return Reason(
             Cause.FORCE_UNPROVED,
             f"the probe seems to be pulled with {pull_n:.1f} N: the force sensor has drifted, "
             "was zeroed in contact, or is reversed",

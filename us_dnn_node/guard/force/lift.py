@@ -6,30 +6,25 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from us_dnn_node.geometry.pose import Pose
-from us_dnn_node.guard.force import TOUCH_N
+from us_dnn_node.guard.force.sensor import TOUCH_N
 
-LONGEST_CHECK_M = 30e-3
-"""A check of the zero may need this much to get clear of soft tissue."""
-ZERO_ERROR_N = 0.8 * TOUCH_N
-"""A probe that is known to be free may read this much."""
+LONGEST_CHECK_M = 30e-3  # A check of the zero may need this much to get clear of soft tissue.
+ZERO_ERROR_N = 0.8 * TOUCH_N  # A free probe may read this much, and noise still makes no touch.
 
-_SLOWING_PER_S = 6.0
-_NEAR_ENOUGH_M = 1e-3
-_CHANGE_N = 0.3
-"""A smaller change of force may be noise."""
+_SLOWING_PER_S = 6.0  # The speed falls with the distance left, so a late arm does not overshoot.
+_NEAR_ENOUGH_M = 1e-3  # The lift ends this near its goal, which it would otherwise only creep to.
+_CHANGE_N = 0.3  # A smaller change of force may be noise.
 
 
-class _Feeling(NamedTuple):
+class _FreeRise(NamedTuple):
     """The probe is free once it has risen this far, at this speed, with no change of force."""
 
     distance_m: float
     speed_m_s: float
 
 
-_TO_REJECT = _Feeling(2e-3, 0.01)
-"""A reading that is wrong anyway is not worth much motion."""
-_TO_ACCEPT = _Feeling(5e-3, 0.025)
-"""A reading of nothing will be believed, so no soft skin may be able to rise with the probe."""
+_TO_REJECT = _FreeRise(2e-3, 0.01)  # A reading that is wrong anyway is not worth much motion.
+_TO_ACCEPT = _FreeRise(5e-3, 0.025)  # No soft skin can rise this far and fast with the probe.
 
 
 class Purpose(Enum):
@@ -50,7 +45,7 @@ _EXPECTED_SIGN = {Purpose.CHECK_ZERO: -1, Purpose.RELEASE_PULL: 1}
 
 @dataclass
 class Lift:
-    """Is judged by the measured pose alone, so an arm that has not moved has not lifted."""
+    """One lift. Only the measured pose counts, so an arm that has not moved has not lifted."""
 
     purpose: Purpose
     start: Pose
@@ -78,9 +73,9 @@ class Lift:
             self._changed_at_m, self._changed_to_n = lifted_m, pressing_n
         unchanged_m = lifted_m - self._changed_at_m
         would_pass = self.purpose is Purpose.CHECK_ZERO and abs(pressing_n) < ZERO_ERROR_N
-        feeling = _TO_ACCEPT if would_pass else _TO_REJECT
-        if unchanged_m >= feeling.distance_m:
+        needed = _TO_ACCEPT if would_pass else _TO_REJECT
+        if unchanged_m >= needed.distance_m:
             return None
         # A late arm must not be sent further than the decision needs.
-        has_enough = unchanged_m + pending_m > feeling.distance_m + _NEAR_ENOUGH_M / 2
-        return 0.0 if has_enough else -min(speed_m_s, feeling.speed_m_s)
+        has_enough = unchanged_m + pending_m > needed.distance_m + _NEAR_ENOUGH_M / 2
+        return 0.0 if has_enough else -min(speed_m_s, needed.speed_m_s)

@@ -1,0 +1,1 @@
+"""Motion in depth: the force sensor, the proof of contact, force control and lifting."""

@@ -1,0 +1,1 @@
+"""Sideways motion: the checks that a target must pass before it may lead the probe."""
