@@ -20,6 +20,12 @@ def pytest_collection_modifyitems(items):
             item.add_marker("live")
 
 
+@pytest.fixture(autouse=True)
+def ros_domain():
+    with harness.own_ros_domain() as domain:
+        yield domain
+
+
 @pytest.fixture(scope="session")
 def imager():
     return Imager()

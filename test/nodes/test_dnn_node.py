@@ -30,39 +30,40 @@ def dnn(observer):
 def flooded(observer, count, rate_hz):
     """Return the counters of the frames that were imaged, and the node's last report."""
     counters = observer.watch(ImageInfo, "us/image_info", lambda info: info.counter)
-    wait_for(lambda: observer.diagnostics("dnn"))
+    observer.wait_until_known_by("dnn")
     with Program(
         [sys.executable, flood.__file__, str(count), str(rate_hz)], environment("driver")
     ) as source:
         assert source.process.wait(120) == 0
-    wait_for(lambda: observer.diagnostics("dnn")[-1]["received"] == len(counters))
+    wait_for(lambda: counters[-1:] == [count - 1], "the last frame")
+    wait_for(lambda: any(r["received"] == len(counters) for r in observer.diagnostics("dnn")))
     return counters, observer.diagnostics("dnn")[-1]
 
 
 @pytest.mark.usefixtures("dnn")
-def test_a_thousand_large_frames_arrive(observer):
-    counters, report = flooded(observer, 1000, 30)
-    assert len(counters) >= 990
-    assert report["dropped"] == 1000 - len(counters)
+def test_large_frames_arrive_while_the_shared_memory_is_reused_many_times(observer):
+    counters, report = flooded(observer, 150, 0)
+    assert counters == list(range(150))
+    assert report["dropped"] == 0
 
 
 @pytest.mark.usefixtures("dnn")
 def test_under_overload_the_newest_frame_wins_and_drops_are_counted(observer):
-    counters, report = flooded(observer, 2000, 500)
-    assert counters[-1] == 1999
+    counters, report = flooded(observer, 500, 2000)
     assert counters == sorted(counters)
-    assert np.median(np.diff(counters)) >= 2, "frames are skipped as they come, not queued"
-    assert report["dropped"] == 2000 - counters[0] - len(counters)
+    assert len(counters) < 400, "frames are skipped as they come, not queued"
+    assert report["dropped"] == 500 - counters[0] - len(counters)
 
 
 def test_a_bad_frame_is_counted_and_named_once(observer, dnn, frame):
-    masks = observer.watch(Image, "us/mask")
+    masks, refusals = observer.watch(Image, "us/mask"), observer.watch(Header, "us/refusals")
     publisher = observer.publisher(ChannelFrame, "us/channel_frames")
     good = frame_to_fields(frame) | {"source": ChannelFrame.SOURCE_LIVE}
     flaws = [{"pitch_m": 0.3}, {"pitch_m": 0.3}, {"sample_count": 7}, {"source": 0}]
     for count, flaw in enumerate(flaws, 1):
         publisher.publish(ChannelFrame(**good | flaw))
-        wait_for(lambda n=count: any(r["rejected"] == n for r in observer.diagnostics("dnn")))
+        wait_for(lambda sent=count: len(refusals) == sent)
+    wait_for(lambda: any(report["rejected"] == 4 for report in observer.diagnostics("dnn")))
     publisher.publish(ChannelFrame(**good))
     wait_for(lambda: masks)
     lines = dnn.output.splitlines()

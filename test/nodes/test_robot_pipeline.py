@@ -1,13 +1,15 @@
 """The `robot` pipeline against the simulated arm, and the guard against a scripted robot."""
 
 import time
+from contextlib import contextmanager
 
 import numpy as np
+import psutil
 import pytest
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PointStamped, PoseStamped, TwistStamped, WrenchStamped
-from harness import Observer, Program, is_alive, us_dnn, wait_for
+from harness import Observer, Program, is_alive, own_ros_domain, us_dnn, wait_for
 from std_msgs.msg import Header
 from us_dnn_msgs.msg import ChannelFrame, ServoStatus, Target, TargetArray
 from us_dnn_msgs.srv import SelectTarget
@@ -18,11 +20,17 @@ from us_dnn_node.nodes.common.conversions import twist_message
 from us_dnn_node.recordings.messages import frame_to_fields, read_pose, read_twist, seconds
 from us_dnn_node.resources import share_directory
 
-SPEED_M_S, LAG_S, TICK_S = 0.03, 0.02, 1 / 60
+TICK_S = 1 / 60
+REHEARSAL = us_dnn("up", "robot", "robot:=simulated", "scenario:=breathing")
+ARM_STOPS_S = 0.3
+"""The arm takes a command of up to 0.1 s old, obeys it for 0.1 s, and then comes to rest."""
 
 
 class Lab:
-    """A supervisor at a rehearsal."""
+    """A supervisor at a rehearsal.
+
+    Times are judged by the messages' stamps, so a busy machine delays a test but cannot fail it.
+    """
 
     def __init__(self, observer, program):
         self.observer, self.program, self.beating = observer, program, False
@@ -35,6 +43,7 @@ class Lab:
         self.commands = observer.watch(
             TwistStamped, "us_robot/robot/command", lambda m: read_twist(m, "base")
         )
+        self.twists = observer.watch(TwistStamped, "us_robot/servo/twist")
         heart = observer.publisher(Header, "us_robot/servo/heartbeat")
         observer.node.create_timer(
             0.1, lambda: self.beating and heart.publish(Header(stamp=observer.now()))
@@ -46,11 +55,10 @@ class Lab:
 
     def follow(self):
         """Arm, and return when the probe is following at speed."""
-        self.beating, refusals = True, []
+        refusals = []
 
         def is_moving():
-            if self.statuses[-1].state in (ServoStatus.FAULT, ServoStatus.DISARMED):
-                self.call("zero_force")
+            if self.statuses[-1].mode != ServoStatus.MODE_FOLLOW:
                 refusals.append(self.call("arm").message)
             tracking = self.statuses[-1].state == ServoStatus.TRACKING
             return (
@@ -60,33 +68,73 @@ class Lab:
             )
 
         try:
-            wait_for(is_moving, "following", 20)
+            wait_for(is_moving, "following")
         except AssertionError:
             pytest.fail(
                 f"not following: {self.statuses[-1].reason}; {refusals[-1:]}\n{self.program.output}"
             )
 
+    def wait_for_fault(self):
+        wait_for(lambda: self.statuses[-1].state == ServoStatus.FAULT, "a fault")
+
+    def moves_sideways_after(self, time_s):
+        """Return whether the guard has asked for sideways motion since then."""
+        wait_for(lambda: seconds(self.twists[-1].header.stamp) > time_s + 0.1)
+        later = [m for m in list(self.twists) if seconds(m.header.stamp) > time_s]
+        return any(m.twist.linear.x for m in later)
+
     def travel_m(self, since_s):
-        after = [m for m in self.poses if seconds(m.header.stamp) >= since_s]
+        """Return how far the probe has moved sideways, in at least 0.3 s from then."""
+        wait_for(lambda: seconds(self.poses[-1].header.stamp) > since_s + 0.3)
+        after = [m for m in list(self.poses) if seconds(m.header.stamp) >= since_s]
         return np.ptp([m.pose.position.x for m in after])
+
+    @contextmanager
+    def frozen(self, name):
+        """Freeze a node while the probe follows, and yield the time at which it froze."""
+        self.follow()
+        (node := self.program.node(name)).suspend()
+        try:
+            wait_for(lambda: node.status() == psutil.STATUS_STOPPED)
+            yield time.time()
+        finally:
+            node.resume()
 
 
 @pytest.fixture(scope="class")
-def lab():
-    command = us_dnn("up", "robot", "robot:=simulated", "scenario:=breathing")
-    with Observer() as observer, Program(command) as program:
-        yield Lab(observer, program)
+def running_lab():
+    with own_ros_domain(), Observer() as observer, Program(REHEARSAL) as program:
+        lab = Lab(observer, program)
+        wait_for(lambda: lab.call("zero_force").success, "zeroing")
+        yield lab
 
 
-@pytest.mark.live
-class TestRehearsal:
-    def test_it_starts_disarmed_and_says_what_arming_needs(self, lab):
+@pytest.fixture
+def lab(running_lab):
+    """One pipeline serves many tests. Each finds it zeroed, supervised and disarmed."""
+    running_lab.beating = True
+    assert running_lab.call("stop").success
+    wait_for(lambda: not running_lab.statuses[-1].armed)
+    return running_lab
+
+
+def test_a_rehearsal_starts_disarmed_and_a_killed_guard_ends_it(observer):
+    with Program(REHEARSAL) as program:
+        lab = Lab(observer, program)
         refusal = lab.call("arm").message
         assert "heartbeat" in refusal
         assert "zeroed" in refusal
         assert not np.any(lab.commands)
-        assert lab.observer.node.count_publishers("robot/command") == 0
+        assert observer.node.count_publishers("robot/command") == 0
 
+        children = program.process.children()
+        program.node("guard").kill()
+        assert program.process.wait(60) == 1
+        assert not any(map(is_alive, children))
+
+
+@pytest.mark.live
+class TestRehearsal:
     def test_it_presses_and_follows_through_the_mount(self, lab):
         lab.follow()
         wait_for(lambda: abs(np.array(lab.forces_n[-30:]) - 3).max() < 0.3, "3 N")
@@ -100,53 +148,47 @@ class TestRehearsal:
     def test_a_frozen_node_ends_sideways_motion_but_not_force_control(
         self, lab, name, timeout_s, missing
     ):
-        lab.follow()
-        (node := lab.program.node(name)).suspend()
-        frozen_s = time.time()
-        wait_for(lambda: lab.statuses[-1].state == ServoStatus.FAULT, "a fault")
-        assert lab.travel_m(frozen_s) < SPEED_M_S * (timeout_s + TICK_S + LAG_S)
-        assert lab.statuses[-1].armed
-        assert missing in lab.call("arm").message
-        assert lab.call("stop").success
-        node.resume()
+        with lab.frozen(name) as frozen_s:
+            lab.wait_for_fault()
+            assert not lab.moves_sideways_after(frozen_s + timeout_s + TICK_S)
+            assert lab.statuses[-1].armed
+            assert missing in lab.call("arm").message
+            assert lab.call("stop").success
         wait_for(lambda: not lab.statuses[-1].armed and not np.any(lab.commands[-10:]))
 
     def test_the_arm_stops_by_itself_under_a_frozen_guard(self, lab):
-        lab.follow()
-        (guard := lab.program.node("guard")).suspend()
-        frozen_s = time.time()
-        time.sleep(0.7)
-        travel_m = lab.travel_m(frozen_s)
-        guard.resume()
-        assert travel_m < SPEED_M_S * (0.1 + LAG_S)
-        wait_for(lambda: lab.statuses[-1].state == ServoStatus.FAULT, "a fault")
+        with lab.frozen("guard") as frozen_s:
+            assert lab.travel_m(frozen_s + ARM_STOPS_S) < 1e-4
+        lab.wait_for_fault()
 
     def test_a_frozen_robot_is_a_fault_and_does_not_jump_when_it_thaws(self, lab):
-        lab.follow()
-        (arm := lab.program.node("sim_arm")).suspend()
-        frozen_s = time.time()
-        wait_for(lambda: not lab.statuses[-1].armed, "a fault")
-        arm.resume()
-        time.sleep(0.3)
-        assert lab.travel_m(frozen_s - 0.02) < SPEED_M_S * (0.1 + TICK_S + LAG_S)
+        with lab.frozen("sim_arm"):
+            wait_for(lambda: not lab.statuses[-1].armed, "a fault")
+            last_pose_s = seconds(lab.poses[-1].header.stamp)
+            thawed_s = time.time()
+        wait_for(lambda: seconds(lab.poses[-1].header.stamp) > thawed_s + ARM_STOPS_S)
+        assert lab.travel_m(last_pose_s) < 0.03 * (0.1 + 0.02 + TICK_S), "one command at top speed"
 
     def test_it_stops_when_the_supervisor_goes(self, lab):
         lab.follow()
         lab.beating, left_s = False, time.time()
-        wait_for(lambda: lab.statuses[-1].state == ServoStatus.FAULT, "a fault")
-        assert "heartbeat" in lab.statuses[-1].reason
-        assert lab.travel_m(left_s) < SPEED_M_S * (0.5 + TICK_S + LAG_S)
+        wait_for(lambda: "heartbeat" in lab.statuses[-1].reason)
+        lab.wait_for_fault()
+        assert not lab.moves_sideways_after(left_s + 0.5 + TICK_S)
 
     def test_a_second_publisher_of_an_input_is_a_fault(self, lab):
         lab.follow()
         rival = lab.observer.node.create_publisher(PoseStamped, "us_robot/robot/pose", 1)
-        wait_for(lambda: "2 publishers" in lab.statuses[-1].reason, "a fault")
-        assert not lab.statuses[-1].armed
-        lab.observer.node.destroy_publisher(rival)
+        try:
+            wait_for(lambda: "2 publishers" in lab.statuses[-1].reason, "a fault")
+            assert not lab.statuses[-1].armed
+        finally:
+            lab.observer.node.destroy_publisher(rival)
 
     def test_a_jog_turns_the_probe_about_its_face_and_retract_lifts_it(self, lab):
         jog = lab.observer.publisher(TwistStamped, "us_robot/servo/jog")
         wait_for(lambda: lab.call("manual").success)
+        wait_for(lambda: lab.travel_m(time.time()) < 1e-5, "the probe to rest")
         start = read_pose(lab.poses[-1])
 
         def has_turned():
@@ -159,12 +201,6 @@ class TestRehearsal:
         wait_for(lambda: lab.statuses[-1].cause == "retracted")
         assert lab.poses[-1].pose.position.z < start.position[2] - 0.025
         assert abs(lab.forces_n[-1]) < 0.2
-
-    def test_a_killed_guard_ends_the_pipeline(self, lab):
-        children = lab.program.process.children()
-        lab.program.node("guard").kill()
-        assert lab.program.process.wait(30) == 1
-        assert not any(map(is_alive, children))
 
 
 PROFILE = """

@@ -10,8 +10,8 @@ from harness import Program, is_alive, udp_addresses, us_dnn, wait_for
 from us_dnn_msgs.msg import TargetArray
 
 from us_dnn_node import InputError
-from us_dnn_node.launching import supervisor
 from us_dnn_node.launching.pipelines import PIPELINES, plan
+from us_dnn_node.nodes import supervisor
 from us_dnn_node.nodes.driver.playback import PlaybackSettings
 
 needs_launch = pytest.mark.skipif(
@@ -24,7 +24,7 @@ SLOW_GUARD = "/**/guard:\r\n  ros__parameters:\r\n    max_speed_m_s: 1e-3\r\n   
 def test_ros2_launch_runs_the_loop(observer):
     errors_m = observer.watch(PointStamped, "sim/target", lambda truth: abs(truth.point.x))
     with Program(["ros2", "launch", "us_dnn_node", "sim.launch.py"]) as launch:
-        wait_for(lambda: errors_m and errors_m[-1] < 5e-4)
+        observer.keep_armed(lambda: errors_m and errors_m[-1] < 5e-4)
         assert launch.stop() == 0
         assert launch.output.count("process has finished cleanly") == 6
 
@@ -35,11 +35,11 @@ def test_no_node_outlives_a_terminated_ros2_launch(observer):
     with Program(
         ["ros2", "launch", "us_dnn_node", "sim.launch.py", "scenario:=breathing"]
     ) as launch:
-        wait_for(lambda: any(speeds))
+        observer.keep_armed(lambda: any(speeds))
         children = launch.process.children()
         launch.process.terminate()
-        wait_for(lambda: not any(map(is_alive, children)), "the nodes to end", 10)
-    assert speeds[-1] == 0
+        wait_for(lambda: not any(map(is_alive, children)), "the nodes to end")
+    wait_for(lambda: speeds[-1] == 0, "a last command of zero")
 
 
 @needs_launch
@@ -65,8 +65,9 @@ def test_a_users_parameter_file_overrides_the_shipped_one(observer, tmp_path):
     (path := tmp_path / "slow.yaml").write_bytes(SLOW_GUARD.encode("utf-8-sig"))
     speeds = observer.watch(TwistStamped, "servo/twist", lambda m: m.twist.linear.x)
     with Program(us_dnn("up", "sim", f"params_file:={path}")):
-        wait_for(lambda: sum(speed > 0 for speed in speeds) > 30)
-    assert 0.9e-3 < max(speeds) <= 1.000001e-3  # Pressing takes a share of the limit.
+        # Pressing takes a share of the limit.
+        observer.keep_armed(lambda: sum(speed > 0.9e-3 for speed in speeds) > 10)
+    assert max(speeds) <= 1.000001e-3
 
 
 def test_a_launch_argument_beats_the_parameter_file(tmp_path):

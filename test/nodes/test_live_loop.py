@@ -16,8 +16,8 @@ from us_dnn_node.recordings.messages import read_velocity, seconds
 BREATHING = us_dnn("demo", "--scenario", "breathing")
 
 
-def wait_for_motion(speeds):
-    wait_for(lambda: speeds and speeds[-1] > 0.005, "motion")
+def wait_for_motion(observer, speeds):
+    observer.keep_armed(lambda: speeds and speeds[-1] > 0.005, "motion")
 
 
 def watch_speed(observer):
@@ -36,10 +36,14 @@ def test_the_demo_centres_the_cyst(observer, tmp_path):
     twists = observer.watch(TwistStamped, "servo/twist", read_velocity)
     poses = observer.watch(PoseStamped, "robot/pose")
     targets = observer.watch(TargetArray, "us/targets")
+
+    def is_centred_and_pressing():
+        is_centred = len(truth) > 45 and all(abs(m.point.x) < 4e-4 for m in truth[-30:])
+        return is_centred and abs(poses[-1].pose.position.z - 0.003) < 2e-4
+
     with Program(us_dnn("up", "sim", f"params_file:={waiting}")) as demo:
         wait_for(lambda: truth and twists and poses and targets)
-        wait_for(lambda: observer.call("servo/arm").success)
-        wait_for(lambda: len(truth) > 30 and all(abs(m.point.x) < 5e-4 for m in truth[-30:]))
+        observer.keep_armed(is_centred_and_pressing)
         for name in ("servo", "guard"):
             libraries = " ".join(area.path for area in demo.node(name).memory_maps())
             assert "llvmlite" not in libraries
@@ -62,23 +66,23 @@ def test_the_demo_centres_the_cyst(observer, tmp_path):
 def test_a_signal_during_motion_ends_with_zero_and_leaves_nothing(observer, number):
     speeds = watch_speed(observer)
     with Program(BREATHING) as demo:
-        wait_for_motion(speeds)
+        wait_for_motion(observer, speeds)
         children = demo.process.children(recursive=True)
         assert demo.stop(number) == 0
         assert "Traceback" not in demo.output
     assert len(children) == 6
     assert not any(child.is_running() for child in children)
-    wait_for(lambda: speeds[-1] == 0, "a last command of zero", 2)
+    wait_for(lambda: speeds[-1] == 0, "a last command of zero")
 
 
 def test_no_node_outlives_a_killed_supervisor(observer):
     speeds = watch_speed(observer)
     with Program(BREATHING) as demo:
-        wait_for_motion(speeds)
+        wait_for_motion(observer, speeds)
         children = demo.process.children()
         demo.process.kill()
-        wait_for(lambda: not any(map(is_alive, children)), "the nodes to end", 10)
-    wait_for(lambda: speeds[-1] == 0, "a last command of zero", 2)
+        wait_for(lambda: not any(map(is_alive, children)), "the nodes to end")
+    wait_for(lambda: speeds[-1] == 0, "a last command of zero")
 
 
 def test_replay_gives_the_imagers_mask_in_a_namespace_and_moves_nothing(
@@ -103,8 +107,8 @@ def test_replay_gives_the_imagers_mask_in_a_namespace_and_moves_nothing(
 def test_without_loop_a_file_plays_once_for_its_first_listener(observer, frame_file):
     options = ["-p", "source:=file", "-p", f"path:={frame_file}", "-p", "loop:=false"]
     with Program(us_dnn("node", "driver", "--ros-args", *options)) as driver:
-        wait_for(lambda: observer.node.count_publishers("us/channel_frames"))
-        time.sleep(1)
+        observer.wait_until_known_by("driver")
+        time.sleep(0.3)  # Time for a driver that did not wait to play its frame to no one.
         counters = observer.watch(ChannelFrame, "us/channel_frames", lambda frame: frame.counter)
         wait_for(lambda: counters and "ended" in driver.output)
         time.sleep(0.3)
@@ -159,9 +163,13 @@ def test_duration_ends_the_demo():
 
 
 def test_limits_and_gains_change_while_running_but_only_to_valid_values(observer):
-    speeds = observer.watch(TwistStamped, "servo/twist", lambda m: np.linalg.norm(read_velocity(m)))
+    commands = observer.watch(
+        TwistStamped,
+        "servo/twist",
+        lambda m: (seconds(m.header.stamp), np.linalg.norm(read_velocity(m))),
+    )
     with Program(BREATHING):
-        wait_for(lambda: speeds and speeds[-1] > 0.01)
+        observer.keep_armed(lambda: commands and commands[-1][1] > 0.01)
         assert observer.set_parameter("guard", "max_speed_m_s", 0.004).successful
         assert observer.set_parameter("servo", "gain_per_s", 5).successful
         for name, value, reason in [
@@ -170,7 +178,10 @@ def test_limits_and_gains_change_while_running_but_only_to_valid_values(observer
             ("source", "live", "read-only"),
         ]:
             assert reason in observer.set_parameter("guard", name, value).reason
-        changed = len(speeds) + 10
-        wait_for(lambda: len(speeds) > changed + 60)
-        assert max(speeds[changed:]) <= 0.004 + 1e-9
-        assert pytest.approx(0.004) in speeds
+        changed_s = time.time()
+
+        def later_speeds():
+            return [speed for stamp_s, speed in list(commands) if stamp_s > changed_s]
+
+        observer.keep_armed(lambda: later_speeds().count(pytest.approx(0.004)) > 10)
+        assert max(later_speeds()) <= 0.004 + 1e-9

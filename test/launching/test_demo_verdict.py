@@ -49,7 +49,7 @@ def test_a_demo_whose_masks_are_always_late_fails_and_says_why(tmp_path):
     path = tmp_path / "impatient.yaml"
     path.write_text("/**/guard: {ros__parameters: {mask_timeout_s: 0.001}}")
     script = (  # With no allowance for starting, a slow start cannot pass as a success.
-        "from us_dnn_node.nodes import demo_verdict; demo_verdict._START_UP_S = 0;"
+        "from us_dnn_node.launching import demo_verdict; demo_verdict._START_UP_S = 0;"
         "from us_dnn_node.cli.app import main; main()"
     )
     arguments = ["up", "sim", f"params_file:={path}", "namespace:=late", "--duration", "5"]
