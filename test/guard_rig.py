@@ -49,7 +49,7 @@ class Rig:
             "pose": lambda arrival: inputs.on_pose(self.pose, arrival),
             "wrench": lambda arrival: inputs.on_wrench(self._reading_n(), "probe", arrival),
             "heartbeat": inputs.heartbeats.accept,
-            "request": lambda arrival: inputs.on_request(np.array(request, float), arrival),
+            "request": lambda arrival: inputs.on_request(np.r_[request, np.zeros(3)][:6], arrival),
             "mask": lambda arrival: self._show(arrival, **mask),
             "jog": lambda arrival: jog and inputs.on_jog(np.array(jog, float), arrival),
             "hold": lambda arrival: hold and inputs.holds.accept(arrival),

@@ -27,7 +27,7 @@ from viewer_rig import CHROMIUM, chromium
 from us_dnn_node import Imager, open_recording
 from us_dnn_node.cli.app import app
 from us_dnn_node.launching.pipelines import plan
-from us_dnn_node.servo.control import ServoSettings
+from us_dnn_node.servo.task import ServoSettings
 
 ROOT = Path(__file__).parents[1]
 PATIENT_PARAMETERS = {

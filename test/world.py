@@ -18,7 +18,8 @@ from us_dnn_node.guard.guard import Guard
 from us_dnn_node.guard.inputs import Arrival
 from us_dnn_node.guard.limits import GuardSettings
 from us_dnn_node.imaging.blobs import Blob
-from us_dnn_node.servo.control import Servo, ServoSettings
+from us_dnn_node.servo.control import Servo
+from us_dnn_node.servo.task import ServoSettings
 
 TICK_S, EPOCH_S = 1 / 60, 1.7e9
 HALF_WIDTH_M, GEL_M = 19e-3, 3e-3
@@ -162,7 +163,7 @@ class World:
         while self._masks and self._masks[0][0] + self.mask_delay_s <= now_s:
             self._show(*self._masks.popleft())
         if "request" not in self.silent:
-            inputs.on_request(self.servo.velocity_m_s(arrival.stamp_s), arrival)
+            inputs.on_request(self.servo.twist(arrival.stamp_s), arrival)
 
         self.command, status = self.guard.step(now_s)
         self.servo.on_status(status.state, status.mode.code, status.cause)

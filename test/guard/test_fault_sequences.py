@@ -10,7 +10,8 @@ from guard_rig import DT_S, INPUTS, Rig
 from us_dnn_node.guard.causes import Cause
 from us_dnn_node.guard.status import State
 from us_dnn_node.imaging.blobs import Blob
-from us_dnn_node.servo.control import Servo, ServoSettings
+from us_dnn_node.servo.control import Servo
+from us_dnn_node.servo.task import ServoSettings
 
 LIMITS = {
     "max_travel_m": 0.005,
@@ -60,7 +61,7 @@ def run_sequence(rng):
                 servo.on_status(was.state, was.mode.code, was.cause)
                 servo.poses.add(rig.time_s, rig.pose)
                 servo.see(cysts, rig.time_s)
-            speed = rig.run(DT_S, request or servo.velocity_m_s(rig.time_s), **faults)
+            speed = rig.run(DT_S, request or servo.twist(rig.time_s), **faults)
             state, command = rig.status.state, rig.command
             stopped |= not rig.status.armed
             assert not (stopped and command.any())

@@ -33,8 +33,10 @@ def test_speed_ramps_to_its_limit():
     assert rig.status.state is State.TRACKING
 
 
-@given(st.lists(st.tuples(st.floats(), st.floats(), st.floats(-1, 1)), min_size=1, max_size=30))
-def test_no_request_breaks_a_limit_or_moves_in_depth(requests):
+@given(
+    st.lists(st.tuples(st.floats(), st.floats(), *[st.floats(-1, 1)] * 4), min_size=1, max_size=30)
+)
+def test_no_request_breaks_a_limit_moves_in_depth_or_turns(requests):
     rig = Rig()
     for request in requests:
         before = rig.command
@@ -96,7 +98,7 @@ def test_a_paused_ros_clock_stops_motion():
     paused_s = EPOCH_S + rig.time_s
     for tick in range(1, 4):
         arrival = Arrival(paused_s, paused_s, rig.time_s + tick * DT_S)
-        rig.guard.inputs.on_request(np.ones(3), arrival)
+        rig.guard.inputs.on_request(np.ones(6), arrival)
         rig.guard.inputs.on_pose(Pose(), arrival)
         command, _ = rig.guard.step(arrival.steady_s)
     assert not command.any()

@@ -17,11 +17,11 @@ from std_msgs.msg import Header
 from us_dnn_msgs.msg import ChannelFrame, ServoStatus, TargetArray
 
 from us_dnn_node.errors import InputError
+from us_dnn_node.guard.robots.moveit_schedule import CommandSchedule
+from us_dnn_node.guard.robots.profile import load_profile, servo_problem
 from us_dnn_node.nodes.common.base import BaseNode
 from us_dnn_node.nodes.common.conversions import twist_message
 from us_dnn_node.nodes.guard.moveit import MoveItServo
-from us_dnn_node.nodes.guard.moveit_schedule import CommandSchedule
-from us_dnn_node.nodes.guard.robot_profile import load_profile, servo_problem
 from us_dnn_node.recordings.messages import read_pose, read_twist
 from us_dnn_node.settings import Settings
 from us_dnn_node.storage import read_yaml

@@ -14,9 +14,9 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from us_dnn_node.errors import InputError
 from us_dnn_node.geometry.pose import Pose
+from us_dnn_node.guard.robots.profile import load_profile
 from us_dnn_node.nodes.common.base import BaseNode
 from us_dnn_node.nodes.guard.robot_link import OTHER_INPUTS, ROBOT_INPUTS, second_publisher
-from us_dnn_node.nodes.guard.robot_profile import load_profile
 from us_dnn_node.nodes.guard.speed_scaling import SpeedScaling
 from us_dnn_node.nodes.servo.rviz import Rviz
 from us_dnn_node.settings import Settings

@@ -8,7 +8,8 @@ from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.geometry.mount import Mount
 from us_dnn_node.geometry.pose import Pose, PoseHistory
 from us_dnn_node.imaging.blobs import Blob, find_blobs
-from us_dnn_node.servo.control import Servo, ServoSettings
+from us_dnn_node.servo.control import Servo
+from us_dnn_node.servo.task import ServoSettings
 
 FRAME_S = 1 / 30
 NEAR, FAR = Blob(4e-3, 0.02, 5e-5), Blob(-14e-3, 0.035, 9e-5)
@@ -20,7 +21,7 @@ def watch(servo, frames, start=0):
     for index, blobs in enumerate(frames, start):
         servo.poses.add(index * FRAME_S, Pose())
         servo.see(blobs, index * FRAME_S)
-        velocity = servo.velocity_m_s(index * FRAME_S)
+        velocity = servo.twist(index * FRAME_S)
         assert not velocity[1:].any()
         speeds.append(velocity[0])
     return speeds
@@ -80,9 +81,9 @@ def test_the_selection_outlives_a_stop_until_the_probe_is_taken_elsewhere(servo)
 
 def test_an_old_mask_or_a_missing_pose_commands_nothing(servo):
     watch(servo, [[NEAR]] * 4)
-    assert not servo.velocity_m_s(0.2).any()
+    assert not servo.twist(0.2).any()
     servo.poses.add(0.3, Pose())
-    assert not servo.velocity_m_s(0.3).any()
+    assert not servo.twist(0.3).any()
 
 
 def test_a_person_can_select_another_target_armed_or_not(servo):
@@ -99,7 +100,7 @@ def test_a_calibrated_delay_places_the_target_by_the_earlier_pose():
     for index in range(30):
         servo.poses.add(index * FRAME_S, Pose((index * 5e-4, 0, 0)))
         servo.see([Blob(0.015 - (index - 3) * 5e-4, 0.02, 5e-5)] * (index > 3), index * FRAME_S)
-    assert servo.velocity_m_s(29 * FRAME_S)[0] == pytest.approx(8 * 5e-4)
+    assert servo.twist(29 * FRAME_S)[0] == pytest.approx(8 * 5e-4)
 
 
 def test_poses_transform_as_scipy_does():

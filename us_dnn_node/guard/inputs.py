@@ -134,7 +134,7 @@ class Inputs:
         """Only following depends on these."""
         self.configure(settings)
         self.mount, self.sensor, self.history = mount, ForceSensor(), PoseHistory()
-        self.pose, self.request_m_s, self.jog = Pose(), np.zeros(3), np.zeros(6)
+        self.pose, self.request, self.jog = Pose(), np.zeros(6), np.zeros(6)
         self.source = str(settings.source)
         self.is_frozen = self.is_unfit = False
         self.problem: Reason | None = None
@@ -175,10 +175,10 @@ class Inputs:
                 force_n = force_n @ probe.rotation
             self.sensor.read(force_n, self.pose, arrival.stamp_s)
 
-    def on_request(self, velocity_m_s: Vector, arrival: Arrival) -> None:
-        """Take the velocity that the servo node asks for, in the probe frame."""
-        if math.isfinite(math.hypot(*velocity_m_s)) and self.requests.accept(arrival):
-            self.request_m_s = velocity_m_s
+    def on_request(self, twist: Vector, arrival: Arrival) -> None:
+        """Take the linear and angular velocity that the servo asks for, in the probe frame."""
+        if math.isfinite(math.hypot(*twist)) and self.requests.accept(arrival):
+            self.request = twist
 
     def on_jog(self, twist: Vector, arrival: Arrival) -> None:
         """Take the linear and angular velocity that a person asks for, in the probe frame."""

@@ -1,5 +1,6 @@
 """The connected regions of a mask, in metres."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.grid import Grid
 
-MAX_BLOBS = 64
+MAX_BLOBS = 64  # A mask with more regions is noise, and must not hold up the servo.
 KINDS = CYST, VESSEL_ACROSS, VESSEL_LENGTHWISE = "cyst", "vessel_across", "vessel_lengthwise"
 
 
@@ -32,6 +33,11 @@ class Blob:
     """The probability, from this frame alone, that it is a target."""
     marked: bool = True
     """It is in the mask. A region that the network doubts is not."""
+
+    @property
+    def radius_m(self) -> float:
+        """The radius of a circle of its area."""
+        return math.sqrt(self.area_m2 / math.pi)
 
     @property
     def is_cut(self) -> bool:

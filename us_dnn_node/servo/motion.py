@@ -3,13 +3,12 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from us_dnn_node.geometry.pose import Vector
 
-_FRAME_S = 1 / 30
+_FRAME_S = 1 / 30  # The bandwidth is stated for the usual time between frames.
 _PRIOR = np.array([1.0, 100.0, 200.0])  # A sighting's error is about 0.1 mm: 10 mm/s, 20 mm/s^2.
-_HORIZON_S = 0.25
+_HORIZON_S = 0.25  # A breath may have turned round after this time, so predictions end here.
 # Tissue that the probe drags along feeds the prediction back into itself. With a lasting
 # acceleration, that loop oscillates from 45 % of drag on.
 _FADE_S = 0.3
@@ -36,20 +35,18 @@ class Motion:
             [t**4 / 8, t**3 / 3, t**2 / 2],
             [t**3 / 6, t**2 / 2, t],
         ]
-        state, covariance = (
-            step @ self._state,
-            step @ self._covariance @ step.T + jerk * np.array(noise),
-        )
+        state = step @ self._state
+        covariance = step @ self._covariance @ step.T + jerk * np.array(noise)
         gain = covariance[:, :1] / (covariance[0, 0] + doubt**2)
         self._state = state + gain * (position_m - state[0])
         self._covariance, self.stamp_s = covariance - gain * covariance[0], stamp_s
 
-    def at(self, time_s: float) -> NDArray[np.float64]:
+    def at(self, time_s: float) -> Vector:
         """Return the predicted position, velocity and acceleration, a short way ahead at most."""
         return _transition(min(max(time_s - self.stamp_s, 0), _HORIZON_S)) @ self._state
 
 
-def _transition(t: float) -> NDArray[np.float64]:
+def _transition(t: float) -> Vector:
     left = math.exp(-t / _FADE_S)
     gained = _FADE_S * (1 - left)
     return np.array([[1, t, _FADE_S * (t - gained)], [0, 1, gained], [0, 0, left]])

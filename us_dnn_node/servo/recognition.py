@@ -15,24 +15,17 @@ import numpy as np
 from us_dnn_node.geometry.pose import Vector
 from us_dnn_node.imaging.blobs import Blob
 
-TISSUE_M_S = 30e-3
-"""No tissue that the probe can follow moves faster."""
-PATTERN_SIZE = 6
-"""The most neighbours that are remembered, and the most blobs that are tried for a target."""
+TISSUE_M_S = 30e-3  # No tissue that the probe can follow moves faster.
+PATTERN_SIZE = 6  # So many neighbours identify a target, and more would only cost time.
 
-_SAME_SIZE = 2.0
-"""The greatest ratio of one target's areas in two sightings."""
-_PATTERN_M = 1.5e-3
-_CUT_PATTERN_M = 3e-3
-"""The centre of a blob that the image's edge cuts is less certain."""
-_NEAR_M = 5e-3
-"""With no neighbours to go by, a target must return this near to where it has been."""
-_BLIND_NEAR_M = 8e-3
-_LAYER_M = 10e-3
-"""Only marks at about a target's depth can be taken for it, or be trusted to move with it."""
-_FARTHEST_SWAY_M = 25e-3
-_PLACES_KEPT = 300
-"""Ten seconds of frames, which hold a whole breath."""
+_SAME_SIZE = 2.0  # One target's area changes by less than this factor between two sightings.
+_PATTERN_M = 1.5e-3  # Tissue deforms, so a neighbour may be this far from its old place.
+_CUT_PATTERN_M = 3e-3  # The centre of a blob that the image's edge cuts is less certain.
+_NEAR_M = 5e-3  # With no neighbours to go by, a target must return this near to where it has been.
+_BLIND_NEAR_M = 8e-3  # Lifting the probe and pressing it down again shifts the tissue further.
+_LAYER_M = 10e-3  # Only marks at about a target's depth can be trusted to move with it.
+_FARTHEST_SWAY_M = 25e-3  # Any further, and a look-alike is as likely as the target itself.
+_PLACES_KEPT = 300  # Ten seconds of frames hold a whole breath.
 
 
 class Sighting(NamedTuple):

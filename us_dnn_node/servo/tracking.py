@@ -11,26 +11,18 @@ from us_dnn_node.imaging.blobs import Blob
 from us_dnn_node.servo.motion import Motion
 from us_dnn_node.servo.recognition import PATTERN_SIZE, TISSUE_M_S, Memory, Sighting, alike
 
-CONFIRMING_FRAMES = 3
-
-_LOST_S = 0.15
-"""Missing from the masks for longer, a track's motion is no longer known."""
-_BREAK_S = 0.2
-_SLOWEST_FRAME_S = 0.5
-"""Masks may come this far apart if they always do. Otherwise, `_BREAK_S` without one is a break."""
-_FORGET_S = 0.5
-_FORGET_CONFIRMED_S = 3.0
-_LEAST_GATE_M = 1.5e-3
-_GATE_M = 3e-3
-"""A blob continues a track if it lies within the track's radius, kept between these two."""
-_WIDEST_GATE_M = 5e-3
-"""The gate widens while the track is unseen, but not so far as to take in a neighbour."""
-_CUT_DOUBT = 3.0
-"""The centre of a blob that the image's edge cuts has this many times the usual error."""
-_LOYALTY_M = 2e-3
-"""Another target must be this much nearer the centre line to take a selection that is not held."""
-_ELSEWHERE_M = 45e-3
-"""Once the probe is this far aside from a lost target, it has been moved to other work."""
+_CONFIRMING_FRAMES = 3  # Noise rarely marks one place in this many frames in a row.
+_LOST_S = 0.15  # If a track is missing from the masks for longer, its motion is no longer known.
+_BREAK_S = 0.2  # A longer gap between masks is a break, after which the tissue may be anywhere.
+_SLOWEST_FRAME_S = 0.5  # But masks may come this far apart, if they always do.
+_FORGET_S = 0.5  # A flicker that has not come back in this time is forgotten.
+_FORGET_CONFIRMED_S = 3.0  # A target may be hidden for most of a breath.
+_LEAST_GATE_M = 1.5e-3  # A blob continues a track within its radius, or within this if it is small.
+_GATE_M = 3e-3  # Even a large target's centre is known better than this.
+_WIDEST_GATE_M = 5e-3  # The gate widens while a track is unseen, but must not take in a neighbour.
+_CUT_DOUBT = 3.0  # The centre of a blob that an edge cuts has this many times the usual error.
+_LOYALTY_M = 2e-3  # Another target must be this much nearer the centre, or the choice flickers.
+_ELSEWHERE_M = 45e-3  # A probe that is this far from a lost target has been moved to other work.
 
 
 class Track:
@@ -51,7 +43,7 @@ class Track:
     @property
     def steady(self) -> bool:
         """Whether it has been in view long enough to be more than a flicker."""
-        return self.streak >= CONFIRMING_FRAMES
+        return self.streak >= _CONFIRMING_FRAMES
 
     def see(self, sighting: Sighting, stamp_s: float, bandwidth_hz: float) -> None:
         """Take a further sighting."""
@@ -63,7 +55,7 @@ class Track:
 
     def gate_m(self, stamp_s: float) -> float:
         """Return how far from its predicted place a blob may be to continue this track."""
-        radius_m = min(max(math.sqrt(self.blob.area_m2 / math.pi), _LEAST_GATE_M), _GATE_M)
+        radius_m = min(max(self.blob.radius_m, _LEAST_GATE_M), _GATE_M)
         return min(radius_m + TISSUE_M_S * (stamp_s - self.motion.stamp_s), _WIDEST_GATE_M)
 
 
@@ -116,18 +108,8 @@ class Tracker:
         for index, sighting in enumerate(in_view):
             if track := matches.get(index):
                 track.see(sighting, stamp_s, bandwidth_hz)
-            else:
-                self._tracks.append(track := Track(next(self._ids), sighting, stamp_s))
-                for lost in self._lost():
-                    track.memory.inherit_doubt(lost.memory)
-            seen.append(track)
-        for track in self._tracks:
-            track.streak = track.streak + 1 if track in seen else 0
-            track.confirmed |= track.steady
-
-        lasting = [s for s, track in zip(in_view, seen, strict=True) if track.confirmed]
-        for sighting, track in zip(in_view, seen, strict=True):
-            track.memory.see(sighting, [s for s in lasting[:PATTERN_SIZE] if s is not sighting])
+            seen.append(track or self._new_track(sighting, stamp_s))
+        self._remember(seen, in_view)
         return seen
 
     def select_nearest(self, pose: Pose) -> None:
@@ -160,6 +142,22 @@ class Tracker:
                 kept.append(track)
         self._tracks = kept
         self.is_chosen &= self.selected is not None and not self.selected.is_lost
+
+    def _new_track(self, sighting: Sighting, stamp_s: float) -> Track:
+        track = Track(next(self._ids), sighting, stamp_s)
+        for lost in self._lost():
+            track.memory.inherit_doubt(lost.memory)
+        self._tracks.append(track)
+        return track
+
+    def _remember(self, seen: Sequence[Track], in_view: Sequence[Sighting]) -> None:
+        """Count each track's streak, and let those in view note their lasting neighbours."""
+        for track in self._tracks:
+            track.streak = track.streak + 1 if track in seen else 0
+            track.confirmed |= track.steady
+        lasting = [s for s, track in zip(in_view, seen, strict=True) if track.confirmed]
+        for sighting, track in zip(in_view, seen, strict=True):
+            track.memory.see(sighting, [s for s in lasting[:PATTERN_SIZE] if s is not sighting])
 
     def _lost(self) -> list[Track]:
         """Return the few lost tracks that are worth looking for, the selected one first."""

@@ -16,7 +16,8 @@ from us_dnn_node.guard.inputs import Arrival
 from us_dnn_node.guard.limits import GuardSettings
 from us_dnn_node.guard.status import Status
 from us_dnn_node.imaging.blobs import Blob
-from us_dnn_node.servo.control import Servo, ServoSettings
+from us_dnn_node.servo.control import Servo
+from us_dnn_node.servo.task import ServoSettings
 from us_dnn_node.simulation.world.arm import Arm, ArmSettings
 from us_dnn_node.simulation.world.scenarios import Scenario, Skin
 
@@ -67,7 +68,7 @@ class ShippedLoop:
         self.servo.poses.add(now_s, pose)
         self.guard.inputs.on_pose(pose, arrival)
         self.guard.inputs.on_wrench(reading_n, "probe", arrival)
-        self.guard.inputs.on_request(self.servo.velocity_m_s(now_s), arrival)
+        self.guard.inputs.on_request(self.servo.twist(now_s), arrival)
         twist, status = self.guard.step(now_s)
         self.servo.on_status(status.state, status.mode.code, status.cause)
         return twist, status

@@ -101,21 +101,24 @@ class Following:
         return _STUCK if self._progress.is_stuck() else None
 
     def step(
-        self, request_m_s: Vector, pose: Pose, pending_m: float, limits: GuardSettings, dt_s: float
+        self, request: Vector, pose: Pose, pending_m: float, limits: GuardSettings, dt_s: float
     ) -> Verdict:
-        """Decide one tick. `pending_m` is the lateral motion that the arm has yet to carry out."""
+        """Return how much of a requested twist is allowed: at most its parts along x and y.
+
+        `pending_m` is the lateral motion that the arm has yet to carry out.
+        """
         if not self._streak:
             self._waited_s += dt_s
             return self._wait_for_first(limits) if self._bound_id is None else self._wait(limits)
-        lateral_m_s = self._proof.speed_m_s(request_m_s[0], pose, pending_m, limits, dt_s)
+        lateral_m_s = self._proof.speed_m_s(request[0], pose, pending_m, limits, dt_s)
         if lateral_m_s is None:
             return Verdict(State.FAULT, _FIXED_IN_IMAGE, None)
         if self._proof.is_testing:
             why = Reason(Cause.TARGET_UNPROVED, "shaking the probe, to see if the target is real")
             return Verdict(State.TRACKING, why, np.array([lateral_m_s, 0]))
-        dither = ", and dithering in elevation to find its centre" if request_m_s[1] else ""
+        dither = ", and dithering in elevation to find its centre" if request[1] else ""
         why = Reason(Cause.FOLLOWING, f"following the selected target{dither}")
-        return Verdict(State.TRACKING, why, np.array([lateral_m_s, request_m_s[1]]))
+        return Verdict(State.TRACKING, why, np.array([lateral_m_s, request[1]]))
 
     def _wait_for_first(self, limits: GuardSettings) -> Verdict:
         if self._has_others and self._waited_s > limits.lost_hold_s:

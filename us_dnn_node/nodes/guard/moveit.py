@@ -12,9 +12,9 @@ from std_srvs.srv import SetBool
 
 from us_dnn_node.errors import InputError
 from us_dnn_node.guard.causes import Cause, Reason, Step
+from us_dnn_node.guard.robots.moveit_schedule import CommandSchedule
+from us_dnn_node.guard.robots.profile import SERVO_PARAMETERS, RobotProfile, servo_problem
 from us_dnn_node.nodes.common.base import BaseNode
-from us_dnn_node.nodes.guard.moveit_schedule import CommandSchedule
-from us_dnn_node.nodes.guard.robot_profile import SERVO_PARAMETERS, RobotProfile, servo_problem
 from us_dnn_node.resources import share_directory
 
 _ASK_S = 0.5  # Between rounds of questions.

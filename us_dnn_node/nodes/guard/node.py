@@ -18,6 +18,7 @@ from us_dnn_node.guard.guard import Guard
 from us_dnn_node.guard.inputs import Arrival, Axes
 from us_dnn_node.guard.limits import GuardSettings
 from us_dnn_node.guard.readiness import explained
+from us_dnn_node.guard.robots.profile import load_profile
 from us_dnn_node.guard.status import State, Status
 from us_dnn_node.nodes.common import conversions
 from us_dnn_node.nodes.common.base import BaseNode
@@ -27,26 +28,24 @@ from us_dnn_node.nodes.guard.robot_link import (
     RobotLink,
     second_publisher,
 )
-from us_dnn_node.nodes.guard.robot_profile import load_profile
 from us_dnn_node.recordings.messages import (
     BASE_FRAME,
     PROBE_FRAME,
     read_force,
     read_pose,
     read_twist,
-    read_velocity,
     seconds,
     source_name,
 )
 
 _FIXED = {"rate_hz", "source", "rehearsal", "start_armed", "robot", "calibration"}
 _FIXED |= {"hold_to_run", "force_sensor", "gravity_m_s2"}
-_STATUS_PERIOD_S = _CENSUS_PERIOD_S = 0.1
-_LAST_ZERO_WAIT_S = 0.3
-_RECENT_S = 1.0
-_START_UP_S = 20.0
-"""The other nodes may take this long to start, so an input that has never come is not yet late."""
-_WARNING_PERIOD_S = 10.0
+_STATUS_PERIOD_S = 0.1  # An unchanged status is repeated, so that a dead guard is soon noticed.
+_CENSUS_PERIOD_S = 0.1  # A second publisher must be found before it has moved the probe far.
+_LAST_ZERO_WAIT_S = 0.3  # A robot that has not taken the last zero by then has timed out anyway.
+_RECENT_S = 1.0  # A message that was rejected this recently may be why a service is refused.
+_START_UP_S = 20.0  # The other nodes may take this long to start, and are not late until then.
+_WARNING_PERIOD_S = 10.0  # A lasting hold-up must not fill the log.
 
 
 class GuardNode(BaseNode[GuardSettings]):
@@ -114,8 +113,7 @@ class GuardNode(BaseNode[GuardSettings]):
         take(self._arrival(header))
 
     def _on_request(self, message: TwistStamped) -> None:
-        velocity_m_s = read_velocity(message)
-        self._guard.inputs.on_request(velocity_m_s, self._arrival(message.header))
+        self._guard.inputs.on_request(read_twist(message), self._arrival(message.header))
 
     def _on_jog(self, message: TwistStamped) -> None:
         self._guard.inputs.on_jog(read_twist(message), self._arrival(message.header))

@@ -9,11 +9,11 @@ from geometry_msgs.msg import TwistStamped
 from us_dnn_node.geometry.mount import Mount
 from us_dnn_node.geometry.pose import Pose, Vector
 from us_dnn_node.guard.causes import Cause, Reason, Step
+from us_dnn_node.guard.robots.profile import RobotProfile
 from us_dnn_node.launching.pipelines import NODES
 from us_dnn_node.nodes.common.base import BaseNode
 from us_dnn_node.nodes.common.conversions import twist_message
 from us_dnn_node.nodes.guard.moveit import MoveItServo
-from us_dnn_node.nodes.guard.robot_profile import RobotProfile
 from us_dnn_node.nodes.guard.speed_scaling import SpeedScaling
 
 ROBOT_INPUTS = ("robot/pose", "robot/wrench", "robot/command", "servo/twist")

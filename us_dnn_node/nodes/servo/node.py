@@ -6,7 +6,7 @@ import time
 import numpy as np
 from geometry_msgs.msg import PoseStamped, TwistStamped
 from sensor_msgs.msg import Image
-from us_dnn_msgs.msg import ChannelFrame, ImageInfo, ServoStatus, Target, TargetArray
+from us_dnn_msgs.msg import ChannelFrame, ImageInfo, ServoStatus, TargetArray
 from us_dnn_msgs.srv import SelectTarget
 
 from us_dnn_node.calibration.mount_file import load_mount
@@ -17,13 +17,12 @@ from us_dnn_node.nodes.common.matching import listen_together
 from us_dnn_node.nodes.servo.replay_targets import LiveTargets
 from us_dnn_node.nodes.servo.rviz import Rviz
 from us_dnn_node.recordings.messages import BASE_FRAME, read_grid, read_image, read_pose, seconds
-from us_dnn_node.servo.control import Servo, ServoSettings
+from us_dnn_node.servo.control import Servo
+from us_dnn_node.servo.task import ServoSettings
 
 _LEAST_GAP_S = 0.008  # A robot may report its pose 500 times a second.
-_REPLAYED_FRAME_S = 1 / 30
-"""The time that passes in the tissue from one replayed frame to the next, however it is played."""
-_WILD_STAMP_S = 1.0
-"""A pose that is stamped further than this from now must not displace those that are known."""
+_REPLAYED_FRAME_S = 1 / 30  # The tissue's time between replayed frames, however they are played.
+_WILD_STAMP_S = 1.0  # A pose that is stamped further from now must not displace the known ones.
 
 
 class ServoNode(BaseNode[ServoSettings]):
@@ -52,8 +51,8 @@ class ServoNode(BaseNode[ServoSettings]):
         if abs(stamp_s - seconds(now)) < _WILD_STAMP_S:
             self._servo.poses.add(stamp_s, pose)
         self._answered_s, self._base_frame = arrived_s, message.header.frame_id
-        velocity_m_s = self._servo.velocity_m_s(seconds(now))
-        self._requests.publish(conversions.twist_message(velocity_m_s, now))
+        twist = self._servo.twist(seconds(now))
+        self._requests.publish(conversions.twist_message(twist, now))
         self._rviz.show_pose(pose, message.header)
 
     def _on_status(self, message: ServoStatus) -> None:
@@ -79,13 +78,11 @@ class ServoNode(BaseNode[ServoSettings]):
             self._replayed_s += max(info.counter - last.counter, 1) * _REPLAYED_FRAME_S
             stamp_s = self._replayed_s
         targets = [
-            Target(
+            conversions.target_message(
+                track.blob,
                 id=track.id,
-                centroid=conversions.point((track.blob.x_m, 0, track.blob.z_m)),
-                area_m2=track.blob.area_m2,
                 selected=track is tracker.selected,
                 chosen=track is tracker.selected and tracker.is_chosen,
-                cut=track.blob.is_cut,
             )
             for track in self._servo.see(blobs, stamp_s)
         ]
@@ -108,5 +105,5 @@ class ServoNode(BaseNode[ServoSettings]):
     def close(self) -> None:
         """Withdraw the request."""
         self._requests.publish(
-            conversions.twist_message(np.zeros(3), self.get_clock().now().to_msg())
+            conversions.twist_message(np.zeros(6), self.get_clock().now().to_msg())
         )

@@ -8,23 +8,17 @@ import numpy as np
 
 from us_dnn_node.guard.evidence import detrended
 
-_SMOOTHING_FRAMES = 5
-_PEAK_FRAMES = 24
-"""The full area is the greatest mean over this many frames, which is about a heartbeat."""
-_SHRUNK_SHARE = 0.014
-_SHRUNK_M2 = 0.7e-6
-"""The area must lose both this and `_SHRUNK_SHARE` of itself."""
-_OWN_CHANGE_FACTOR = 1.5
-"""It must also lose this many times as much as it has been seen to gain by itself."""
-_FORGETTING_S = 30.0
-_HEARTBEAT_S = 1.6
-"""Even a slow pulse shows a rise within this time."""
-_LEAST_WATCH_S = 0.55
-_DRIFT_M_S = 1.4e-3
-"""Until a whole heartbeat has been seen, only a loss that so slow a drift explains counts."""
-_CLEAR_SHARE = 0.03
-_CERTAIN_SHARE = 0.22
-"""A change of ±5 % in the radius, from a pulse or from clutter, cannot cost this much area."""
+_SMOOTHING_FRAMES = 5  # The median of this many frames ignores two bad masks.
+_PEAK_FRAMES = 24  # The full area is the greatest mean over this many frames: about a heartbeat.
+_SHRUNK_SHARE = 0.014  # A large target's mask varies by up to this share from noise alone.
+_SHRUNK_M2 = 0.7e-6  # A small target's varies by up to this area.
+_OWN_CHANGE_FACTOR = 1.5  # A loss must clearly exceed what the area has gained by itself.
+_FORGETTING_S = 30.0  # Such gains are remembered for several breaths.
+_HEARTBEAT_S = 1.6  # Even a slow pulse shows a rise within this time.
+_LEAST_WATCH_S = 0.55  # In less time, a drift cannot be told from the fall of one pulse.
+_DRIFT_M_S = 1.4e-3  # Until a heartbeat has passed, only a loss from so slow a drift counts.
+_CLEAR_SHARE = 0.03  # A smaller loss is not worth a dither.
+_CERTAIN_SHARE = 0.22  # A pulse or clutter of ±5 % in the radius cannot cost this much area.
 
 
 class Shrinkage:
