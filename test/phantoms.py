@@ -4,8 +4,8 @@ import numpy as np
 
 from us_dnn_node import Frame
 from us_dnn_node.acoustics.delays import DelayTable
-from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.acoustics.probe import Probe, load_probe
+from us_dnn_node.acoustics.scan import Scan
 from us_dnn_node.imaging.blobs import find_blobs
 from us_dnn_node.simulation.echoes import EchoSimulator, Scatterers, Shot
 from us_dnn_node.simulation.receiver import digitise
@@ -39,7 +39,7 @@ def cyst_frame(cysts=(CYST_M,), probe=None, **shot):
 
 
 def table_for(frame):
-    return DelayTable.of(frame.geometry, Grid.covering(frame.geometry))
+    return DelayTable.of(frame.geometry, Scan.covering(frame.geometry))
 
 
 def centres_m(result):

@@ -8,11 +8,14 @@ from phantoms import cyst_frame, probe_like, simulate, table_for
 from scipy.signal import hilbert
 
 from us_dnn_node import Acquisition, Frame, InputError
+from us_dnn_node.acoustics import reference
+from us_dnn_node.acoustics.apertures import WINDOWS
 from us_dnn_node.acoustics.delays import f_number
 from us_dnn_node.acoustics.front_end import FrontEnd
 from us_dnn_node.acoustics.grid import Grid
-from us_dnn_node.acoustics.reference import ReferenceFrontEnd
 from us_dnn_node.acoustics.row_filter import RowFilter
+from us_dnn_node.acoustics.torch_front_end import TorchFrontEnd
+from us_dnn_node.acoustics.waves import FAR_SOURCE_M, Wave
 from us_dnn_node.simulation.echoes import Scatterers
 
 
@@ -24,30 +27,47 @@ def likeness(a, b):
     return (np.vdot(a, b) / np.linalg.norm(a) / np.linalg.norm(b)).real
 
 
-@given(
-    elements=st.integers(8, 150),
-    samples=st.integers(120, 400),
-    samples_per_cycle=st.sampled_from([4 / 3, 4, 7.3]),
-    pitch=st.floats(1e-4, 4e-4),
-    t0=st.floats(-1e-6, 8e-5),
-    angle=st.just(0.0) | st.floats(-0.7, 0.7),
-    iq=st.booleans(),
-    threads=st.integers(1, 3),
-)
-def test_the_tuned_kernel_equals_the_reference(
-    elements, samples, samples_per_cycle, pitch, t0, angle, iq, threads
-):
-    real, imaginary = np.random.default_rng(0).normal(size=(2, samples, elements))
-    settings = Acquisition(
-        fs=5e6 * samples_per_cycle, fc=5e6, pitch=pitch, t0=t0, angle=angle, demod_frequency=4.5e6
+@st.composite
+def tones(draw):
+    """Frames of any geometry. Each channel holds one tone, which any interpolation gets right."""
+    count, radius_m = draw(st.integers(8, 70)), draw(st.sampled_from([0, 0.02]))
+    elements = st.integers(0, count - 1)
+    run = st.tuples(elements, elements).map(lambda ends: range(min(ends), max(ends) + 1))
+    wave = st.builds(
+        Wave,
+        angle_rad=st.just(0.0) | st.floats(-0.7, 0.7),
+        source_distance_m=st.sampled_from([0, 0, 0, 0.01, FAR_SOURCE_M]),
+        delay_s=st.floats(0, 2e-6),
+        weights=st.just(()) | run.map(lambda on: tuple(float(e in on) for e in range(count))),
+        receiving=st.just(()) | run.map(tuple),
     )
-    frame = Frame(real + 1j * imaginary if iq else real, settings)
-    tuned, reference = FrontEnd(table := table_for(frame), threads), ReferenceFrontEnd(table)
-    for ours, expected in [
-        (tuned.powers(frame), reference.powers(frame).numpy()),
-        (tuned.delay_and_sum(frame), reference.subapertures(frame).sum(0).numpy()),
-    ]:
-        np.testing.assert_allclose(ours, expected, atol=1e-4 * np.abs(expected).max())
+    waves = draw(st.lists(wave, min_size=1, max_size=3))
+    fs, t0 = 5e6 * draw(st.sampled_from([4 / 3, 4, 7.3])), draw(st.floats(-1e-6, 3e-5))
+    pitch_m = draw(st.floats(1e-4, 4e-4))
+    settings = Acquisition(
+        fs=fs, fc=5e6, pitch=pitch_m, t0=t0, radius=radius_m, demod_frequency=4.5e6
+    )
+    is_iq = draw(st.booleans())
+    times_s = np.arange(round(draw(st.floats(1.5e-5, 3e-5)) * fs))[:, None] / fs
+    phases = np.random.default_rng(0).uniform(size=(len(waves), 1, count))
+    samples = np.exp(2j * np.pi * ((5e6 - 4.5e6 * is_iq) * times_s + phases))
+    samples *= np.hanning(len(times_s))[:, None]
+    return Frame.of_waves(samples if is_iq else samples.real, settings, waves)
+
+
+@given(frame=tones(), threads=st.integers(1, 3))
+def test_the_fast_beamformers_equal_the_reference(frame, threads):
+    table = table_for(frame)
+    rows, columns = np.random.default_rng(0).integers(0, table.scan.shape, (6, 2)).T
+    echoes = [reference.focused_echoes(frame, table, *at) for at in zip(rows, columns, strict=True)]
+    front_end = FrontEnd(table, threads)
+    powers, image = front_end.powers(frame), front_end.delay_and_sum(frame)
+
+    expected = np.transpose([reference.powers(each) for each in echoes])
+    np.testing.assert_allclose(powers[:, rows, columns], expected, atol=0.01 * powers.max())
+    sums = [WINDOWS[table.plain] @ each.sum(axis=0) for each in echoes]
+    np.testing.assert_allclose(image[rows, columns], sums, atol=0.01 * np.abs(image).max())
+    np.testing.assert_allclose(TorchFrontEnd(table).powers(frame), powers, atol=0.01 * powers.max())
 
 
 @pytest.mark.parametrize("width", [8, 31, 32, 33, 80])

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from us_dnn_node.acoustics.delays import SUBAPERTURES
+SUBAPERTURES = 8
 
 
 class Power(IntEnum):
@@ -20,6 +20,8 @@ class Power(IntEnum):
     """Sum of |s|^2."""
     NEIGHBOURS = 4
     """Sum of Re(s[k] conj(s[k + 1])); it can be negative."""
+    WAVES = 5
+    """Sum over the waves of each one's own |sum of s|^2. SUM exceeds it where the waves agree."""
 
 
 _ACROSS = (np.arange(SUBAPERTURES) + 0.5) / SUBAPERTURES

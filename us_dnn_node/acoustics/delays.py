@@ -1,26 +1,31 @@
-"""The tables that both beamformers read.
+"""The tables that the fast beamformers read.
 
-A plane wave at angle a reaches pixel (x, z), and its echo an element at x + d, after
-
-    t = (x + d) sin(a) / c  +  (z cos(a) - d sin(a) + sqrt(z^2 + d^2)) / c.
-
-The first term depends only on the element: shifting each channel in time removes it. As
-columns sit on the elements, the second needs one entry per row and offset, not per pixel.
+A pixel's echo reaches an element after a transmit time, which depends on the wave, and a receive
+time, which does not. The tables hold the two apart, so that a further wave costs little memory.
+Times are given as positions in the baseband, which has `SAMPLES_PER_CYCLE` samples a cycle.
 """
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from us_dnn_node.acoustics.apertures import SUBAPERTURES, Power
+from us_dnn_node.acoustics.arrays import Array
 from us_dnn_node.acoustics.demodulation import SAMPLES_PER_CYCLE, demodulation_filter
 from us_dnn_node.acoustics.frame import Acquisition, Geometry
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.acoustics.row_filter import RowFilter
+from us_dnn_node.acoustics.scan import Scan
+from us_dnn_node.acoustics.wavefronts import illumination, path_m
 
-SUBAPERTURES = 8
-SHIFT_TAPS = 4
+Doubles = NDArray[np.float64]
+Floats = NDArray[np.float32]
+Indices = NDArray[np.int32]
+
+SHIFT_TAPS = 4  # A channel is shifted in time by cubic interpolation.
 
 
 def f_number(settings: Acquisition) -> float:
@@ -29,98 +34,253 @@ def f_number(settings: Acquisition) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class ChannelShift:
-    """`out[m, e] = rotation[e] * sum(weights[k, e] * baseband[m + first[e] + k, e] for k)`.
+class Apertures:
+    """The run of elements that each pixel listens to. Entry j of a run is element `first + j`."""
 
-    The baseband is zero for `margin` samples at each end; `out` is filled between them.
-    """
+    first: Indices
+    """Rows x columns. A run may reach beyond the array, where it hears nothing."""
+    bounds: Indices
+    """Rows x (SUBAPERTURES + 1): subaperture s sums entries bounds[s] to bounds[s + 1]."""
+    pixel_m: Doubles
+    """(x, z) x rows x columns: the pixel, seen from entry 0 with z along that element's normal."""
+    entry_m: Doubles
+    """(x, z) x entries: the elements of a run, seen in the same way."""
+    are_alike: bool
+    """Whether each column lies on its own element's normal, so that all columns look the same."""
 
-    first: NDArray[np.int32]
-    weights: NDArray[np.float32]
-    rotation: NDArray[np.complex64]
-    margin: int
+    @classmethod
+    def of(cls, geometry: Geometry, scan: Scan) -> "Apertures":
+        """Centre an aperture on each pixel, as wide as the elements can hear."""
+        array, count = geometry.array, geometry.element_count
+        half = _half_aperture_m(geometry.acquisition, scan.range_m) // array.pitch_m
+        half = half.clip(SUBAPERTURES // 2, count - 1)[:, None]
+        are_alike = _columns_are_normals(array, scan)
+        if are_alike:
+            first = np.arange(count)[None] - half.max()
+            start, length = half.max() - half, 2 * half + 1
+        else:  # The run is moved onto the array, so that all subapertures hear something.
+            start, length = 0, np.minimum(2 * half + 1, count)
+            nearest = np.rint(_along_m(array, scan) / array.pitch_m + (count - 1) / 2)
+            first = (nearest - half).clip(0, count - length)
+        bounds = start + np.rint(np.arange(SUBAPERTURES + 1) / SUBAPERTURES * length)
+        first_m = (first - (count - 1) / 2) * array.pitch_m
+        entries_m = np.arange(bounds.max()) * array.pitch_m
+        return cls(
+            first=np.broadcast_to(first, scan.shape).astype(np.int32, order="C"),
+            bounds=bounds.astype(np.int32),
+            pixel_m=_seen_from(array, first_m, scan.x_m, scan.z_m),
+            entry_m=_seen_from(array, -entries_m, np.zeros(1), np.zeros(1)),
+            are_alike=are_alike,
+        )
+
+    @cached_property
+    def used(self) -> NDArray[np.bool_]:
+        """Rows x entries: whether the entry is part of that row's apertures."""
+        entries = np.arange(self.entry_m.shape[1])
+        return np.asarray((entries >= self.bounds[:, :1]) & (entries < self.bounds[:, -1:]))
+
+    @cached_property
+    def distance_m(self) -> Doubles:
+        """Rows x entries: from the first column's pixel to each element of its run."""
+        return np.asarray(np.hypot(*(self.pixel_m[:, :, :1] - self.entry_m[:, None])))
 
 
 @dataclass(frozen=True, eq=False)
 class DelayTable:
-    """Where each pixel's echo lies in the baseband. Tables are rows x offsets.
+    """Where each pixel's echoes lie in the baseband, and how much each wave counts there."""
 
-    Entry j is for the element `j - reach` columns to the right of the pixel.
-    """
-
-    grid: Grid
+    geometry: Geometry
+    scan: Scan
+    apertures: Apertures
     demodulation: RowFilter
-    shift: ChannelShift | None
-    reach: int
-    bounds: NDArray[np.int32]
-    """Rows x (SUBAPERTURES + 1): subaperture s sums entries bounds[s] to bounds[s + 1]."""
-    sample: NDArray[np.int32]
-    fraction: NDArray[np.float32]
-    rotation: NDArray[np.complex64]
-    listening: NDArray[np.float32]
-    """Rows x columns: how many elements recorded the pixel's echo."""
+    transmit: Floats
+    """Waves x rows x columns: the position at which the wave reaches the pixel."""
+    weights: NDArray[np.complex64]
+    """Waves x rows x columns: the wave's share of the pixel, turned by its carrier's phase."""
+    shifts: Doubles | None
+    """Waves x elements: by how many samples the wave's ramp delays the element, or None.
+
+    Once each channel is shifted by this, all columns of a row read the same samples. That holds
+    for ramps, if the apertures are alike.
+    """
+    span: Indices
+    """Rows x 2: the first and last sample of the baseband that a row needs."""
+    listening: Floats
+    """Rows x columns: how many elements recorded the echo, on average over the waves there."""
+    illumination: Floats
+    """Rows x columns: the sum over the waves of how fully each reaches the pixel, from 0 to 1."""
 
     @classmethod
-    def of(cls, geometry: Geometry, grid: Grid) -> "DelayTable":
-        """Compute the tables for a grid from `Grid.covering`."""
-        settings = geometry.acquisition
-        c, fc, angle = settings.sound_speed_m_s, settings.center_freq_hz, settings.angle_rad
-        rate_hz = SAMPLES_PER_CYCLE * fc
-        z_m = grid.z_m[:, None]
-        half = np.floor(z_m / (2 * f_number(settings) * settings.pitch_m))
-        half = half.clip(SUBAPERTURES // 2, grid.columns - 1).astype(np.int32)
-        reach = int(half.max())
-        offsets = np.arange(-reach, reach + 1)
-        d_m = offsets * settings.pitch_m
-        delay_s = (z_m * math.cos(angle) - d_m * math.sin(angle) + np.hypot(z_m, d_m)) / c
-        used = np.abs(offsets) <= half
+    def of(cls, geometry: Geometry, scan: Scan | Grid) -> "DelayTable":
+        """Compute the tables for a scan, or for the pixels of a grid."""
+        scan = Scan.on(scan) if isinstance(scan, Grid) else scan
+        settings, array, waves = geometry.acquisition, geometry.array, geometry.waves
+        c, fc = settings.sound_speed_m_s, settings.center_freq_hz
+        rate_hz, apertures = SAMPLES_PER_CYCLE * fc, Apertures.of(geometry, scan)
+        transmit_s = np.array([w.delay_s + path_m(w, array, scan.x_m, scan.z_m) / c for w in waves])
+        shifts = None
+        if apertures.are_alike and not any(wave.source_distance_m for wave in waves):
+            shifts_s = np.outer([math.sin(wave.angle_rad) for wave in waves], array.along_m) / c
+            span_s, heard = _echoes_of_ramps(geometry, apertures, transmit_s, shifts_s)
+            shifts = shifts_s * rate_hz
+        else:
+            span_s, heard = _echoes_of_any_waves(geometry, apertures, transmit_s)
 
-        shift_s = grid.x_m * math.sin(angle) / c
-        widest_s = abs(float(shift_s[0]))
-        margin = math.ceil(widest_s * rate_hz) + SHIFT_TAPS
-        first_s = max(settings.start_time_s, delay_s[used].min()) - widest_s - margin / rate_hz
-        last_s = min(geometry.end_time_s, delay_s[used].max()) + widest_s + margin / rate_hz
+        margin = shift_margin(shifts)
+        spare_s = (margin + (0 if shifts is None else np.abs(shifts).max())) / rate_hz
+        first_s = max(settings.start_time_s, span_s.min()) - spare_s
+        last_s = max(min(geometry.end_time_s, span_s.max()), first_s) + spare_s
         times_s = first_s + np.arange(math.ceil((last_s - first_s) * rate_hz) + 2) / rate_hz
-        position = ((delay_s - first_s) * rate_hz).clip(0, len(times_s) - 2)
-        recorded = used & (delay_s >= settings.start_time_s) & (delay_s <= geometry.end_time_s)
-        splits = np.rint(np.arange(SUBAPERTURES + 1) / SUBAPERTURES * (2 * half + 1))
+        span = ((span_s - first_s) * rate_hz).clip(0, len(times_s) - 2)
+        span += np.array([-margin, margin + 1])
+
+        points = scan.x_m, scan.z_m, scan.range_m[:, None]
+        lit = np.array([illumination(w, array, *points, settings.wavelength_m) for w in waves])
+        lit *= heard > 0
+        shares, listening = _shares(lit, heard, _on_array(apertures, np.ones(array.element_count)))
         return cls(
-            grid=grid,
+            geometry=geometry,
+            scan=scan,
+            apertures=apertures,
             demodulation=demodulation_filter(geometry, times_s),
-            shift=_channel_shift(shift_s, fc, margin) if angle else None,
-            reach=reach,
-            bounds=(reach - half + splits).astype(np.int32),
-            sample=position.astype(np.int32),
-            fraction=(position % 1).astype(np.float32),
-            rotation=_phasor(fc * delay_s),
-            listening=_count_on_array(recorded, grid.columns),
+            transmit=((transmit_s - first_s) * rate_hz).astype(np.float32),
+            weights=shares * phasor(fc * transmit_s),
+            shifts=shifts,
+            span=span.clip(0, len(times_s) - 1).astype(np.int32),
+            listening=listening,
+            illumination=lit.sum(axis=0),
         )
 
+    @property
+    def grid(self) -> Grid:
+        """The grid of the picture."""
+        return self.scan.grid
 
-def _phasor(cycles: NDArray[np.float64]) -> NDArray[np.complex64]:
+    @property
+    def plain(self) -> Power:
+        """The map that serves as the plain delay-and-sum image.
+
+        Compounding narrows the beam, which pays for a receive window against side lobes. A phased
+        array's aperture is too short to give any of it away.
+        """
+        is_phased = self.scan.sector is not None and not self.scan.sector.is_curved
+        return Power.TAPERED if len(self.weights) > 1 and not is_phased else Power.SUM
+
+    @property
+    def samples_per_m(self) -> float:
+        """How many samples of the baseband pass while sound travels one metre."""
+        return SAMPLES_PER_CYCLE / self.geometry.acquisition.wavelength_m
+
+    @property
+    def resolution_m(self) -> Floats:
+        """Rows x columns: the width of the receive beam, which is a wavelength at best."""
+        settings, sector = self.geometry.acquisition, self.scan.sector
+        aperture_m = np.maximum(self.listening, 1) * settings.pitch_m
+        if sector and not sector.is_curved:  # From the side, a flat array looks shorter.
+            aperture_m = aperture_m * np.cos(sector.angles_rad)
+        f_numbers = np.maximum(self.scan.range_m[:, None] / aperture_m, 1)
+        return np.asarray(f_numbers * settings.wavelength_m, np.float32)
+
+
+def phasor(cycles: Doubles) -> NDArray[np.complex64]:
+    """Return exp(2 pi i cycles)."""
     phase = (2 * np.pi * (cycles - np.rint(cycles))).astype(np.float32)
-    return np.asarray(np.cos(phase) + 1j * np.sin(phase), dtype=np.complex64)
+    turned = np.empty(phase.shape, np.complex64)
+    turned.real, turned.imag = np.cos(phase), np.sin(phase)
+    return turned
 
 
-def _channel_shift(shift_s: NDArray[np.float64], fc: float, margin: int) -> ChannelShift:
-    whole, f = np.divmod(shift_s * SAMPLES_PER_CYCLE * fc, 1)
-    cubic_lagrange = [
-        -f * (f - 1) * (f - 2) / 6,
-        (f + 1) * (f - 1) * (f - 2) / 2,
-        -(f + 1) * f * (f - 2) / 2,
-        (f + 1) * f * (f - 1) / 6,
-    ]
-    return ChannelShift(
-        first=whole.astype(np.int32) - 1,
-        weights=np.array(cubic_lagrange, dtype=np.float32),
-        rotation=_phasor(fc * shift_s),
-        margin=margin,
-    )
+def shift_margin(shifts: Doubles | None) -> int:
+    """Return how many samples at each end of the baseband are lost when its channels shift."""
+    return SHIFT_TAPS + (0 if shifts is None else math.ceil(np.abs(shifts).max()))
 
 
-def _count_on_array(counted: NDArray[np.bool_], columns: int) -> NDArray[np.float32]:
-    """For each pixel, count the marked offsets that fall on an element."""
-    entries = counted.shape[1]
-    running = np.pad(counted.cumsum(axis=1, dtype=np.float32), ((0, 0), (1, 0)))
-    first = entries // 2 - np.arange(columns)
-    return running[:, (first + columns).clip(0, entries)] - running[:, first.clip(0, entries)]
+def receiving(geometry: Geometry) -> Floats:
+    """Return waves x elements, with 1 for the elements that recorded and 0 for the others."""
+    elements = np.arange(geometry.element_count)
+    recorded = [np.isin(elements, wave.receiving or elements) for wave in geometry.waves]
+    return np.array(recorded, np.float32)
+
+
+def _half_aperture_m(settings: Acquisition, range_m: Doubles) -> Doubles:
+    """Return how far along the face an element can be, and still have the pixel in its cone."""
+    slope, radius_m = 1 / (2 * f_number(settings)), settings.radius_m
+    if not radius_m:
+        return range_m * slope
+    cone_rad = math.atan(slope)
+    return radius_m * (cone_rad - np.arcsin(radius_m * math.sin(cone_rad) / (radius_m + range_m)))
+
+
+def _columns_are_normals(array: Array, scan: Scan) -> bool:
+    if scan.shape[1] != array.element_count:
+        return False
+    return np.allclose(_along_m(array, scan)[[0, -1]], array.along_m, atol=1e-9)
+
+
+def _along_m(array: Array, scan: Scan) -> Doubles:
+    """Return the place on the face, measured from its middle, that is nearest to each pixel."""
+    radius_m = array.radius_m
+    return radius_m * np.arctan2(scan.x_m, scan.z_m + radius_m) if radius_m else scan.x_m
+
+
+def _seen_from(array: Array, along_m: Doubles, x_m: Doubles, z_m: Doubles) -> Doubles:
+    """Return the (x, z) of points in the frame of a place on the face."""
+    if not (radius_m := array.radius_m):
+        return np.array(np.broadcast_arrays(x_m - along_m, z_m))
+    sin, cos, below_m = np.sin(along_m / radius_m), np.cos(along_m / radius_m), z_m + radius_m
+    return np.array([x_m * cos - below_m * sin, x_m * sin + below_m * cos - radius_m])
+
+
+def _echoes_of_ramps(
+    geometry: Geometry, apertures: Apertures, transmit_s: Doubles, shifts_s: Doubles
+) -> tuple[Doubles, Floats]:
+    """Return each row's first and last time in the shifted channels, and who heard each pixel.
+
+    The second is waves x rows x columns, and counts the elements that recorded the echo.
+    """
+    settings, used = geometry.acquisition, apertures.used
+    elements = apertures.first[0] + np.arange(used.shape[1])[:, None]
+    on_array = (elements >= 0) & (elements < geometry.element_count)
+    receive_s = np.where(used, apertures.distance_m / settings.sound_speed_m_s, np.nan)
+    firsts_s, lasts_s, heard = [], [], []
+    for wave_s, shift_s, gains in zip(transmit_s, shifts_s, receiving(geometry), strict=True):
+        ramp_s = shift_s[0] + (shift_s[1] - shift_s[0]) * elements[:, 0]
+        echo_s = wave_s[:, :1] + receive_s - ramp_s
+        firsts_s.append(np.nanmin(echo_s, axis=1))
+        lasts_s.append(np.nanmax(echo_s, axis=1))
+        recorded = (echo_s >= settings.start_time_s) & (echo_s <= geometry.end_time_s)
+        heard.append(recorded.astype(np.float32) @ (gains.take(elements, mode="clip") * on_array))
+    return np.column_stack([np.min(firsts_s, axis=0), np.max(lasts_s, axis=0)]), np.array(heard)
+
+
+def _echoes_of_any_waves(
+    geometry: Geometry, apertures: Apertures, transmit_s: Doubles
+) -> tuple[Doubles, Floats]:
+    """Return the same as `_echoes_of_ramps`, judged from the middle of each aperture."""
+    settings, (start, stop) = geometry.acquisition, apertures.bounds[:, [0, -1]].T
+    x_m, z_m = apertures.pixel_m - apertures.entry_m[:, (start + stop) // 2, None]
+    echo_s = transmit_s + np.sqrt(x_m**2 + z_m**2) / settings.sound_speed_m_s
+    spread_s = (stop - start) / 2 * settings.pitch_m / settings.sound_speed_m_s
+    span_s = [echo_s.min(axis=(0, 2)) - spread_s, echo_s.max(axis=(0, 2)) + spread_s]
+    recorded = (echo_s >= settings.start_time_s) & (echo_s <= geometry.end_time_s)
+    heard = np.array([_on_array(apertures, gains) for gains in receiving(geometry)])
+    return np.column_stack(span_s), heard * recorded
+
+
+def _on_array(apertures: Apertures, gains: NDArray[np.floating]) -> Floats:
+    """Return, for each pixel, the sum of `gains` over the elements in its aperture."""
+    running = np.r_[0, gains.cumsum()].astype(np.float32)
+    start, stop = (apertures.first + apertures.bounds[:, end, None] for end in (0, -1))
+    return running.take(stop, mode="clip") - running.take(start, mode="clip")
+
+
+def _shares(lit: Floats, heard: Floats, aperture: Floats) -> tuple[Floats, Floats]:
+    """Return each wave's share of each pixel, and the mean number of elements that heard it.
+
+    The shares make a mean, so that tissue is equally bright under any number of waves. Waves that
+    were each heard by a part of the aperture add up to one wave. Where none reaches, all count.
+    """
+    counts = lit + ~lit.any(axis=0)
+    elements = (counts * heard).sum(axis=0)
+    whole_waves = np.maximum(elements / aperture, counts.max(axis=0))
+    return counts / whole_waves, elements / counts.sum(axis=0)

@@ -47,7 +47,7 @@ def decimator(geometry: Geometry) -> Callable[[Frame], Frame]:
     count = round((geometry.end_time_s - rf.start_time_s) * rate_hz)
     to_iq = demodulation_filter(geometry, rf.start_time_s + np.arange(count) / rate_hz)
     iq = rf.model_copy(update={"sampling_freq_hz": rate_hz, "demod_freq_hz": rf.center_freq_hz})
-    return lambda frame: Frame(demodulate(frame, to_iq), iq, frame.focus_depth_m)
+    return lambda frame: Frame(demodulate(frame, to_iq), iq, frame.focus_depth_m, frame.waves)
 
 
 def demodulation_filter(geometry: Geometry, times_s: NDArray[np.float64]) -> RowFilter:

@@ -8,8 +8,8 @@ import numpy as np
 from numba import njit, uint64
 from numpy.typing import NDArray
 
-from us_dnn_node.acoustics.delays import DelayTable
-from us_dnn_node.acoustics.demodulation import demodulate
+from us_dnn_node.acoustics.delays import DelayTable, phasor
+from us_dnn_node.acoustics.demodulation import SAMPLES_PER_CYCLE, demodulate
 from us_dnn_node.acoustics.frame import Frame
 
 FIXED_SUBAPERTURES = 16
@@ -22,16 +22,17 @@ class FixedApertures:
 
     def __init__(self, table: DelayTable) -> None:
         self._table = table
-        entries = np.arange(table.sample.shape[1])
-        used = (entries >= table.bounds[:, :1]) & (entries < table.bounds[:, -1:])
-        self._first_row = used.argmax(axis=0)  # The aperture only widens with depth.
-        self._sample, self._fraction, self._rotation = (
-            np.ascontiguousarray(part.T) for part in (table.sample, table.fraction, table.rotation)
-        )
+        self._first_row = table.apertures.used.argmax(axis=0)  # An aperture widens with depth.
+        receive = table.apertures.distance_m.T * table.samples_per_m
+        last = len(table.demodulation.taps) // 2 - 2
+        position = np.ascontiguousarray(receive + table.transmit[0, :, 0]).clip(0, last)
+        self._sample, self._fraction = position.astype(np.int32), (position % 1).astype(np.float32)
+        rotation = phasor(receive / SAMPLES_PER_CYCLE) * table.weights[0, :, 0]
+        self._rotation = np.ascontiguousarray(rotation)
 
     def subapertures(self, frame: Frame) -> Complexes:
         """Return rows x columns x subapertures, whose sum is plain delay-and-sum."""
-        rows, columns = self._table.grid.shape
+        rows, columns = self._table.scan.shape
         iq = demodulate(frame, self._table.demodulation).swapaxes(-1, -2)
         traces = np.ascontiguousarray(iq).reshape(-1, *iq.shape[-2:])
         nearest_line = ((np.arange(columns) + 0.5) * len(traces) / columns).astype(np.int32)

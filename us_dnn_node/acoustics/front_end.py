@@ -1,32 +1,25 @@
-"""The tuned CPU front end. `reference.py` says the same in fewer lines."""
+"""The fast CPU beamformer. `reference.py` says what it computes in a dozen lines."""
 
 import os
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numba import float32, njit, uint64
 from numpy.typing import NDArray
 
-from us_dnn_node.acoustics.apertures import WINDOWS, Power
-from us_dnn_node.acoustics.delays import SHIFT_TAPS, SUBAPERTURES, DelayTable
-from us_dnn_node.acoustics.demodulation import planar_samples
+from us_dnn_node.acoustics import kernels
+from us_dnn_node.acoustics.apertures import SUBAPERTURES, WINDOWS, Power
+from us_dnn_node.acoustics.delays import DelayTable, phasor, receiving, shift_margin
+from us_dnn_node.acoustics.demodulation import SAMPLES_PER_CYCLE, planar_samples
 from us_dnn_node.acoustics.frame import Frame
-from us_dnn_node.acoustics.lanes import LANES, load, spread, store
+from us_dnn_node.acoustics.kernels import SIDE, Sums
+from us_dnn_node.acoustics.lanes import LANES
 from us_dnn_node.acoustics.row_filter import RowFilter
 
 Floats = NDArray[np.float32]
-Indices = NDArray[np.int32]
-Complexes = NDArray[np.complex64]
-Delays = tuple[Indices, Indices, Floats, Complexes]
-"""A `DelayTable`'s bounds, sample, fraction and rotation."""
-Kernel = Callable[[int, int, Floats, Delays, NDArray[Any]], None]
-
-_SIDE = LANES  # Zeros on each side of the baseband stand in for elements beyond the array.
-_INCOHERENT, _NEIGHBOURS = int(Power.INCOHERENT), int(Power.NEIGHBOURS)
 
 
 @cache
@@ -36,135 +29,150 @@ def _helpers(_pid: int) -> ThreadPoolExecutor:
 
 
 class FrontEnd:
-    """Beamforms frames of one geometry. It reuses its buffers: one caller at a time."""
+    """Beamforms frames of one geometry. It reuses its buffers, so use it from one thread."""
 
     def __init__(self, table: DelayTable, threads: int = 1) -> None:
-        self._shape = table.grid.shape
-        self._width = table.grid.columns + -table.grid.columns % LANES
-        work = table.listening.sum(axis=1).cumsum() + np.arange(table.grid.rows)
+        self._shape = rows, _ = table.scan.shape
+        self._plain = table.plain
+        work = table.listening.sum(axis=1).cumsum() + np.arange(rows)
         cuts = {0, *np.searchsorted(work, work[-1] * np.arange(1, threads) / threads).tolist()}
-        self._bands = [
-            _Band(table, slice(*rows), self._width)
-            for rows in pairwise([*sorted(cuts), table.grid.rows])
-        ]
+        band = _AnyWaveBand if table.shifts is None else _RampBand
+        self._bands = [band(table, slice(*ends)) for ends in pairwise([*sorted(cuts), rows])]
 
-    def delay_and_sum(self, frame: Frame) -> Complexes:
-        """Return the focused echoes, rows x columns."""
-        return self._run(_echoes, frame, np.empty(self._shape, np.complex64))
+    def delay_and_sum(self, frame: Frame, like: Power | None = None) -> NDArray[np.complex64]:
+        """Return the focused echoes whose power is the table's `plain` map, or the map `like`."""
+        window = WINDOWS[self._plain if like is None else like]
+        rows, columns = self._shape
+        sums = np.empty((rows, 1, 2, _whole_lanes(columns)), np.float32)
+        no_maps = np.empty((0, 0, 0), np.float32)
+        self._run(frame, [sums[band.rows] for band in self._bands], no_maps, window)
+        echoes = np.empty(self._shape, np.complex64)
+        echoes.real, echoes.imag = sums[:, 0, 0, :columns], sums[:, 0, 1, :columns]
+        return echoes
 
     def powers(self, frame: Frame) -> Floats:
         """Return the `Power` maps x rows x columns."""
         rows, columns = self._shape
-        maps = self._run(_powers, frame, np.empty((len(Power), rows, self._width), np.float32))
+        maps = np.empty((len(Power), rows, _whole_lanes(columns)), np.float32)
+        self._run(frame, [band.subapertures for band in self._bands], maps, WINDOWS[Power.SUM])
         return np.ascontiguousarray(maps[..., :columns])
 
-    def _run(self, kernel: Kernel, frame: Frame, out: NDArray[Any]) -> NDArray[Any]:
-        samples, (first, *others) = planar_samples(frame), self._bands
-        helpers = [_helpers(os.getpid()).submit(band.run, kernel, samples, out) for band in others]
-        first.run(kernel, samples, out)
+    def _run(self, frame: Frame, sums: list[Floats], maps: Floats, window: Floats) -> None:
+        samples = planar_samples(frame)
+        samples = samples.reshape(-1, *samples.shape[-2:])
+        helpers = [
+            _helpers(os.getpid()).submit(band.run, samples, parts, maps, window)
+            for band, parts in zip(self._bands[1:], sums[1:], strict=True)
+        ]
+        self._bands[0].run(samples, sums[0], maps, window)
         for helper in helpers:
             helper.result()
-        return out
 
 
-class _Band:
+class _Band(ABC):
     """One thread's rows. It demodulates for itself: to read another core's results is slower."""
 
-    def __init__(self, table: DelayTable, rows: slice, width: int) -> None:
-        self._rows, self._shift = rows, table.shift
-        margin = table.shift.margin if table.shift else 0
-        first = max(table.sample[rows].min() - margin, 0)
-        # A row's latest echo is at one end of its aperture.
-        ends = np.take_along_axis(table.sample, table.bounds[:, [0, -1]] - np.arange(2), axis=1)
-        times = slice(2 * first, 2 * (ends[rows].max() + 2 + margin))
+    def __init__(self, table: DelayTable, rows: slice) -> None:
+        self.rows = rows
+        self._bounds = table.apertures.bounds[rows]
+        self._gains = receiving(table.geometry)
+        weights = table.weights[:, rows]
+        self._weights = _padded(np.stack([weights.real, weights.imag], axis=2))
+        wave_count, row_count, _, width = self._weights.shape
+        kept_rows = row_count if wave_count > 1 else 1
+        self.subapertures = np.empty((kept_rows, SUBAPERTURES, 2, width), np.float32)
+
+        first, last = int(table.span[rows].min()), int(table.span[rows].max())
+        self._times = times = slice(2 * first, 2 * (last + 1))
         self._filter = RowFilter(table.demodulation.sources[times], table.demodulation.taps[times])
-        self._delays = table.bounds, table.sample - first, table.fraction, table.rotation
-        self._baseband, self._shifted = np.zeros(
-            (2, len(self._filter.taps), width + 2 * _SIDE), np.float32
-        )
-        self._factors = np.zeros((SHIFT_TAPS + 2, width), np.float32)
-        if shift := table.shift:
-            parts = *shift.weights, shift.rotation.real, shift.rotation.imag
-            self._factors[:, : len(shift.first)] = parts
+        channels = _whole_lanes(table.geometry.element_count) + 2 * SIDE
+        self._baseband = np.zeros((len(table.demodulation.taps), channels), np.float32)
 
-    def run(self, kernel: Kernel, samples: Floats, out: NDArray[Any]) -> None:
-        self._filter.apply(samples, baseband := self._baseband, _SIDE)
-        if shift := self._shift:
-            _shift(baseband, shift.first, self._factors, shift.margin, self._shifted)
+    def run(self, samples: Floats, parts: Floats, maps: Floats, window: Floats) -> None:
+        """Demodulate and focus one wave after another."""
+        count = len(self._weights)
+        for wave in range(count):
+            self._filter.apply(samples[wave], self._baseband[self._times], SIDE)
+            self._add(
+                wave, Sums(self.rows.start, parts, maps, window, wave == 0, wave == count - 1)
+            )
+
+    @abstractmethod
+    def _add(self, wave: int, sums: Sums) -> None:
+        """Focus the baseband, and add it to the sums."""
+
+
+class _RampBand(_Band):
+    """The quick way, for ramps from a linear or a curved array."""
+
+    def __init__(self, table: DelayTable, rows: slice) -> None:
+        super().__init__(table, rows)
+        assert table.shifts is not None
+        shifts, apertures = table.shifts, table.apertures
+        receive = apertures.distance_m[rows] * table.samples_per_m
+        self._receive = receive.astype(np.float32)
+        self._rotation = phasor(receive / SAMPLES_PER_CYCLE)
+        # The first column stands for all. Its run of elements starts beyond the array.
+        self._transmit = np.ascontiguousarray(table.transmit[:, rows, 0])
+        elements = apertures.first[0, 0] + np.arange(receive.shape[1])
+        self._ramps = (shifts[:, :1] + np.diff(shifts[:, :2]) * elements).astype(np.float32)
+
+        whole, fraction = np.divmod(shifts, 1)
+        self._first_taps = whole.astype(np.int32) - 1
+        self._taps = _padded(_cubic_taps(fraction) * self._gains[:, None])
+        self._needs_shift = shifts.any(axis=1) | ~self._gains.all(axis=1)
+        self._margin = shift_margin(shifts)
+        self._shifted = np.zeros(self._baseband.shape, np.float32)
+
+    def _add(self, wave: int, sums: Sums) -> None:
+        baseband = self._baseband
+        if self._needs_shift[wave]:
+            first, taps = self._first_taps[wave], self._taps[wave]
+            kernels.shift(
+                baseband[self._times], first, taps, self._margin, self._shifted[self._times]
+            )
             baseband = self._shifted
-        kernel(self._rows.start, self._rows.stop, baseband, self._delays, out)
+        delays = self._transmit[wave], self._ramps[wave], self._receive, self._rotation
+        kernels.add_ramp(baseband, self._bounds, *delays, self._weights[wave], sums)
 
 
-@njit(cache=True, fastmath=True, nogil=True)
-def _shift(baseband: Floats, first: Indices, factors: Floats, margin: int, out: Floats) -> None:
-    """Move each channel by whole samples, then interpolate and rotate all of them in place."""
-    stride, width = out.shape[1], factors.shape[1]
-    begin, end = 2 * margin, len(out) - 2 * margin
-    for row in range(begin, end + 2 * (SHIFT_TAPS - 1)):
-        for e in range(len(first)):
-            column = uint64(_SIDE + e)
-            out[row, column] = baseband[uint64(row + 2 * first[e]), column]
-    for row in range(begin, end, 2):
-        for x in range(0, width, LANES):
-            at = row * stride + _SIDE + x
-            i = q = spread(0)
-            for k in range(SHIFT_TAPS):
-                weight = load(factors, k * width + x)
-                i += weight * load(out, at + 2 * k * stride)
-                q += weight * load(out, at + (2 * k + 1) * stride)
-            cos, sin = load(factors[-2], x), load(factors[-1], x)
-            store(out, at, i * cos - q * sin)
-            store(out, at + stride, i * sin + q * cos)
-    out[end:] = 0
+class _AnyWaveBand(_Band):
+    """The general way, for any wave and any pixels."""
+
+    def __init__(self, table: DelayTable, rows: slice) -> None:
+        super().__init__(table, rows)
+        apertures = table.apertures
+        self._transmit = _padded(table.transmit[:, rows])
+        self._first = _padded(apertures.first[rows], np.int32)
+        self._pixel = _padded(apertures.pixel_m[:, rows] * table.samples_per_m)
+        self._entry = _padded(apertures.entry_m * table.samples_per_m)
+        self._traces = np.zeros((table.geometry.element_count + 2, len(self._baseband)), np.float32)
+
+    def _add(self, wave: int, sums: Sums) -> None:
+        times = self._times.start, self._times.stop
+        kernels.to_traces(self._baseband, self._gains[wave], *times, self._traces)
+        delays = self._transmit[wave], self._first, self._pixel, self._entry
+        kernels.add_any_wave(self._traces, self._bounds, *delays, self._weights[wave], sums)
 
 
-@njit(cache=True, fastmath=True, nogil=True)
-def _focus(z: int, count: int, baseband: Floats, delays: Delays) -> Floats:
-    """Return one row as `count` parts of the aperture x (I, Q) x columns, in whole lanes."""
-    bounds, sample, fraction, rotation = delays
-    stride, reach = baseband.shape[1], sample.shape[1] // 2
-    width = stride - 2 * _SIDE
-    parts, step = np.empty((count, 2, width), np.float32), SUBAPERTURES // count
-    for s in range(count):
-        first, last = bounds[z, s * step], bounds[z, (s + 1) * step]
-        for x in range(0, width, LANES):
-            total_i = total_q = spread(0)
-            for entry in range(max(first, reach - x - LANES + 1), min(last, reach - x + width)):
-                j = uint64(entry)  # Unsigned, so that numba adds no test for a negative index.
-                at = 2 * sample[z, j] * stride + _SIDE + x + entry - reach
-                early, late = spread(float32(1) - fraction[z, j]), spread(fraction[z, j])
-                i = early * load(baseband, at) + late * load(baseband, at + 2 * stride)
-                q = early * load(baseband, at + stride) + late * load(baseband, at + 3 * stride)
-                cos, sin = spread(rotation[z, j].real), spread(rotation[z, j].imag)
-                total_i += i * cos - q * sin
-                total_q += i * sin + q * cos
-            store(parts[s, 0], x, total_i)
-            store(parts[s, 1], x, total_q)
-    return parts
+def _cubic_taps(f: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return waves x 4 x elements: Lagrange's weights for a point `f` past the second sample."""
+    taps = [
+        -f * (f - 1) * (f - 2) / 6,
+        (f + 1) * (f - 1) * (f - 2) / 2,
+        -(f + 1) * f * (f - 2) / 2,
+        (f + 1) * f * (f - 1) / 6,
+    ]
+    return np.stack(taps, axis=1)
 
 
-@njit(cache=True, fastmath=True, nogil=True)
-def _echoes(top: int, bottom: int, baseband: Floats, delays: Delays, out: Complexes) -> None:
-    for z in range(top, bottom):
-        whole = _focus(z, 1, baseband, delays)[0]
-        for x in range(out.shape[1]):
-            out[z, x] = complex(whole[0, x], whole[1, x])
+def _whole_lanes(count: int) -> int:
+    return count + -count % LANES
 
 
-@njit(cache=True, fastmath=True, nogil=True)
-def _powers(top: int, bottom: int, baseband: Floats, delays: Delays, maps: Floats) -> None:
-    for z in range(top, bottom):
-        parts = _focus(z, SUBAPERTURES, baseband, delays)
-        for x in range(0, maps.shape[2], LANES):
-            for w in range(len(WINDOWS)):
-                i = q = spread(0)
-                for s in range(SUBAPERTURES):
-                    i += spread(WINDOWS[w, s]) * load(parts[s, 0], x)
-                    q += spread(WINDOWS[w, s]) * load(parts[s, 1], x)
-                store(maps[w, z], x, i * i + q * q)
-            for lag, target in enumerate((_INCOHERENT, _NEIGHBOURS)):
-                total = spread(0)
-                for s in range(SUBAPERTURES - lag):
-                    total += load(parts[s, 0], x) * load(parts[s + lag, 0], x)
-                    total += load(parts[s, 1], x) * load(parts[s + lag, 1], x)
-                store(maps[target, z], x, total)
+def _padded(values: NDArray[Any], dtype: type = np.float32) -> NDArray[Any]:
+    """Return a copy in C order, with zeros that fill the last axis up to whole lanes."""
+    *others, count = values.shape
+    padded: NDArray[Any] = np.zeros((*others, _whole_lanes(count)), dtype)
+    padded[..., :count] = values
+    return padded

@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.frame import Geometry
+from us_dnn_node.acoustics.sectors import Sector
 from us_dnn_node.errors import InputError
 
-MAX_ROW_SPACING_M = 0.2e-3
-_ROW_MULTIPLE = 8
-_MIN_DEPTH_SPAN_M = 1e-3
+MAX_ROW_SPACING_M = 0.2e-3  # This is the first paper's spacing, which the networks learnt.
+_ROW_MULTIPLE = 8  # Frames of nearly the same length then give images of the same size.
+_MIN_DEPTH_SPAN_M = 1e-3  # Less than this is a mistake in the units.
+_SECTOR_PIXELS = 240_000  # A larger picture of a sector costs time, and shows little more.
 
 
 def element_positions_m(element_count: int, pitch_m: float) -> NDArray[np.float64]:
@@ -20,10 +22,34 @@ def element_positions_m(element_count: int, pitch_m: float) -> NDArray[np.float6
 
 
 def recorded_depths_m(geometry: Geometry) -> tuple[float, float]:
-    """Return the first and last depth that a frame covers."""
-    settings = geometry.acquisition
-    depth_per_s = settings.sound_speed_m_s / (1 + math.cos(settings.angle_rad))
-    return max(settings.start_time_s, 0) * depth_per_s, geometry.end_time_s * depth_per_s
+    """Return the first depth that any wave recorded, and the last depth that all of them did."""
+    settings, tops_m, bottoms_m = geometry.acquisition, [], []
+    for wave in geometry.waves:
+        # Far from its source, a diverging wave runs straight along the centre line.
+        slowness = 1 if wave.source_distance_m or settings.radius_m else math.cos(wave.angle_rad)
+        depth_per_s = settings.sound_speed_m_s / (1 + slowness)
+        tops_m.append(max(settings.start_time_s - wave.delay_s, 0) * depth_per_s)
+        bottoms_m.append((geometry.end_time_s - wave.delay_s) * depth_per_s)
+    return min(tops_m), min(bottoms_m)
+
+
+def imaged_depths_m(geometry: Geometry, max_depth_m: float | None) -> tuple[float, float]:
+    """Return the recorded depths, cut off at `max_depth_m`. Raise `InputError` if none is left."""
+    top_m, bottom_m = recorded_depths_m(geometry)
+    if bottom_m - top_m < _MIN_DEPTH_SPAN_M:
+        raise InputError("data, fs, t0: the samples cover less than 1 mm below the probe")
+    if max_depth_m is None:
+        return top_m, bottom_m
+    if not max_depth_m - top_m >= _MIN_DEPTH_SPAN_M:
+        raise InputError(
+            f"max_depth_m: {max_depth_m} leaves nothing of a frame that starts at {top_m:.4f} m"
+        )
+    return top_m, min(bottom_m, max_depth_m)
+
+
+def row_count(span_m: float, max_spacing_m: float) -> int:
+    """Return how many rows cover a span of depth."""
+    return _ROW_MULTIPLE * math.ceil(span_m / max_spacing_m / _ROW_MULTIPLE)
 
 
 @dataclass(frozen=True)
@@ -39,18 +65,28 @@ class Grid:
 
     @classmethod
     def covering(cls, geometry: Geometry, max_depth_m: float | None = None) -> "Grid":
-        """Return the grid with one column per element over the depth that was recorded."""
-        top_m, bottom_m = recorded_depths_m(geometry)
-        if bottom_m - top_m < _MIN_DEPTH_SPAN_M:
-            raise InputError("data, fs, t0: the samples cover less than 1 mm below the probe")
-        if max_depth_m is not None:
-            bottom_m = min(bottom_m, max_depth_m)
-            if not max_depth_m - top_m >= _MIN_DEPTH_SPAN_M:
-                raise InputError(
-                    f"max_depth_m: {max_depth_m} leaves nothing of a frame "
-                    f"that starts at {top_m:.4f} m"
-                )
-        return cls.between(geometry, top_m, bottom_m)
+        """Return the grid of a frame's picture.
+
+        A linear array's has one column per element. A sector's has square pixels.
+        """
+        top_m, bottom_m = imaged_depths_m(geometry, max_depth_m)
+        if (sector := Sector.of(geometry)) is None:
+            return cls.between(geometry, top_m, bottom_m)
+        outline_m = sector.outline_m(top_m, bottom_m)
+        width_m, height_m = np.ptp(outline_m, axis=0).tolist()
+        spacing_m = max(
+            math.sqrt(width_m * height_m / _SECTOR_PIXELS),
+            min(sector.row_spacing_m, MAX_ROW_SPACING_M),
+        )
+        columns = math.ceil(width_m / spacing_m)
+        return cls(
+            rows=math.ceil(height_m / spacing_m),
+            columns=columns,
+            origin_x_m=-(columns - 1) / 2 * spacing_m,
+            origin_z_m=float(outline_m[:, 1].min()) + spacing_m / 2,
+            spacing_x_m=spacing_m,
+            spacing_z_m=spacing_m,
+        )
 
     @classmethod
     def between(
@@ -62,11 +98,11 @@ class Grid:
     ) -> "Grid":
         """Return the grid with one column per element between two depths."""
         settings, span_m = geometry.acquisition, bottom_m - top_m
-        rows = _ROW_MULTIPLE * math.ceil(span_m / max_spacing_m / _ROW_MULTIPLE)
+        rows = row_count(span_m, max_spacing_m)
         return cls(
             rows=rows,
             columns=geometry.element_count,
-            origin_x_m=float(element_positions_m(geometry.element_count, settings.pitch_m)[0]),
+            origin_x_m=float(geometry.array.x_m[0]),
             origin_z_m=top_m + span_m / rows / 2,
             spacing_x_m=settings.pitch_m,
             spacing_z_m=span_m / rows,

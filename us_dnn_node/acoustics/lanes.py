@@ -55,6 +55,40 @@ def store(_: Any, array: Any, start: Any, values: Any) -> Any:
     return types.void(_floats(array), types.intp, _lanes), emit
 
 
+@intrinsic
+def gather(_: Any, array: Any, starts: Any, first: Any) -> Any:
+    """`gather(array, starts, first)` reads four values in a row for each lane.
+
+    It returns four runs of lanes. Lane n of run k is `array.flat[starts[first + n] + k]`.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def shuffle(left: Any, right: Any, picks: Any) -> Any:
+            order = ir.VectorType(ir.IntType(32), len(picks))(list(picks))
+            return builder.shuffle_vector(left, right, order)
+
+        values, indices = (
+            context.make_array(kind)(context, builder, value).data
+            for kind, value in zip(signature.args[:2], args, strict=False)
+        )
+        four = ir.VectorType(ir.FloatType(), 4).as_pointer()
+        quads = []
+        for lane in range(LANES):
+            start = builder.load(builder.gep(indices, [builder.add(args[2], args[2].type(lane))]))
+            quads.append(builder.load(builder.bitcast(builder.gep(values, [start]), four), align=4))
+        # Four runs hold every fourth lane's values. Two rounds of interleaving transpose them.
+        halves = [shuffle(quads[n], quads[n + 4], range(8)) for n in (0, 1, 2, 3, 8, 9, 10, 11)]
+        a, b, c, d = (shuffle(halves[n], halves[n + 4], range(LANES)) for n in range(4))
+        low = [group + pick for group in range(0, LANES, 4) for pick in (0, LANES, 1, LANES + 1)]
+        high = [pick + 2 for pick in low]
+        pairs = [(shuffle(a, c, picks), shuffle(b, d, picks)) for picks in (low, high)]
+        runs = [shuffle(*pair, picks) for pair in pairs for picks in (low, high)]
+        return context.make_tuple(builder, signature.return_type, runs)
+
+    indices = starts.copy(dtype=types.int32, layout="C")
+    return types.UniTuple(_lanes, 4)(_floats(array), indices, types.intp), emit
+
+
 def _floats(array: Any) -> Any:
     """Return the only kind of array that lanes fit, so that numba refuses any other."""
     return array.copy(dtype=types.float32, layout="C")

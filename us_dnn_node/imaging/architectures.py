@@ -25,7 +25,7 @@ class Traits:
 
 
 TRAITS = {
-    "fast": Traits(len(Power), ("image", "logits", "bmode")),
+    "fast": Traits(int(Power.WAVES), ("image", "logits", "bmode")),
     "unfocused": Traits(2, ("image", "logits")),
     "subaperture": Traits(2 * FIXED_SUBAPERTURES, ("image", "logits"), takes_lines=True),
     "das-unet": Traits(1, ("logits",), takes_lines=True),

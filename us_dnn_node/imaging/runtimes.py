@@ -9,6 +9,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
+from us_dnn_node.acoustics.apertures import Power
 from us_dnn_node.acoustics.delays import DelayTable
 from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.acoustics.front_end import FrontEnd
@@ -23,7 +24,7 @@ Floats = NDArray[np.float32]
 def tuned_powers(table: DelayTable, threads: int = 1) -> Callable[[Frame], Floats]:
     """Return the function from a frame to its power maps, as a padded batch of one."""
     front_end = FrontEnd(table, threads)
-    return lambda frame: padded(front_end.powers(frame))
+    return lambda frame: padded(front_end.powers(frame)[: Power.WAVES])
 
 
 @dataclass(frozen=True)

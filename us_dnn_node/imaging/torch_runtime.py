@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from us_dnn_node.acoustics.apertures import Power
 from us_dnn_node.acoustics.delays import DelayTable
 from us_dnn_node.acoustics.frame import Frame
-from us_dnn_node.acoustics.reference import ReferenceFrontEnd
+from us_dnn_node.acoustics.torch_front_end import TorchFrontEnd
 from us_dnn_node.errors import InputError
 from us_dnn_node.imaging.fast.inputs import SIZE_MULTIPLE
 from us_dnn_node.imaging.runtimes import Floats, Runtime
@@ -32,8 +33,9 @@ def torch_runtime(network: nn.Module, device: str) -> Runtime:
         return [output.cpu().numpy() for output in outputs]
 
     def powers(table: DelayTable) -> Callable[[Frame], Tensor]:
-        front_end = ReferenceFrontEnd(table, device)
+        front_end = TorchFrontEnd(table, device)
         rows, columns = (-size % SIZE_MULTIPLE for size in table.grid.shape)
-        return lambda frame: functional.pad(front_end.powers(frame), (0, columns, 0, rows))[None]
+        edges = 0, columns, 0, rows
+        return lambda frame: functional.pad(front_end.powers(frame)[None, : Power.WAVES], edges)
 
     return Runtime(run, powers)

@@ -19,7 +19,7 @@ from us_dnn_node.imaging.fast.inputs import (
 
 Floats = NDArray[np.float32]
 
-_SUM, _TAPERED, _, _INCOHERENT, _NEIGHBOURS = map(int, Power)
+_SUM, _TAPERED, _, _INCOHERENT, _NEIGHBOURS, _ = map(int, Power)
 
 
 def tuned_features(powers: Floats, context: Floats) -> tuple[Floats, Floats]:

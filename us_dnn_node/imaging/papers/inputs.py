@@ -6,7 +6,6 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from us_dnn_node.acoustics.apertures import Power
 from us_dnn_node.acoustics.delays import DelayTable
 from us_dnn_node.acoustics.demodulation import demodulate, demodulation_filter
 from us_dnn_node.acoustics.fixed_apertures import FixedApertures
@@ -25,7 +24,7 @@ def delay_and_sum(geometry: Geometry, table: DelayTable) -> Callable[[Frame], Fl
     """Return the function from a frame, plane or focused, to its plain B-mode image."""
     if geometry.line_count is None:
         front_end = FrontEnd(table)
-        return lambda frame: log_compress(front_end.powers(frame)[Power.SUM])
+        return lambda frame: log_compress(front_end.powers(frame)[table.plain])
     lines = FixedApertures(table)
     return lambda frame: _image_of(lines.subapertures(frame))
 

@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from us_dnn_node.acoustics.apertures import Power
 from us_dnn_node.acoustics.delays import DelayTable
 from us_dnn_node.acoustics.front_end import FrontEnd
 from us_dnn_node.imaging.fast.features import Features
@@ -48,7 +49,8 @@ class FastBatches:
 def _example(labelled: Labelled, limits: OperatingRange) -> Example:
     frame = labelled.frame
     table = DelayTable.of(frame.geometry, limits.grid(frame.geometry))
-    inputs = FrontEnd(table).powers(frame), context_maps(frame.acquisition, table)
+    powers = FrontEnd(table).powers(frame)[: Power.WAVES]
+    inputs = powers, context_maps(frame.acquisition, table)
     features, bmode = _FEATURES(*(torch.from_numpy(maps)[None] for maps in inputs))
     stack = np.dstack([*features[0].numpy(), bmode[0, 0].numpy(), labelled.mask(table.grid)])
     return np.asarray(np.rint(stack * _SCALES).clip(-127, 127), np.int8)
