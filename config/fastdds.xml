@@ -1,19 +1,12 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!--
-Has a large shared-memory segment, as Fast DDS's own is smaller than one frame. Messages use it
-only when both ends listen on it, so this process sends by UDP.
-It listens only on UDP: a process that freezes while it holds the lock of a shared-memory port
-blocks everyone who writes to that port, which must never happen to the guard.
+For a process that handles no raw frames. It uses only UDP, because a process that freezes while it
+holds the lock of a shared-memory port blocks everyone who writes to that port. That must never
+happen to the guard.
 -->
 <dds xmlns="http://www.eprosima.com">
   <profiles>
     <transport_descriptors>
-      <transport_descriptor>
-        <transport_id>large_shared_memory</transport_id>
-        <type>SHM</type>
-        <maxMessageSize>8388608</maxMessageSize>
-        <segment_size>33554432</segment_size>
-      </transport_descriptor>
       <transport_descriptor>
         <transport_id>udp</transport_id>
         <type>UDPv4</type>
@@ -23,12 +16,8 @@ blocks everyone who writes to that port, which must never happen to the guard.
     <participant profile_name="us_dnn_node" is_default_profile="true">
       <rtps>
         <userTransports>
-          <transport_id>large_shared_memory</transport_id>
           <transport_id>udp</transport_id>
         </userTransports>
-        <defaultUnicastLocatorList>
-          <locator><udpv4/></locator>
-        </defaultUnicastLocatorList>
         <useBuiltinTransports>false</useBuiltinTransports>
         <builtin>
           <discovery_config>

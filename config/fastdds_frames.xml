@@ -1,5 +1,9 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- For a process that receives raw frames: as fastdds.xml, but it listens on shared memory too. -->
+<!--
+For a process that sends or receives raw frames: as fastdds.xml, but with shared memory too.
+A frame of a few megabytes overflows the UDP buffer that Linux grants, and Fast DDS's own
+shared-memory segment. Messages take this route only when both ends have it.
+-->
 <dds xmlns="http://www.eprosima.com">
   <profiles>
     <transport_descriptors>

@@ -4,12 +4,6 @@
   <profiles>
     <transport_descriptors>
       <transport_descriptor>
-        <transport_id>large_shared_memory</transport_id>
-        <type>SHM</type>
-        <maxMessageSize>8388608</maxMessageSize>
-        <segment_size>33554432</segment_size>
-      </transport_descriptor>
-      <transport_descriptor>
         <transport_id>udp</transport_id>
         <type>UDPv4</type>
         <receiveBufferSize>1048576</receiveBufferSize>
@@ -23,12 +17,8 @@
     <participant profile_name="us_dnn_node" is_default_profile="true">
       <rtps>
         <userTransports>
-          <transport_id>large_shared_memory</transport_id>
           <transport_id>udp</transport_id>
         </userTransports>
-        <defaultUnicastLocatorList>
-          <locator><udpv4/></locator>
-        </defaultUnicastLocatorList>
         <useBuiltinTransports>false</useBuiltinTransports>
         <builtin>
           <discovery_config>

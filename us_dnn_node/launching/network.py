@@ -19,6 +19,8 @@ _PEER_VARIABLES = (
     "FASTDDS_ENVIRONMENT_FILE",
 )
 """Each of these names other machines to talk to."""
+_HANDLE_FRAMES = ("driver", "dnn", "recorder", "viewer")
+"""These nodes use shared memory. The viewer needs it for the recorder that it can start."""
 
 
 def checked_network(network: str | None) -> str:
@@ -55,7 +57,7 @@ def transport_profile(node: str, network: str) -> dict[str, str]:
     prefixes = [sys.prefix, *os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)]
     dds = "FASTRTPS" if any(Path(p, "share/fastrtps").is_dir() for p in prefixes) else "FASTDDS"
     name = "fastdds_local" if network == LOCAL else "fastdds"
-    if node == "dnn":
+    if node in _HANDLE_FRAMES:
         name += "_frames"
     return {f"{dds}_DEFAULT_PROFILES_FILE": str(_profile_named(f"{name}.xml"))}
 
