@@ -10,10 +10,10 @@ from us_dnn_node.acoustics.probe import load_probe
 from us_dnn_node.analysis.trials import calibration as calibration_trial
 from us_dnn_node.calibration.estimate import READABLE, calibrate
 from us_dnn_node.calibration.mount_file import load_mount
-from us_dnn_node.calibration.sweep import FlangePath, Sightings, sightings_in
+from us_dnn_node.calibration.sweep import Sightings, sightings_in
 from us_dnn_node.cli.calibrate import calibrate as command
 from us_dnn_node.errors import InputError
-from us_dnn_node.geometry.pose import Pose
+from us_dnn_node.geometry.pose import Pose, PoseHistory
 from us_dnn_node.recordings.bags.writer import BagWriter
 from us_dnn_node.simulation.world.hand_sweep import DEPTH_M, HandSweep
 from us_dnn_node.simulation.world.scanner import SimulatedScanner
@@ -47,7 +47,7 @@ def test_misses_false_blobs_a_gap_in_poses_and_a_wrong_sound_speed_do_no_harm():
         if not 20 < time_s < 23
     ]
     rows = np.r_[true[rng.random(count) < 0.7], flickers, artefact]
-    found = calibrate(FlangePath(poses[::-1]), Sightings.of(rows))
+    found = calibrate(PoseHistory(poses[::-1]), Sightings.of(rows))
 
     errors = sweep.errors(found.fit.mount)
     assert (errors < np.minimum(GOALS, found.uncertainty)).all()
@@ -72,12 +72,12 @@ def test_misses_false_blobs_a_gap_in_poses_and_a_wrong_sound_speed_do_no_harm():
 def test_a_sweep_that_leaves_the_answer_open_is_told_what_it_lacks(motion, words):
     sweep = HandSweep(0, 20, motion)
     with pytest.raises(InputError, match=words):
-        calibrate(FlangePath(sweep.poses()), Sightings.of(cross_sections(sweep)))
+        calibrate(PoseHistory(sweep.poses()), Sightings.of(cross_sections(sweep)))
 
 
 def test_a_tube_another_clock_and_empty_masks_are_refused():
     sweep = HandSweep(0, 20)
-    path = FlangePath(sweep.poses())
+    path = PoseHistory(sweep.poses())
     for rows, words in [
         (cross_sections(sweep, tube=True), "must be a sphere"),
         (np.add(cross_sections(sweep), [3600, 0, 0, 0]), "one clock"),

@@ -12,9 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from us_dnn_node.calibration.mount_file import import_matrix, load_mount, nearest_pose, save_mount
+from us_dnn_node.calibration.mount_file import import_matrix, load_mount, save_mount
 from us_dnn_node.cli.calibrate import calibrate
 from us_dnn_node.errors import InputError
+from us_dnn_node.geometry.pose import Pose
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/calibration-1.yaml"
 VALUES = yaml.safe_load(FIXTURE.read_text())
@@ -52,7 +53,7 @@ def test_format_1_is_read_and_written_but_never_overwritten(tmp_path):
 @given(st.tuples(*[st.floats(-np.pi, np.pi)] * 3))
 def test_every_rotation_becomes_its_quaternion(angles):
     matrix = Rotation.from_euler("zyx", angles).as_matrix()
-    np.testing.assert_allclose(nearest_pose(matrix, np.zeros(3)).rotation, matrix, atol=1e-9)
+    np.testing.assert_allclose(Pose.nearest(matrix, np.zeros(3)).rotation, matrix, atol=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from phantoms import disc
-from scipy.spatial.transform import Rotation
+from scipy.spatial.transform import Rotation, Slerp
 
 from us_dnn_node import InputError
 from us_dnn_node.acoustics.grid import Grid
@@ -120,6 +120,15 @@ def test_history_interpolates_and_knows_its_ends():
     history.add(1.02, Pose((0.004, 0, 0)))
     assert history.at(1.005).position_m == pytest.approx([0.001, 0, 0])
     assert history.at(0.9) is history.at(1.1) is None
+
+
+def test_history_turns_steadily_and_the_shorter_way():
+    turns, times_s = Rotation.from_rotvec([[0.3, -1, 2], [1.5, 0.2, 1]]), np.linspace(0, 0.04, 9)
+    first, second = turns.as_quat()
+    history = PoseHistory([(0.04, Pose((1, 0, 0), -second)), (0.0, Pose((0, 0, 0), first))])
+    expected = Slerp([0, 0.04], turns)(times_s).as_matrix()
+    assert Rotation.from_quat(history.along(times_s)[1]).as_matrix() == pytest.approx(expected)
+    assert np.array([history.at(time_s).rotation for time_s in times_s]) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("x_m", [16e-3, 19e-3, 20.5e-3, -17.5e-3, -20e-3])

@@ -8,22 +8,24 @@ from scipy.spatial.transform import Rotation
 
 from us_dnn_node.calibration.fit import DELAY, POSITION, TURN, UNITS, Fit, search
 from us_dnn_node.calibration.mount_file import DELAYS_S
-from us_dnn_node.calibration.sweep import Array, FlangePath, Sightings
+from us_dnn_node.calibration.sweep import Array, Sightings, flange_at, is_covered
 from us_dnn_node.errors import InputError
-from us_dnn_node.geometry.pose import Vector
+from us_dnn_node.geometry.pose import PoseHistory, Vector
 
 READABLE = np.array([1e3, math.degrees(1), 1e3])
 """Turns a position, an angle and a delay into millimetres, degrees and milliseconds."""
-_FEWEST_BLOBS = 60
-_FOLDS = 6
-_LEAST_SHARE = 0.4
-_WORST_RESIDUAL_M = 0.8e-3
-_WORST_UNCERTAINTY = (1e-3, math.radians(2), 0.02)
-_CURVATURES, _STRETCHES = (0.4, 2.5), (0.88, 1.12)
-_LEAST_TURN_RAD, _LEAST_TRAVEL_M = math.radians(2), 1e-3
-_LEAST_NOISE_M = 0.1e-3
+_FEWEST_BLOBS = 60  # With fewer, each fold would hold too few to check the fit.
+_FOLDS = 6  # Each part of a minute's sweep is then long enough to hold other motions than the rest.
+_LEAST_SHARE = 0.4  # A sphere that explains fewer of the frames may be a chance match.
+_WORST_RESIDUAL_M = 0.8e-3  # Masks of a true sphere miss by well under this.
+_WORST_UNCERTAINTY = (1e-3, math.radians(2), 0.02)  # Each costs the servo about a millimetre.
+_CURVATURES = (0.4, 2.5)  # A thick slice changes how a sphere shrinks, but a tube has none.
+_STRETCHES = (0.88, 1.12)  # No phantom's speed of sound is further from the assumed one.
+_LEAST_TURN_RAD = math.radians(2)  # A hand that does not mean to turn wobbles by about this much.
+_LEAST_TRAVEL_M = 1e-3  # A sphere that moves less in the image shows nothing of its axes.
+_LEAST_NOISE_M = 0.1e-3  # No mask is better than this, however well the fit matches.
 _INDEPENDENT_PER_S = 2  # Neighbouring frames share their speckle and the robot's error.
-_STANDARD_ERRORS = 2.5
+_STANDARD_ERRORS = 2.5  # The true error is then within the stated one nearly every time.
 _SLIDE = "slide the probe so that the sphere crosses the image"
 _RAISE = "raise and lower the probe, so that the sphere's depth changes by 10 mm"
 
@@ -44,8 +46,19 @@ class Calibration:
         """The RMS of `held_out_m`."""
         return np.sqrt(np.mean(self.held_out_m**2, axis=0))
 
+    def checks(self) -> list[str]:
+        """Return the sentences by which a person can judge the result."""
+        fit, (x, z, radius) = self.fit, 1e3 * self.held_out_rms_m
+        mm, degrees, ms = self.uncertainty * READABLE
+        return [
+            f"A sphere of {1e3 * abs(fit.radius_m):.1f} mm radius, seen {len(self.used)} times.",
+            f"Depths in the image are {fit.stretch:.3f} of the robot's.",
+            f"Held-out residuals, RMS: x {x:.2f} mm, z {z:.2f} mm, radius {radius:.2f} mm.",
+            f"Uncertainty: {mm:.2f} mm, {degrees:.2f} degrees, {ms:.1f} ms.",
+        ]
 
-def calibrate(path: FlangePath, seen: Sightings) -> Calibration:
+
+def calibrate(path: PoseHistory, seen: Sightings) -> Calibration:
     """Fit the mount and the delay, or raise an `InputError` that says what the sweep lacks."""
     seen = _usable(path, seen)
     fit = search(path, seen)
@@ -68,13 +81,13 @@ def calibrate(path: FlangePath, seen: Sightings) -> Calibration:
     return result
 
 
-def _usable(path: FlangePath, seen: Sightings) -> Sightings:
+def _usable(path: PoseHistory, seen: Sightings) -> Sightings:
     if len(seen) < _FEWEST_BLOBS:
         raise InputError(
             f"only {len(seen)} whole blobs were seen, and {_FEWEST_BLOBS} are needed; "
             "keep the sphere in view, clear of the image's edges"
         )
-    seen = seen[path.covers(seen.stamps_s)]
+    seen = seen[is_covered(path, seen.stamps_s)]
     if len(seen) < _FEWEST_BLOBS:
         raise InputError(
             "robot/pose: too few frames lie between poses; both need stamps from one clock, "
@@ -92,13 +105,13 @@ def _usable(path: FlangePath, seen: Sightings) -> Sightings:
     return seen
 
 
-def _turns_rad(path: FlangePath, seen: Sightings) -> Array:
+def _turns_rad(path: PoseHistory, seen: Sightings) -> Array:
     """Return each frame's turn from the mean orientation, in the flange's axes."""
-    turns = Rotation.from_matrix(path.at(seen.stamps_s)[1])
+    turns = Rotation.from_matrix(flange_at(path, seen.stamps_s)[1])
     return (turns.mean().inv() * turns).as_rotvec()
 
 
-def _variances(fit: Fit, path: FlangePath, used: Sightings) -> Vector:
+def _variances(fit: Fit, path: PoseHistory, used: Sightings) -> Vector:
     jacobian = fit.jacobian(path, used, np.zeros(len(UNITS)))
     noise_m2 = max(float(np.mean(fit.residuals_m(path, used) ** 2)), _LEAST_NOISE_M**2)
     repeats = len(used) / len(np.unique(np.floor(used.stamps_s * _INDEPENDENT_PER_S)))
@@ -106,7 +119,7 @@ def _variances(fit: Fit, path: FlangePath, used: Sightings) -> Vector:
     return noise_m2 * repeats * (axes.T**2 @ np.maximum(gains, 1e-12) ** -2)
 
 
-def _check(result: Calibration, path: FlangePath) -> None:
+def _check(result: Calibration, path: PoseHistory) -> None:
     fit, (mm, degrees, ms) = result.fit, result.uncertainty * READABLE
     if not (result.uncertainty <= _WORST_UNCERTAINTY).all():
         raise InputError(
@@ -128,7 +141,7 @@ def _check(result: Calibration, path: FlangePath) -> None:
         )
 
 
-def _missing_motion(result: Calibration, path: FlangePath) -> list[str]:
+def _missing_motion(result: Calibration, path: PoseHistory) -> list[str]:
     """Name each motion whose standard deviation is well below that of a good sweep."""
     fit, used = result.fit, result.used
     tilt, rock, spin = np.degrees(_turns_rad(path, used) @ fit.probe_to_flange).std(axis=0)

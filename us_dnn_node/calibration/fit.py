@@ -12,18 +12,21 @@ from scipy.optimize import least_squares
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from us_dnn_node.calibration.mount_file import DELAYS_S, nearest_pose
-from us_dnn_node.calibration.sweep import Array, FlangePath, Sightings
+from us_dnn_node.calibration.mount_file import DELAYS_S
+from us_dnn_node.calibration.sweep import Array, Sightings, flange_at, is_covered
 from us_dnn_node.geometry.mount import Mount
-from us_dnn_node.geometry.pose import Vector
+from us_dnn_node.geometry.pose import Pose, PoseHistory, Vector
 
-MATCH_M = 1.5e-3
-"""A blob farther than this from the predicted one is something else."""
+MATCH_M = 1.5e-3  # A blob that is farther than this from the predicted one is something else.
 TURN, POSITION, CENTRE, DELAY = slice(0, 3), slice(3, 6), slice(6, 9), slice(9, 10)
-# One unit of each unknown. The delay's spans several poses, so that their noise is not a speed.
 UNITS = np.array([*[2e-3] * 3, *[1e-4] * 6, 0.02, 1e-4, 0.02, 2e-3])
-_TYPICAL_MISFIT_M, _SAME_BLOB_M = 0.3e-3, 3e-3
-_GUESSES, _GUESSES_REFINED, _SAMPLE, _SEARCHED = 400, 5, 6, 250
+"""A small step of each unknown. The delay's is 20 ms, so that pose noise cannot dominate it."""
+_TYPICAL_MISFIT_M = 0.3e-3  # A true blob misses by about this, so larger misses count for less.
+_SAME_BLOB_M = 3e-3  # A hand moves a blob less than this in a few frames.
+_GUESSES = 400  # Even among many false blobs, one of this many handfuls is nearly clean.
+_GUESSES_REFINED = 5  # Refining is slow, so only the best guesses get it.
+_SAMPLE = 6  # This many blobs determine a guess, with a little to spare.
+_SEARCHED = 250  # The search uses only this many blobs, so that a long sweep does not slow it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +45,7 @@ class Fit:
     @property
     def mount(self) -> Mount:
         """The part that the robot needs."""
-        return Mount(nearest_pose(self.probe_to_flange, self.position_m), float(self.delay_s))
+        return Mount(Pose.nearest(self.probe_to_flange, self.position_m), float(self.delay_s))
 
     def moved(self, step: Vector) -> "Fit":
         """Return the fit that lies `step` away, in `UNITS`."""
@@ -55,19 +58,19 @@ class Fit:
             *np.add(change[DELAY.start :], scalars),
         )
 
-    def sphere_m(self, path: FlangePath, stamps_s: Vector) -> Array:
+    def sphere_m(self, path: PoseHistory, stamps_s: Vector) -> Array:
         """Return the sphere's centre in the probe frame, for each frame."""
-        origins_m, rotations = path.at(stamps_s - self.delay_s)
+        origins_m, rotations = flange_at(path, stamps_s - self.delay_s)
         in_flange_m = np.einsum("nji,nj->ni", rotations, self.centre_m - origins_m)
         return (in_flange_m - self.position_m) @ self.probe_to_flange
 
-    def residuals_m(self, path: FlangePath, seen: Sightings) -> Array:
+    def residuals_m(self, path: PoseHistory, seen: Sightings) -> Array:
         """Return how far each blob's x, z and radius are from the predicted ones."""
         x, y, z = self.sphere_m(path, seen.stamps_s).T
         squares = seen.radii_m**2 - self.radius_m**2 + self.curvature * y**2
         return np.c_[seen.x_m - x, seen.z_m - self.stretch * z, squares / (2 * seen.radii_m)]
 
-    def jacobian(self, path: FlangePath, seen: Sightings, step: Vector) -> Array:
+    def jacobian(self, path: PoseHistory, seen: Sightings, step: Vector) -> Array:
         """Return the residuals' change with each unknown, by central differences."""
         columns = [
             self.moved(step + unit).residuals_m(path, seen)
@@ -76,7 +79,7 @@ class Fit:
         ]
         return np.reshape(columns, (len(UNITS), -1)).T / 2
 
-    def best_step(self, path: FlangePath, seen: Sightings) -> Vector:
+    def best_step(self, path: PoseHistory, seen: Sightings) -> Vector:
         """Return the step to the nearest best fit. Blobs that are far off count for little."""
         return least_squares(
             lambda step: self.moved(step).residuals_m(path, seen).ravel() / _TYPICAL_MISFIT_M,
@@ -87,13 +90,13 @@ class Fit:
             max_nfev=40,
         ).x
 
-    def matches(self, path: FlangePath, seen: Sightings, within_m: float = MATCH_M) -> Sightings:
+    def matches(self, path: PoseHistory, seen: Sightings, within_m: float = MATCH_M) -> Sightings:
         """Return the blobs that are the sphere."""
         near = np.linalg.norm(self.residuals_m(path, seen), axis=1) < within_m
-        return seen[near & path.covers(seen.stamps_s - self.delay_s)]
+        return seen[near & is_covered(path, seen.stamps_s - self.delay_s)]
 
 
-def search(path: FlangePath, seen: Sightings) -> Fit:
+def search(path: PoseHistory, seen: Sightings) -> Fit:
     """Find the fit from no guess: solve random handfuls of blobs, and refine the best."""
     rng = np.random.default_rng(0)
     some = _likeliest(seen, rng)
@@ -129,13 +132,13 @@ def _likeliest(seen: Sightings, rng: np.random.Generator) -> Sightings:
     return seen[np.sort(rng.choice(len(seen), count, replace=False, p=chances / chances.sum()))]
 
 
-def _guess(path: FlangePath, seen: Sightings, delay_s: float, rng: np.random.Generator) -> Fit:
+def _guess(path: PoseHistory, seen: Sightings, delay_s: float, rng: np.random.Generator) -> Fit:
     """Take the sphere to lie in the image plane, which makes the problem linear.
 
     In the flange's axes, position + x * x_axis + z * z_axis = R' * (centre - origin). What is
     left over lies along the probe's y, so once that is known, it is given little weight.
     """
-    origins_m, rotations = path.at(seen.stamps_s - delay_s)
+    origins_m, rotations = flange_at(path, seen.stamps_s - delay_s)
     inverses, middle_m = rotations.transpose(0, 2, 1), origins_m.mean(axis=0)
     factors = np.c_[np.ones(len(seen)), seen.x_m, seen.z_m]
     terms = np.concatenate([np.kron(factors[:, None], np.eye(3)), -inverses], axis=2)
@@ -145,7 +148,7 @@ def _guess(path: FlangePath, seen: Sightings, delay_s: float, rng: np.random.Gen
         position_m, x_axis, z_axis, centre_m = np.linalg.lstsq(
             (weights @ terms[own]).reshape(-1, 12), (sums[own] @ weights).ravel(), rcond=1e-9
         )[0].reshape(4, 3)
-        axes = nearest_pose(np.c_[x_axis, np.cross(z_axis, x_axis), z_axis], np.zeros(3)).rotation
+        axes = Pose.nearest(np.c_[x_axis, np.cross(z_axis, x_axis), z_axis], np.zeros(3)).rotation
         weights = np.eye(3) - 0.8 * np.outer(axes[:, 1], axes[:, 1])
         left_m = (terms @ np.r_[position_m, x_axis, z_axis, centre_m] - sums) @ weights
         own = np.argsort(np.linalg.norm(left_m, axis=1))[: len(seen) // 3]

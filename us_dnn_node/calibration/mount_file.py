@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
 from us_dnn_node.calibration.transform_text import transform_in
@@ -20,9 +20,9 @@ from us_dnn_node.settings import Settings
 from us_dnn_node.storage import atomic_write, user_path
 from us_dnn_node.typed_files import read_typed_text
 
-DELAYS_S = (-0.05, 0.5)
+DELAYS_S = (-0.05, 0.5)  # A delay outside this range means that two clocks disagree.
 _METRES = {"m": 1.0, "mm": 1e-3}
-_LONGEST_MOUNT_M = 0.75
+_LONGEST_MOUNT_M = 0.75  # No holder is longer, so such a translation is in millimetres.
 _FLANGE_AHEAD_M = 0.05  # A robot's "flange" may be a tool point near the probe's face.
 _MOST_PIECES = 1000  # Of a transform as JSON. Through YAML's aliases, a value can be huge.
 _ROUNDING = 0.012  # Of a rotation that was printed with two decimals.
@@ -90,14 +90,6 @@ def save_mount(path: Path, mount: Mount, notes: Sequence[str] = ()) -> None:
         file.write(("\n".join(lines) + "\n").encode(errors="replace"))
 
 
-def nearest_pose(rotation: ArrayLike, position_m: ArrayLike) -> Pose:
-    """Return the pose whose rotation is nearest a 3 x 3 matrix, by Davenport's eigenvector."""
-    r = np.asarray(rotation, float)
-    axis = (r - r.T)[[2, 0, 1], [1, 2, 0]]
-    gain = np.r_[np.c_[r + r.T - np.trace(r) * np.eye(3), axis], [[*axis, np.trace(r)]]]
-    return Pose(np.asarray(position_m).tolist(), np.linalg.eigh(gain)[1][:, -1].tolist())
-
-
 def _probe_in_flange(matrix: NDArray[np.float64]) -> Pose:
     rotation, position_m = matrix[:3, :3], matrix[:3, 3]
     if not np.abs(matrix).max() < 1e9:
@@ -120,7 +112,7 @@ def _probe_in_flange(matrix: NDArray[np.float64]) -> Pose:
         raise InputError(
             "the probe faces the flange; the matrix may be the inverse, or its z not the depth"
         )
-    return nearest_pose(rotation, position_m)
+    return Pose.nearest(rotation, position_m)
 
 
 def _read_text(path: Path) -> str:

@@ -88,7 +88,20 @@ def _whole_x_m(labels: NDArray[Any], label: int, box: NDArray[Any], grid: Grid) 
     )
     x = np.r_[columns_a, columns_b + 0.5] * grid.spacing_x_m
     z = np.r_[rows_a + 0.5, rows_b] * grid.spacing_z_m
-    centre_m = np.linalg.lstsq(np.c_[2 * x, 2 * z, np.ones_like(x)], x**2 + z**2, rcond=None)[0][0]
+    terms = np.c_[x, z, np.ones_like(x), x**2 + z**2]
+    centre_m = fit_circle(terms.T @ terms)[0]
     # For a region that is no circle, stay between its own centroid and just beyond the edge.
     centroid_m = np.nonzero(inside)[1].mean() * grid.spacing_x_m
     return float(edge_m + side * np.clip(centre_m, -height * grid.spacing_z_m, centroid_m))
+
+
+def fit_circle(moments: NDArray[np.float64]) -> tuple[float, float, float, float]:
+    """Return the best circle's x, z and squared radius, and the sum of its squared residuals.
+
+    `moments` is the 4 x 4 sum, over the points, of the products of (x, z, 1, x^2 + z^2). The circle
+    is x^2 + z^2 = a x + b z + c, so a point's residual is 2 r times its distance from the circle.
+    """
+    is_solved, fit = cv2.solve(moments[:3, :3], moments[:3, 3:])
+    a, b, c = fit.ravel().tolist()
+    squares = moments[3, 3] - moments[3, :3] @ fit.ravel() if is_solved else math.inf
+    return a / 2, b / 2, c + (a * a + b * b) / 4, squares

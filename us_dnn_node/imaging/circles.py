@@ -9,11 +9,12 @@ from numba import njit
 from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.grid import Grid
+from us_dnn_node.imaging.blobs import fit_circle
 from us_dnn_node.imaging.fast.inputs import UNLIT_LOGIT
 
-_MAX_RMS_LOGIT = 3.0
+_MAX_RMS_LOGIT = 3.0  # Beyond this, the network is sure that the outline is elsewhere.
 _LEAST_OVERLAP = 0.75  # A lone arc fits a circle that may lie anywhere but on the region.
-_MARGIN_PIXELS = 4
+_MARGIN_PIXELS = 4  # The circle may bulge this far beyond the region.
 
 
 def box_around(mask: NDArray[np.uint8], margin: int) -> tuple[slice, slice]:
@@ -28,21 +29,18 @@ def box_around(mask: NDArray[np.uint8], margin: int) -> tuple[slice, slice]:
 def round_off(region: NDArray[np.uint8], logits: NDArray[np.float32], grid: Grid) -> None:
     """Make a region a disc, in place, if the logits along its best circle are near zero.
 
-    The circle is x^2 + z^2 = a x + b z + c, by least squares. A point's residual is 2 r times
-    its distance from the circle, and that distance times the logits' slope is the logit there.
+    A point's distance from the circle, times the logits' slope, is the logit on the circle there.
     """
     box = box_around(region, _MARGIN_PIXELS)
     region, logits = region[box], logits[box]
     aspect = grid.spacing_z_m / grid.spacing_x_m
     # Copies are always contiguous, so one compiled kernel serves every box.
     moments, length = _outline_moments(region.copy(), logits.copy(), aspect)
-    solved, fit = cv2.solve(moments[:3, :3], moments[:3, 3:])
-    a, b, c = fit.ravel().tolist()
-    radius_squared = c + (a * a + b * b) / 4
-    squares = moments[3, 3] - moments[3, :3] @ fit.ravel()
-    if not solved or not squares < 4 * radius_squared * length * _MAX_RMS_LOGIT**2:
+    centre_x, centre_z, radius_squared, squares = fit_circle(moments)
+    if not squares < 4 * radius_squared * length * _MAX_RMS_LOGIT**2:
         return
-    x, z = np.arange(region.shape[1]) - a / 2, np.arange(len(region))[:, None] * aspect - b / 2
+    x = np.arange(region.shape[1]) - centre_x
+    z = np.arange(len(region))[:, None] * aspect - centre_z
     disc = (x * x < radius_squared - z * z) & (logits > UNLIT_LOGIT)
     if np.count_nonzero(disc & region) > _LEAST_OVERLAP * np.count_nonzero(disc | region):
         region[:] = disc

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 
 from us_dnn_node.acoustics.probe import load_probe
 from us_dnn_node.calibration.estimate import READABLE, Calibration, calibrate
-from us_dnn_node.calibration.sweep import FlangePath, Sightings, sightings_in
+from us_dnn_node.calibration.sweep import Sightings, sightings_in
 from us_dnn_node.errors import naming
-from us_dnn_node.geometry.pose import Vector
+from us_dnn_node.geometry.pose import PoseHistory, Vector
 from us_dnn_node.imaging.imager import Imager
 from us_dnn_node.simulation.world.hand_sweep import DEPTH_M, HandSweep
 from us_dnn_node.simulation.world.scanner import SimulatedScanner
@@ -37,7 +37,7 @@ def trial_of(model: str, probe: str, seed: int) -> Outcome:
         result = imager(scanner.acquire(pose, 0.0))
         rows += sightings_in(result.mask, result.grid, stamp_s)
     with naming(f"seed {seed}"):
-        found = calibrate(FlangePath(sweep.poses()), Sightings.of(rows))
+        found = calibrate(PoseHistory(sweep.poses()), Sightings.of(rows))
     return Outcome(found, sweep.errors(found.fit.mount))
 
 
