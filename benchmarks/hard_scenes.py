@@ -66,4 +66,4 @@ def _draw(imager: Imager, rows: list[Row]) -> None:
                     1e3 * grid.x_m, 1e3 * grid.z_m, mask, [0.5], colors=colour, linewidths=1
                 )
             axis.set_title(f"{kind}: scene {int(row['path'].stem[-6:])}", fontsize=9)
-    PICTURE.write_bytes(figures.as_png(figure))
+    PICTURE.write_bytes(figures.as_png(figure, dpi=100))

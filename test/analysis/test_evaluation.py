@@ -13,9 +13,9 @@ from runs import noted_scans
 from us_dnn_node import Frame, Imager, InputError
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.analysis.evaluation import charts, tables
+from us_dnn_node.analysis.evaluation.cases import worst_cases
 from us_dnn_node.analysis.evaluation.comparison import Scores
 from us_dnn_node.analysis.evaluation.running import Evaluation
-from us_dnn_node.analysis.evaluation.worst_cases import worst_cases
 from us_dnn_node.analysis.measures.scores import score_frame, summarise
 from us_dnn_node.cli import evaluate as command
 from us_dnn_node.imaging.result import Result

@@ -8,6 +8,7 @@ import colorsys
 import io
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, count
 from typing import Any
 
 import matplotlib
@@ -60,13 +61,9 @@ class Outline:
 
 def model_pens(models: Iterable[str]) -> dict[str, Pen]:
     """Give each model the one colour that it has throughout a report."""
-    pens = {}
-    for number, name in enumerate(models):
-        if number < len(_MODEL_COLOURS):
-            pens[name] = Pen(_MODEL_COLOURS[number])
-        else:
-            pens[name] = Pen(to_hex(colorsys.hsv_to_rgb(number * _GOLDEN_TURN % 1, 0.6, 0.6)))
-    return pens
+    hues = (number * _GOLDEN_TURN % 1 for number in count(len(_MODEL_COLOURS)))
+    further = (to_hex(colorsys.hsv_to_rgb(hue, 0.6, 0.6)) for hue in hues)
+    return dict(zip(models, map(Pen, chain(_MODEL_COLOURS, further)), strict=False))
 
 
 @literal_text
@@ -82,7 +79,7 @@ def scan(image: NDArray[Any], grid: Grid, outlines: Sequence[Outline] = ()) -> b
         _draw_outline(axis, outline)
     axis.set(xlim=(left, right), ylim=(bottom, top))
     axis.tick_params(labelsize=8, length=2, pad=2)
-    return page_png(figure)
+    return as_png(figure)
 
 
 def _draw_outline(axis: Axes, outline: Outline) -> None:
@@ -139,12 +136,7 @@ def plot_curve(axis: Axes, curve: Curve, x: str, y: str, **style: Any) -> None:
     axis.grid(True, alpha=0.3)
 
 
-def page_png(figure: Figure) -> bytes:
-    """Return a figure's bytes, as fine as a report needs them."""
-    return as_png(figure, _PAGE_DPI)
-
-
-def as_png(figure: Figure, dpi: int = 100) -> bytes:
+def as_png(figure: Figure, dpi: int = _PAGE_DPI) -> bytes:
     """Return a figure's bytes."""
     figure.savefig(file := io.BytesIO(), format="png", dpi=dpi)
     return file.getvalue()

@@ -1,14 +1,21 @@
-"""HTML pages that need no other file."""
+"""What both reports are written as: an HTML page that needs no other file, and CSV files."""
 
 import base64
-from collections.abc import Sequence
+import csv
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import jinja2
 
+Table = list[list[str]]
+"""Rows of text. The first row and the first column are headings."""
+
 PAGE = "report.html"
+NO_VALUE = "n/a"
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _MOST_HEADER_LETTERS = 150  # Two lines in the margin of a printed page.
 
 
@@ -35,6 +42,22 @@ def render(template: str, **values: Any) -> bytes:
     pages.filters |= {"embedded": _embedded, "page_header": _page_header}
     page = pages.get_template(template).render(today=date_text(datetime.now()), **values)
     return page.encode("utf-8", "backslashreplace")
+
+
+def write_csv(
+    path: Path, columns: Collection[str], rows: Iterable[Mapping[str, Any]], float_format: str = ""
+) -> None:
+    """Write rows as CSV, in which no text can pass for a spreadsheet's formula."""
+
+    def cell(value: object) -> object:
+        if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
+            return f"'{value}"
+        return format(value, float_format) if isinstance(value, float) else value
+
+    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(cell, columns))
+        writer.writerows([cell(row.get(name)) for name in columns] for row in rows)
 
 
 def date_text(moment: datetime) -> str:

@@ -23,19 +23,14 @@ def report(
     device: Annotated[Literal["cpu", "cuda"], typer.Option(help="Where to rerun.")] = "cpu",
 ) -> None:
     """Write one HTML page on a recorded run, with CSV files."""
-    from us_dnn_node.analysis.evaluation.running import model_names
+    from us_dnn_node.analysis.evaluation.running import load_imagers
     from us_dnn_node.analysis.review.frames import RECORDED
     from us_dnn_node.analysis.review.page import write_report
     from us_dnn_node.cli.printing import print_table
-    from us_dnn_node.imaging.imager import Imager
     from us_dnn_node.recordings.bags.reading import Bag
     from us_dnn_node.storage import user_path
 
-    bag, models = Bag(path), list(dict.fromkeys(models or []))
-    _, *names = model_names([RECORDED, *models])
-    imagers = {
-        name: Imager(model, device=device) for name, model in zip(names, models, strict=True)
-    }
+    bag, imagers = Bag(path), load_imagers(models or [], device, RECORDED)
     review = write_report(bag, user_path(out or bag.beside("report")), imagers)
     print(review.ending, end="\n\n")
     for name in ("tracking", "drops", "accuracy", "agreement"):

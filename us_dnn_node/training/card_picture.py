@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from us_dnn_node.analysis.evaluation.worst_cases import worst_cases
+from us_dnn_node.analysis.evaluation.cases import worst_cases
 from us_dnn_node.analysis.figures import TRUE_PEN, Outline, model_pens, scan
 from us_dnn_node.analysis.measures.scores import Row
 from us_dnn_node.imaging.imager import Imager

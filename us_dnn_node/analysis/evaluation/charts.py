@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from us_dnn_node.analysis import figures
 from us_dnn_node.analysis.figures import Curve, Pen
-from us_dnn_node.analysis.measures.scores import ByModel, Row, values_of
+from us_dnn_node.analysis.measures.scores import ByModel, Row, has_any, values_of
 from us_dnn_node.analysis.pages import Picture
 
 _MEASURES = {
@@ -37,7 +37,7 @@ def sweeps(rows: ByModel, pens: Mapping[str, Pen]) -> dict[str, list[Picture]]:
     places = {swept: _places(rows, swept) for swept in _SWEPT}
     pictures = {}
     for measure, title in _MEASURES.items():
-        if not any(_has(own, measure) for own in rows.values()):
+        if not any(has_any(own, [measure]) for own in rows.values()):
             continue
         charts = {swept: figures.one_chart(_SIZE_IN, _MARGINS_IN) for swept in _SWEPT}
         for swept, (_, axis) in charts.items():
@@ -51,7 +51,7 @@ def sweeps(rows: ByModel, pens: Mapping[str, Pen]) -> dict[str, list[Picture]]:
         for _, axis in charts.values():
             axis.set_ylim(np.min(limits), np.max(limits))
         pictures[title] = [
-            Picture(f"{title} against {_SWEPT[swept].lower()}", figures.page_png(figure))
+            Picture(f"{title} against {_SWEPT[swept].lower()}", figures.as_png(figure))
             for swept, (figure, _) in charts.items()
         ]
     return pictures
@@ -67,27 +67,23 @@ def curves_by_epoch(
         figure, axis = figures.one_chart(_SIZE_IN, _MARGINS_IN)
         for name, curve in curves.items():
             # Older model files keep their painted image's measures under the plain names.
-            key = f"painted_{measure}" if _has(curve, f"painted_{measure}") else measure
-            if _has(curve, key):
+            key = f"painted_{measure}" if has_any(curve, [f"painted_{measure}"]) else measure
+            if has_any(curve, [key]):
                 pen = replace(pens[name], dashed=name in painters and measure != "dice")
                 figures.plot_curve(axis, curve, "epoch", key, markersize=3, **pen.style)
         if axis.lines:
             axis.set_xlabel("Epoch")
-            pictures.append(Picture(title, figures.page_png(figure)))
+            pictures.append(Picture(title, figures.as_png(figure)))
     return pictures
-
-
-def _has(rows: Curve, measure: str) -> bool:
-    return any(measure in row for row in rows)
 
 
 def _lines(rows: Sequence[Row], measure: str, pen: Pen) -> list[tuple[str, Pen]]:
     """Return the keys that give a model's lines for a measure, each with its pen."""
     painted = replace(pen, dashed=True)
-    if measure == "psnr_db" and _has(rows, "painted_gcnr"):
+    if measure == "psnr_db" and has_any(rows, ["painted_gcnr"]):
         return [(measure, painted)]
     lines = [(measure, pen), (f"painted_{measure}", painted)]
-    return [(key, its_pen) for key, its_pen in lines if _has(rows, key)]
+    return [(key, its_pen) for key, its_pen in lines if has_any(rows, [key])]
 
 
 def _places(rows: ByModel, swept: str) -> NDArray[np.float64]:

@@ -6,7 +6,7 @@ A model that refuses the hard frames would otherwise beat a better one that take
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from us_dnn_node.analysis.measures.scores import ENHANCED, MEASURES, ByModel, Row, frame_of
+from us_dnn_node.analysis.measures.scores import ENHANCED, MEASURES, ByModel, Row, frame_of, has_any
 
 
 @dataclass(frozen=True)
@@ -27,20 +27,20 @@ class Scores:
             if (own := [row for row in rows if row["model"] == name])
         }
         # The enhanced image is no model, so a file that lacks it must not leave the comparison.
-        models = on_same_frames({name: scored[name] for name in scored if name != ENHANCED})
-        frames = {frame_of(row) for own in models.values() for row in own}
+        models = _on_same_frames({name: scored[name] for name in scored if name != ENHANCED})
+        frames = _frames_in(models)
         enhanced = [row for row in scored.get(ENHANCED, []) if frame_of(row) in frames]
         return cls(scored, models | ({ENHANCED: enhanced} if enhanced else {}))
 
     def flagged(self, rows: Sequence[Row]) -> list[Row]:
         """Return the rows with one more column, which is 1 for the frames that are compared."""
-        frames = {frame_of(row) for own in self.compared.values() for row in own}
+        frames = _frames_in(self.compared)
         return [row | {"compared": int(frame_of(row) in frames)} for row in rows]
 
     @property
     def frame_count(self) -> int:
         """How many frames were scored by any model."""
-        return len({frame_of(row) for own in self.scored.values() for row in own})
+        return len(_frames_in(self.scored))
 
     @property
     def compared_count(self) -> int:
@@ -48,7 +48,11 @@ class Scores:
         return len(next(iter(self.compared.values())))
 
 
-def on_same_frames(rows: ByModel) -> dict[str, list[Row]]:
+def _frames_in(rows: ByModel) -> set[tuple[str, int]]:
+    return {frame_of(row) for own in rows.values() for row in own}
+
+
+def _on_same_frames(rows: ByModel) -> dict[str, list[Row]]:
     """Keep the frames that every model scored.
 
     A measure, too, is kept only on the frames where every model that gives it has a value. For
@@ -59,7 +63,7 @@ def on_same_frames(rows: ByModel) -> dict[str, list[Row]]:
         name: [dict(row) for row in own if frame_of(row) in frames] for name, own in rows.items()
     }
     for measure in MEASURES:
-        givers = [own for own in kept.values() if any(measure in row for row in own)]
+        givers = [own for own in kept.values() if has_any(own, [measure])]
         given = [row for own in givers for row in own]
         incomplete = {frame_of(row) for row in given if measure not in row}
         for row in given:

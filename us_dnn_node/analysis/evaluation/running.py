@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -16,13 +17,17 @@ from us_dnn_node.imaging.result import Result
 from us_dnn_node.recordings.labels import Labelled, labelled_frames
 
 
-def model_names(models: Sequence[str]) -> list[str]:
-    """Return a short name for each model, or all of its path where that would be ambiguous."""
-    stems = [Path(model).name.removesuffix(".safetensors") for model in models]
-    taken = [*stems, ENHANCED]
-    return [
-        stem if taken.count(stem) == 1 else model for stem, model in zip(stems, models, strict=True)
-    ]
+def load_imagers(
+    models: Sequence[str], device: Literal["cpu", "cuda"], reserved_name: str = ENHANCED
+) -> dict[str, Imager]:
+    """Load each model under a short name, or under its whole path where that is ambiguous."""
+    stems = {model: Path(model).name.removesuffix(".safetensors") for model in models}
+    names = [*stems.values(), reserved_name]
+    imagers = {}
+    for model, stem in stems.items():
+        imager = imagers[stem if names.count(stem) == 1 else model] = Imager(model, device=device)
+        imager.warm_up()
+    return imagers
 
 
 def timed_result(name: str, imager: Imager, frame: Frame) -> tuple[Result, float]:
@@ -43,13 +48,6 @@ class Evaluation:
 
     imagers: dict[str, Imager]
     flip: bool
-
-    def frames(self, number: int, path: Path) -> list[Labelled]:
-        """Return the frames of the file with this number."""
-        return [
-            replace(one, mirrored=self.flip and (number + one.index) % 2 == 1)
-            for one in labelled_frames(path)
-        ]
 
     def results(self, labelled: Labelled) -> Iterator[tuple[str, Result | InputError, float]]:
         """Yield each model's result, or why it refuses the frame, and its time in milliseconds."""
@@ -74,7 +72,8 @@ class Evaluation:
         rows: list[Row] = []
         problems: dict[str, None] = {}
         try:
-            for labelled in self.frames(number, path):
+            for stored in labelled_frames(path):
+                labelled = replace(stored, mirrored=self.flip and (number + stored.index) % 2 == 1)
                 scene = {"file": str(path), "frame": labelled.index, **_scene(labelled)}
                 first = None
                 for name, result, time_ms in self.results(labelled):

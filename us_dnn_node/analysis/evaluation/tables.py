@@ -1,11 +1,8 @@
 """The tables of an evaluation, as rows of text."""
 
-import csv
-import io
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import BinaryIO
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -22,39 +19,17 @@ from us_dnn_node.analysis.measures.scores import (
     Row,
     centroid_error_mm,
     frame_of,
+    has_any,
     mean,
     summarise,
     values_of,
+    without_nans,
 )
+from us_dnn_node.analysis.pages import NO_VALUE, Table
 
-Table = list[list[str]]
-"""The first row and the first column are headings."""
-
-_NONE = "n/a"
-_MOST_RADII = 12
+_MOST_RADII = 12  # With more, the radii are rounded to whole millimetres.
+_VARYING = ("contrast_db", "snr", "gcnr")
 _DECIMALS = {"contrast_db": 1, "snr": 2, "psnr_db": 1, "cnr_db": 1}
-
-
-def as_csv(rows: Sequence[Row]) -> bytes:
-    """Return rows as CSV."""
-    write_csv(file := io.BytesIO(), list({name: 0 for row in rows for name in row}), rows)
-    return file.getvalue()
-
-
-def write_csv(
-    file: BinaryIO, names: Sequence[str], rows: Iterable[Row], style: str = ".6g"
-) -> None:
-    """Write rows as CSV, in which no text can pass for a spreadsheet's formula."""
-
-    def cell(value: object) -> object:
-        if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
-            return f"'{value}"
-        return format(value, style) if isinstance(value, float) else value
-
-    writer = csv.writer(text := io.TextIOWrapper(file, "utf-8-sig", "backslashreplace", newline=""))
-    writer.writerow(map(cell, names))
-    writer.writerows([cell(row.get(name)) for name in names] for row in rows)
-    text.detach()
 
 
 def excluding_model(rows: ByModel) -> str | None:
@@ -77,22 +52,12 @@ def summary(rows: ByModel) -> list[Row]:
     kept, all_marked = included(rows), where_all_mark_every_target(rows)
     lines = []
     for name, own in rows.items():
-        line = {
-            "model": name,
-            "frames": len(own),
-            **summarise(own),
-            "included_frames": len(kept[name]),
-        }
-        line |= {
-            f"included_{key}": value
-            for key in MEASURES
-            if not math.isnan(value := mean(kept[name], key))
-        }
-        if not math.isnan(error_mm := centroid_error_mm(all_marked[name])):
-            line["shared_centroid_error_mm"] = error_mm
+        line = {"frames": len(own), **summarise(own), "included_frames": len(kept[name])}
+        line |= {f"included_{key}": mean(kept[name], key) for key in MEASURES}
+        line["shared_centroid_error_mm"] = centroid_error_mm(all_marked[name])
         if (times_ms := values_of(own, "time_ms")).size:
             line["time_ms"] = float(np.median(times_ms))
-        lines.append(line)
+        lines.append({"model": name, **without_nans(line)})
     return lines
 
 
@@ -107,18 +72,15 @@ def servo_table(rows: ByModel) -> Table:
     }
     if len(lines) > 1:
         measures["shared_centroid_error_mm"] = "Centroid error where all mark every target (mm)"
-    return [
-        ["", *(line["model"] for line in lines)],
+    models = [line["model"] for line in lines]
+    table = [
+        ["", *models],
         ["Frames", *(str(line["frames"]) for line in lines)],
-        [
-            "Target-free frames",
-            *(str(np.sum(values_of(rows[line["model"]], "targets") == 0)) for line in lines),
-        ],
-        *(
-            [label, *(f"{line[key]:.3f}" if key in line else _NONE for line in lines)]
-            for key, label in measures.items()
-        ),
+        ["Target-free frames", *(str(sum(values_of(rows[m], "targets") == 0)) for m in models)],
     ]
+    for key, label in measures.items():
+        table.append([label, *(f"{line[key]:.3f}" if key in line else NO_VALUE for line in lines)])
+    return table
 
 
 def detection_table(rows: ByModel) -> Table:
@@ -138,7 +100,9 @@ def detection_table(rows: ByModel) -> Table:
             table[0].append(name)
             for line in table[1:]:
                 hits = found[line[0]]
-                line.append(f"{sum(hits)} of {len(hits)}, {np.mean(hits):.1%}" if hits else _NONE)
+                line.append(
+                    f"{sum(hits)} of {len(hits)}, {np.mean(hits):.1%}" if hits else NO_VALUE
+                )
     return table
 
 
@@ -158,12 +122,8 @@ def comparison_table(rows: ByModel) -> Table:
 def own_image_table(rows: ByModel) -> Table:
     """Return the rest of Table IV: the measures that reward an image for its painted mask."""
     measures = PAINTED_MEASURES | LIKENESS_MEASURES
-    models = {name: own for name, own in rows.items() if _has_any(own, measures)}
+    models = {name: own for name, own in rows.items() if has_any(own, measures)}
     return [["", *models], *_measure_rows(models, measures)]
-
-
-def _has_any(rows: Sequence[Row], measures: Iterable[str]) -> bool:
-    return any(values_of(rows, key).size for key in measures)
 
 
 def _measure_rows(rows: ByModel, measures: Mapping[str, str]) -> Table:
@@ -171,7 +131,7 @@ def _measure_rows(rows: ByModel, measures: Mapping[str, str]) -> Table:
     return [
         [label, *(_spread(own, key) for own in rows.values())]
         for key, label in measures.items()
-        if any(values_of(own, key).size for own in rows.values())
+        if any(has_any(own, [key]) for own in rows.values())
     ]
 
 
@@ -183,41 +143,32 @@ def attenuation_table(rows: ByModel) -> Table:
         for name, own in rows.items()
         if (kept := [row for row in own if key in row and "dice" in row])
     }
-    return [
-        ["Dice", *known],
-        *(
-            [
-                label,
-                *(
-                    _spread([row for row in own if (row[key] > 0) == lossy], "dice")
-                    for own in known.values()
-                ),
-            ]
-            for label, lossy in [("Attenuated scenes", True), ("Unattenuated scenes", False)]
-        ),
-    ]
+    table = [["Dice", *known]]
+    for label, is_attenuated in [("Attenuated scenes", True), ("Unattenuated scenes", False)]:
+        chosen = ([row for row in own if (row[key] > 0) == is_attenuated] for own in known.values())
+        table.append([label, *(_spread(own, "dice") for own in chosen)])
+    return table
 
 
 def variation_table(rows: ByModel) -> Table:
     """Return the coefficient of variation over a file's frames, averaged over the files."""
-    table = [["CV (%)"], *([MEASURES[key]] for key in ("contrast_db", "snr", "gcnr"))]
+    table = [["CV (%)"], *([MEASURES[key]] for key in _VARYING)]
     for name, own in rows.items():
         files = defaultdict(list)
         for row in own:
             files[row["file"], row["mirrored"]].append(row)
         repeated = [frames for frames in files.values() if len(frames) > 1]
-        if repeated and _has_any(own, REGION_MEASURES):
+        if repeated and has_any(own, REGION_MEASURES):
             table[0].append(name)
-            for line, key in zip(table[1:], ("contrast_db", "snr", "gcnr"), strict=True):
-                each = [
-                    {key: cv_percent(v)}
-                    for frames in repeated
-                    if (v := values_of(frames, key)).size > 1
-                ]
-                line.append(_NONE if math.isnan(cv := mean(each, key)) else f"{cv:.2f}")
+            for line, key in zip(table[1:], _VARYING, strict=True):
+                by_file = [values_of(frames, key) for frames in repeated]
+                cv = mean([{key: cv_percent(each)} for each in by_file if each.size > 1], key)
+                line.append(NO_VALUE if math.isnan(cv) else f"{cv:.2f}")
     return table
 
 
 def _spread(rows: Sequence[Row], key: str) -> str:
     values, decimals = values_of(rows, key), _DECIMALS.get(key.removeprefix("painted_"), 3)
-    return f"{values.mean():.{decimals}f} ± {values.std():.{decimals}f}" if values.size else _NONE
+    return (
+        f"{values.mean():.{decimals}f} ± {values.std():.{decimals}f}" if values.size else NO_VALUE
+    )

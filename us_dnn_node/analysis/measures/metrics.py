@@ -12,8 +12,11 @@ from us_dnn_node.imaging.bmode import DYNAMIC_RANGE_DB, amplitude
 Pixels = NDArray[Any]
 
 MS_SSIM_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
-_WINDOW, _SIGMA = 11, 1.5
-_C1, _C2 = 0.01**2, 0.03**2
+"""These, the window and the two stabilisers are those of Wang et al. (2003)."""
+_WINDOW = (11, 11)
+_WINDOW_SIGMA = 1.5
+_LUMINANCE_STABILISER = 0.01**2
+_STRUCTURE_STABILISER = 0.03**2
 _GCNR_BINS = round(DYNAMIC_RANGE_DB)  # Finer bins would flatter a small region.
 
 
@@ -36,7 +39,7 @@ def contrast_db(inside: Pixels, outside: Pixels) -> float:
 
 def snr(tissue: Pixels) -> float:
     """Return the mean over the standard deviation of uncompressed amplitudes: 1.91 in speckle."""
-    return _ratio(amplitude(tissue).mean(), amplitude(tissue).std())
+    return ratio(amplitude(tissue).mean(), amplitude(tissue).std())
 
 
 def gcnr(inside: Pixels, outside: Pixels) -> float:
@@ -47,15 +50,13 @@ def gcnr(inside: Pixels, outside: Pixels) -> float:
 
 def cnr_db(inside: Pixels, outside: Pixels) -> float:
     """Return the difference of two regions' mean grey levels over their RMS spread."""
-    ratio = _ratio(
-        abs(inside.mean() - outside.mean()), math.sqrt((inside.var() + outside.var()) / 2)
-    )
-    return 20 * math.log10(ratio) if ratio > 0 else math.nan
+    cnr = ratio(abs(inside.mean() - outside.mean()), rms([inside.std(), outside.std()]))
+    return 20 * math.log10(cnr) if cnr > 0 else math.nan
 
 
 def psnr_db(image: Pixels, reference: Pixels) -> float:
     """Return the peak signal-to-noise ratio, or NaN if the images are equal."""
-    return 10 * math.log10(_ratio(1, np.mean((image - reference) ** 2, dtype=np.float64)))
+    return 10 * math.log10(ratio(1, np.mean((image - reference) ** 2, dtype=np.float64)))
 
 
 def mae(image: Pixels, reference: Pixels) -> float:
@@ -66,7 +67,7 @@ def mae(image: Pixels, reference: Pixels) -> float:
 def cv_percent(values: ArrayLike) -> float:
     """Return the coefficient of variation of one measure over repeated frames."""
     values = np.asarray(values, np.float64)
-    return 100 * _ratio(values.std(), abs(values.mean()))
+    return 100 * ratio(values.std(), abs(values.mean()))
 
 
 def ms_ssim(image: Pixels, reference: Pixels) -> float:
@@ -74,31 +75,35 @@ def ms_ssim(image: Pixels, reference: Pixels) -> float:
 
     Its window needs 176 pixels a side, so a shorter side is first enlarged by a whole factor.
     """
-    least, rim = _WINDOW * 2 ** (len(MS_SSIM_WEIGHTS) - 1), _WINDOW // 2
+    least, rim = _WINDOW[0] * 2 ** (len(MS_SSIM_WEIGHTS) - 1), _WINDOW[0] // 2
     size = [side * math.ceil(least / side) for side in image.shape[::-1]]
     a, b = (cv2.resize(picture.astype(np.float32), size) for picture in (image, reference))
     scales = []
     for _ in MS_SSIM_WEIGHTS:
         mean_a, mean_b, squares, product = (
-            cv2.GaussianBlur(term, (_WINDOW, _WINDOW), _SIGMA)
-            for term in (a, b, a * a + b * b, a * b)
+            cv2.GaussianBlur(term, _WINDOW, _WINDOW_SIGMA) for term in (a, b, a * a + b * b, a * b)
         )
         both, each = mean_a * mean_b, mean_a**2 + mean_b**2
-        structure = (2 * (product - both) + _C2) / (squares - each + _C2)
+        structure = 2 * (product - both) + _STRUCTURE_STABILISER
+        structure /= squares - each + _STRUCTURE_STABILISER
         scales.append(structure[rim:-rim, rim:-rim].mean())
-        a, b = (
-            cv2.resize(
-                p[: len(p) // 2 * 2, : p.shape[1] // 2 * 2],
-                None,
-                fx=0.5,
-                fy=0.5,
-                interpolation=cv2.INTER_AREA,
-            )
-            for p in (a, b)
-        )
-    scales[-1] = (structure * (2 * both + _C1) / (each + _C1)).mean()
+        a, b = _halved(a), _halved(b)
+    luminance = (2 * both + _LUMINANCE_STABILISER) / (each + _LUMINANCE_STABILISER)
+    scales[-1] = (structure * luminance).mean()
     return float(np.prod(np.maximum(scales, 0) ** np.array(MS_SSIM_WEIGHTS)))
 
 
-def _ratio(above: float, below: float) -> float:
+def _halved(image: Pixels) -> Pixels:
+    """Return the mean of each whole block of 2 x 2 pixels."""
+    rows, columns = (side // 2 for side in image.shape)
+    return image[: 2 * rows, : 2 * columns].reshape(rows, 2, columns, 2).mean(axis=(1, 3))
+
+
+def rms(values: ArrayLike) -> float:
+    """Return the root mean square, or NaN if there are no values. Huge values do not overflow."""
+    return ratio(np.hypot.reduce(np.abs(values)), math.sqrt(np.size(values)))
+
+
+def ratio(above: float, below: float) -> float:
+    """Divide, or return NaN if the divisor is nothing."""
     return float(above / below) if below > 1e-12 else math.nan

@@ -11,7 +11,7 @@ from us_dnn_node.acoustics.grid import Grid
 
 Mask = NDArray[np.bool_]
 
-_DISC_RADIUS_M = 2e-3
+_DISC_RADIUS_M = 2e-3  # As in the paper.
 _CLEARANCE_M = 1e-3  # Between a cyst and the tissue that it is compared with.
 
 
@@ -34,10 +34,8 @@ def regions_of(true: Mask, grid: Grid) -> Iterator[Regions]:
     for label in range(1, count):
         column, row = centres[label]
         cyst = labels == label
-        distance_m2 = ((rows - row) * grid.spacing_z_m) ** 2 + (
-            (columns - column) * grid.spacing_x_m
-        ) ** 2
-        disc = cyst & (distance_m2 <= _DISC_RADIUS_M**2)
+        down_m, across_m = (rows - row) * grid.spacing_z_m, (columns - column) * grid.spacing_x_m
+        disc = cyst & (down_m**2 + across_m**2 <= _DISC_RADIUS_M**2)
         free = np.flatnonzero(tissue[round(row)])
         if free.size and disc.any():
             widest = max(np.split(free, np.flatnonzero(np.diff(free) > 1) + 1), key=len)

@@ -1,7 +1,7 @@
 """One result against its frame's labels, and many such rows summed up."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.grid import Grid, recorded_depths_m
 from us_dnn_node.analysis.measures import metrics
+from us_dnn_node.analysis.measures.metrics import ratio
 from us_dnn_node.analysis.measures.regions import Regions, regions_of
 from us_dnn_node.imaging.result import Result
 from us_dnn_node.recordings.labels import Labelled
@@ -85,7 +86,7 @@ def score_frame(
         if is_painted:
             painted = _region_measures(image, regions)
             row |= {f"painted_{name}": value for name, value in painted.items()}
-    return {name: value for name, value in row.items() if not math.isnan(value)}
+    return without_nans(row)
 
 
 def _region_measures(image: NDArray[np.float32], regions: Sequence[Regions]) -> Row:
@@ -128,9 +129,7 @@ def _mask_measures(mask: NDArray[np.uint8], grid: Grid, labelled: Labelled) -> R
         "marks": len(real),
         "false_marks": real.count(False),
         "dice": metrics.dice(mask, true) if count > 1 else math.nan,
-        "centroid_error_mm": 1e3 * math.sqrt(np.mean(np.square(errors_m)))
-        if errors_m
-        else math.nan,
+        "centroid_error_mm": 1e3 * metrics.rms(errors_m),
     }
 
 
@@ -138,6 +137,16 @@ def values_of(rows: Sequence[Mapping[str, Any]], name: str) -> NDArray[np.float6
     """Return one measure, from the rows that have it."""
     values = np.array([row[name] for row in rows if name in row], np.float64)
     return values[~np.isnan(values)]
+
+
+def has_any(rows: Sequence[Mapping[str, Any]], names: Iterable[str]) -> bool:
+    """Return whether any row has any of these measures."""
+    return any(name in row for name in names for row in rows)
+
+
+def without_nans(measures: Mapping[str, float]) -> dict[str, float]:
+    """Leave out the measures that do not apply."""
+    return {name: value for name, value in measures.items() if not math.isnan(value)}
 
 
 def mean(rows: Sequence[Mapping[str, Any]], name: str) -> float:
@@ -149,20 +158,13 @@ def mean(rows: Sequence[Mapping[str, Any]], name: str) -> float:
 def summarise(rows: Sequence[Row]) -> dict[str, float]:
     """Return the `MEASURES` and `SERVO_MEASURES` that apply, with no row left out."""
     summary = {name: mean(rows, name) for name in MEASURES}
-    masked = [row for row in rows if "targets" in row]
-    empty = [row for row in masked if not row["targets"]]
-    for name, part, whole in [
-        ("targets_found", values_of(masked, "found").sum(), values_of(masked, "targets").sum()),
-        (
-            "marks_that_are_false",
-            values_of(masked, "false_marks").sum(),
-            values_of(masked, "marks").sum(),
-        ),
-        ("empty_frames_marked", np.count_nonzero(values_of(empty, "marks")), len(empty)),
-    ]:
-        summary[name] = float(part / whole) if whole else math.nan
+    marks, targets = values_of(rows, "marks"), values_of(rows, "targets")
+    empty = [row for row in rows if row.get("targets") == 0]
+    summary["targets_found"] = ratio(values_of(rows, "found").sum(), targets.sum())
+    summary["marks_that_are_false"] = ratio(values_of(rows, "false_marks").sum(), marks.sum())
+    summary["empty_frames_marked"] = ratio(np.count_nonzero(values_of(empty, "marks")), len(empty))
     summary["centroid_error_mm"] = centroid_error_mm(rows)
-    return {name: value for name, value in summary.items() if not math.isnan(value)}
+    return without_nans(summary)
 
 
 def centroid_error_mm(rows: Sequence[Row]) -> float:

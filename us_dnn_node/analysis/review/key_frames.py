@@ -23,11 +23,11 @@ from us_dnn_node.imaging.result import Result
 from us_dnn_node.recordings.bags.topics import FRAMES
 from us_dnn_node.recordings.messages import frame_from_fields
 
-_LEAST = 6  # Frames from across the run make up this number.
-_HOLD = "tracking", "holding"
+_FEWEST_FRAMES = 6  # Frames from across the run are added until there are this many.
+_HOLD = ("tracking", "holding")  # The states before and during a hold.
 
 
-def moments(frames: Series, robot: RobotLog, models: Iterable[str]) -> dict[int, list[str]]:
+def _moments(frames: Series, robot: RobotLog, models: Iterable[str]) -> dict[int, list[str]]:
     """Return why each key frame was chosen, by its row."""
     usable = frames["imaged"] == 1
     rows = np.flatnonzero(usable if usable.any() else frames["has_frame"] == 1)
@@ -51,7 +51,7 @@ def moments(frames: Series, robot: RobotLog, models: Iterable[str]) -> dict[int,
     for index, why in picks:
         chosen[int(rows[index])].append(why)
     for share in (1 / 2, 1 / 4, 3 / 4, 1 / 8):
-        if len(chosen) < _LEAST:
+        if len(chosen) < _FEWEST_FRAMES:
             chosen.setdefault(int(rows[int(share * rows.size)]), [])
     return dict(sorted(chosen.items()))
 
@@ -64,10 +64,10 @@ def key_frames(
     pens: Mapping[str, Pen],
 ) -> list[Case]:
     """Picture the key frames, with the recorded mask and with each other model's."""
-    chosen, cases = moments(frames, robot, imagers), []
-    artist = _Artist(reader, imagers, pens)
+    chosen, cases = _moments(frames, robot, imagers), []
+    drawer = _FramePictures(reader, imagers, pens)
     for row, group in enumerate(islice(reader.frame_groups(), max(chosen, default=-1) + 1)):
-        if row in chosen and (pictures := artist.pictures(group)):
+        if row in chosen and (pictures := drawer.pictures(group)):
             heading = ", ".join([f"{frames['time_s'][row]:.3f} s", *chosen[row]])
             cases.append(Case(heading, _followed_target(frames, row), pictures))
     return cases
@@ -87,7 +87,7 @@ def _followed_target(frames: Series, row: int) -> str:
     return " ".join(notes)
 
 
-class _Artist:
+class _FramePictures:
     """Draws the pictures of one frame."""
 
     def __init__(

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from us_dnn_node.analysis import pages
-from us_dnn_node.analysis.evaluation.tables import Table, write_csv
 from us_dnn_node.analysis.figures import Pen, model_pens
+from us_dnn_node.analysis.pages import Table, write_csv
 from us_dnn_node.analysis.review import summaries
 from us_dnn_node.analysis.review.events import FAULT, Event
 from us_dnn_node.analysis.review.frames import LATENCIES, RECORDED, measure_frames
@@ -49,8 +49,6 @@ def write_report(bag: Bag, out: Path, imagers: Mapping[str, Imager]) -> Review:
     has_raw_frames = next(bag.find(FRAMES), None) is not None
     if imagers and not has_raw_frames:
         raise InputError(f"model: {bag.path} holds no raw frames; record the topic {FRAMES}")
-    for imager in imagers.values():
-        imager.warm_up()
     robot, frames = RobotLog(reader), measure_frames(reader, imagers)
     if not (frames or robot.topics):
         reason = next(iter(reader.problems), f"{bag.path}: holds none of this package's topics")
@@ -143,9 +141,8 @@ def _event_row(event: Event) -> dict[str, Any]:
 
 
 def _write_tables(staging: Path, series: Mapping[str, Series], events: list[Event]) -> None:
-    contents: dict[str, Any] = {name: (s.columns, s.rows()) for name, s in series.items() if s}
+    for name, own in series.items():
+        if own:
+            write_csv(staging / f"{name}.csv", own.columns, own.rows())
     if events:
-        contents["events"] = asdict(events[0]), map(_event_row, events)
-    for name, (columns, rows) in contents.items():
-        with (staging / f"{name}.csv").open("wb") as file:
-            write_csv(file, list(columns), rows, style="")
+        write_csv(staging / "events.csv", asdict(events[0]), map(_event_row, events))

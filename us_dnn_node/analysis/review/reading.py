@@ -34,15 +34,6 @@ class FrameGroup(dict[str, Entry]):
         """Read one of them."""
         return self[name].message()
 
-    def picture(self, name: str) -> tuple[NDArray[np.uint8], Grid] | None:
-        """Return the image or the mask, if both it and its geometry were recorded."""
-        if name not in self or INFO not in self:
-            return None
-        info, image = self.message(INFO), self.message(name)
-        grid = read_grid(info)
-        with naming(name):
-            return read_image(image, grid), grid
-
 
 class Reader:
     """A bag, and what could not be read in it."""
@@ -75,7 +66,7 @@ class Reader:
             yield
         except DamageError:
             return  # The bag has already listed it among its losses.
-        except (InputError, AttributeError) as error:  # The latter is another .msg's field.
+        except (InputError, AttributeError) as error:  # A foreign message may lack a field.
             problem = str(error)
             if problem not in self._problems and len(self._problems) >= _DISTINCT_PROBLEMS:
                 problem = "other problems"
@@ -87,9 +78,12 @@ class Reader:
             yield from self.bag.find(*names)
 
     def picture(self, group: FrameGroup, name: str) -> tuple[NDArray[np.uint8], Grid] | None:
-        """Return a group's image or mask, if it can be read."""
-        with self.tolerating(), reading(self.bag.path):
-            return group.picture(name)
+        """Return a group's image or mask, if both it and its geometry can be read."""
+        if name in group and INFO in group:
+            with self.tolerating(), reading(self.bag.path):
+                grid, image = read_grid(group.message(INFO)), group.message(name)
+                with naming(name):
+                    return read_image(image, grid), grid
         return None
 
     def frame_groups(self) -> Iterator[FrameGroup]:

@@ -20,7 +20,7 @@ _SERIES = {
 _STANDS_IN_FOR = {"sensor": "force", "flange": "pose"}
 """A robot's own topics are faster and say less, so they are read only in place of the probe's."""
 TOPICS = (*_SERIES, "servo/status", "diagnostics")
-_STATUS_HOLDS_S = 0.5  # The guard speaks many times a second, so its last word is soon stale.
+_STATUS_HOLDS_S = 0.5  # The guard publishes ten statuses a second, so an older one is stale.
 
 
 class RobotLog:
@@ -40,19 +40,15 @@ class RobotLog:
             if not self._is_replaced(_SERIES.get(topic, "")):
                 with reader.tolerating():
                     self._take(topic, time_s, entry.message())
-        self.series = {
-            name: series
-            for name, series in self.series.items()
-            if series and not self._is_replaced(name)
-        }
+        self.series |= {name: Series() for name in _STANDS_IN_FOR if self._is_replaced(name)}
 
     def is_in(self, state: str, times_s: Values) -> Any:
         """Return whether the guard was known to be in a state at each time."""
         stays = self.events.stays
         since = np.searchsorted([stay.start_s for stay in stays], times_s, side="right")
         in_state = np.array([False, *(stay.state == state for stay in stays)])[since]
-        last_word_s = stays[-1].end_s if stays else -math.inf
-        return in_state & (times_s <= last_word_s + _STATUS_HOLDS_S)
+        last_status_s = stays[-1].end_s if stays else -math.inf
+        return in_state & (times_s <= last_status_s + _STATUS_HOLDS_S)
 
     def _is_replaced(self, name: str) -> bool:
         return name in _STANDS_IN_FOR and bool(self.series[_STANDS_IN_FOR[name]])

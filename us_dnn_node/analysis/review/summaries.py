@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from us_dnn_node.analysis.evaluation.tables import Table
+from us_dnn_node.analysis.measures.metrics import rms
+from us_dnn_node.analysis.pages import NO_VALUE, Table
 from us_dnn_node.analysis.review.events import Event
 from us_dnn_node.analysis.review.frames import LATENCIES, RECORDED, column
 from us_dnn_node.analysis.review.robot import RobotLog
 from us_dnn_node.analysis.review.series import Series, Values, known
 
-_NONE = "n/a"
 _REASONS_SHOWN = 10  # The list of events has the rest.
 _OTHER_CLOCK_MS = 10_000  # No working pipeline is this late.
 _ON_THE_CYST_MM = 2.0  # Less than the radius of any simulated cyst.
@@ -36,7 +36,7 @@ def tracking(frames: Series, robot: RobotLog) -> Table:
 
 def force(robot: RobotLog) -> Table:
     """Return the contact force."""
-    probe, sensor = (robot.series.get(name, Series()) for name in ("force", "sensor"))
+    probe, sensor = robot.series["force"], robot.series["sensor"]
     pressing_n = probe["pressing_n"]
     return _percentiles(
         "Force (N)",
@@ -53,7 +53,7 @@ def force(robot: RobotLog) -> Table:
 def commands(robot: RobotLog) -> Table:
     """Return the speeds that were asked for and given."""
     speeds_mm_s = {
-        label: _length(robot.series.get(name, Series()), "x_mm_s", "y_mm_s", "z_mm_s")
+        label: _length(robot.series[name], "x_mm_s", "y_mm_s", "z_mm_s")
         for label, name in [("Requested by the servo", "requests"), ("Commanded", "commands")]
     }
     return _percentiles("Speed (mm/s)", speeds_mm_s)
@@ -71,7 +71,7 @@ def latencies_ms(frames: Series) -> dict[str, Values]:
 def timing(frames: Series, robot: RobotLog) -> Table:
     """Return latencies, and the intervals between frames and between commands."""
     raw_s = frames["time_s"][frames["has_frame"] == 1]
-    commands_s = robot.series.get("commands", Series())["time_s"]
+    commands_s = robot.series["commands"]["time_s"]
     return _percentiles(
         "Time (ms)",
         {f"From acquisition to {topic}": ages for topic, ages in latencies_ms(frames).items()}
@@ -162,7 +162,7 @@ def accuracy(frames: Series, models: Iterable[str]) -> Table:
         label = f"Its nearest region's error on the {marked.sum()} frames that all mark"
         medians_mm = (np.median(own_mm[marked]) for own_mm in errors_mm)
         table.append([f"{label}, median (mm)", *(f"{mm:.2f}" for mm in medians_mm)])
-        table.append(["The same, RMS (mm)", *(f"{_rms(own[marked]):.2f}" for own in errors_mm)])
+        table.append(["The same, RMS (mm)", *(f"{rms(own[marked]):.2f}" for own in errors_mm)])
     return table
 
 
@@ -184,7 +184,7 @@ def agreement(frames: Series, models: Sequence[str]) -> Table:
         if names and (same := _all_have(frames, names, measure)).any():
             cells = {name: reduce(frames[column(name, measure)][same]) for name in names}
             table.append(
-                [label, *(format(cells[m], style) if m in cells else _NONE for m in models)]
+                [label, *(format(cells[m], style) if m in cells else NO_VALUE for m in models)]
             )
     return table
 
@@ -198,10 +198,13 @@ def reruns(frames: Series, models: Sequence[str]) -> Table:
     return [
         ["Rerun", *models],
         ["Frames taken", *(str(own.size) for own in times_ms)],
-        ["Frames with a region", *(str(np.sum(own > 0)) if own.size else _NONE for own in marked)],
+        [
+            "Frames with a region",
+            *(str(np.sum(own > 0)) if own.size else NO_VALUE for own in marked),
+        ],
         [
             "Processing time on this machine (ms), median",
-            *(f"{np.median(own):.1f}" if own.size else _NONE for own in times_ms),
+            *(f"{np.median(own):.1f}" if own.size else NO_VALUE for own in times_ms),
         ],
     ]
 
@@ -220,15 +223,11 @@ def _length(series: Series, *names: str) -> Values:
     return np.hypot.reduce([series[name] for name in names])
 
 
-def _rms(values: Values) -> float:
-    return float(np.hypot.reduce(np.abs(values)) / np.sqrt(values.size))
-
-
 def _spread(title: str, rows: Mapping[str, Values]) -> Table:
     table = [[title, "Frames", "RMS", "95 %", "Most"]]
     for label, values in rows.items():
         if (sizes := np.abs(known(values))).size:
-            figures = _rms(sizes), *np.percentile(sizes, [95, 100])
+            figures = rms(sizes), *np.percentile(sizes, [95, 100])
             table.append([label, str(sizes.size), *(f"{figure:.2f}" for figure in figures)])
     return table
 

@@ -24,9 +24,9 @@ _OTHER_STATE_COLOUR = "#607d8b"
 _SIGNAL_PENS = (Pen("#1b1f24"), Pen("#d4a800"), Pen("#8fa3b0"))  # No model has these colours.
 _WIDE_IN = 8.4  # For a laptop, a tablet or paper.
 _NARROW_IN = 3.9  # For a phone.
-_HEIGHT_IN = 1.35
+_HEIGHT_IN = 1.35  # Six charts fit on a printed page.
 _MARGINS_IN = (0.9, 0.4, 0.12, 0.06)  # The left one holds the longest state's name.
-_STATE_LETTERS = 12
+_STATE_LETTERS = 12  # A longer name would not fit in that margin.
 
 
 class Line(NamedTuple):
@@ -64,7 +64,7 @@ def timeline(
             axis.set_xlim(span_s[0], max(span_s[1], span_s[0] + 1e-3))
             axis.set_xlabel("Time (s)", labelpad=1)
             axis.grid(alpha=0.3)
-            pngs.append(figures.page_png(figure))
+            pngs.append(figures.as_png(figure))
         return Chart(title, legend, *pngs)
 
     charts = [chart("State", {}, partial(_draw_states, stays))] if stays else []
@@ -127,7 +127,7 @@ def _signals(
     times_s, models = frames["time_s"], [name for name in pens if name != RECORDED]
 
     def of_robot(name: str, columns: Mapping[str, str]) -> dict[str, Line]:
-        series = robot.series.get(name, Series())
+        series = robot.series[name]
         return {
             label: Line(series["time_s"], series[key], pen)
             for (label, key), pen in zip(columns.items(), _SIGNAL_PENS, strict=True)
