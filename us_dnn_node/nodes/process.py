@@ -76,8 +76,9 @@ def run_node(name: str, ros_args: Sequence[str], network: str | None = None) -> 
     reuse_large_blocks()
     set_environment(name, _chosen_network(network))
     import rclpy
-    from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
+
+    from us_dnn_node.nodes.common.executor import LightExecutor
 
     node_class = resolve_name(NODES[name])
     with naming(name):
@@ -87,13 +88,12 @@ def run_node(name: str, ros_args: Sequence[str], network: str | None = None) -> 
             raise InputError(str(error)) from None
         try:
             node = node_class()
-            executor = SingleThreadedExecutor()
-            executor.add_node(node)
+            executor = LightExecutor(node)
             gc.freeze()  # A full collection of the libraries' objects would take many ticks.
             try:
                 with node.presence.announcing_the_end():
                     while not stops and not orphaned():
-                        executor.spin_once()
+                        executor.run_ready()
             finally:
                 node.close()
                 node.presence.linger()

@@ -12,10 +12,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from rclpy.executors import SingleThreadedExecutor
-
 from us_dnn_node.errors import InputError, explain
 from us_dnn_node.nodes.common.base import BaseNode
+from us_dnn_node.nodes.common.executor import LightExecutor
 from us_dnn_node.nodes.recorder import RecorderNode, arguments_beside
 from us_dnn_node.storage import user_path
 from us_dnn_node.viewer.view import View
@@ -72,13 +71,12 @@ class Recording:
 
         show("running")
         started.set_result(None)
-        executor = SingleThreadedExecutor()
-        executor.add_node(recorder)
+        executor = LightExecutor(recorder)
         outcome = "failed", "the recorder broke down; the terminal shows where"
         try:
             try:
                 while not self._is_over.is_set():
-                    executor.spin_once()
+                    executor.run_ready()
                     show("running")
                 show("saving")
             finally:
