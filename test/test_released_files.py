@@ -11,12 +11,12 @@ from bag_files import SETTINGS, numbers, write_db3
 from scanners import Receiver
 
 from us_dnn_node import Acquisition, open_recording
-from us_dnn_node.nodes.common.model_names import shipped_files
 from us_dnn_node.recordings.bags.ending import run_ending
 from us_dnn_node.recordings.bags.reading import Bag
 from us_dnn_node.recordings.bags.topics import encode, our_topic
 from us_dnn_node.recordings.bags.writer import repair
 from us_dnn_node.recordings.replay.live_run import RecordedModel, find_stand_in
+from us_dnn_node.resources import shipped_files
 
 FIXTURES = Path(__file__).parent / "fixtures"
 EVERY_TOPIC = FIXTURES / "bags/every_topic"

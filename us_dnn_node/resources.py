@@ -7,6 +7,9 @@ from pathlib import Path
 from us_dnn_node.errors import InputError, suggestion
 from us_dnn_node.storage import user_path
 
+MODELS = ("fast", "unfocused", "subaperture", "das-unet", "das-threshold", "das-nlm-threshold")
+"""The shipped methods that give a mask. Naming them here spares the nodes loading the imager."""
+
 
 @cache
 def share_directory() -> Path:
@@ -22,6 +25,12 @@ def share_directory() -> Path:
         for path in [package.parent, *prefixes]
         if (path / "models").is_dir() and (path / "package.xml").is_file()
     )
+
+
+def shipped_files() -> dict[str, Path | None]:
+    """Return the file of each of `MODELS`. A classical one has none."""
+    files = {path.stem: path for path in (share_directory() / "models").glob("*.safetensors")}
+    return {name: files.get(name) for name in MODELS}
 
 
 def find(

@@ -10,19 +10,19 @@ from typing import Any
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 
-_SHUTDOWN_S = 0.1
+_SHUTDOWN_S = 0.1  # A WebSocket never ends by itself, so waiting longer gains nothing.
 
 
 class _ServerLog(logging.Logger):
     """Takes aiohttp's log, which would hold a traceback for every request that is not HTTP."""
 
-    def __init__(self, on_garbage: Callable[[], None]) -> None:
-        super().__init__("aiohttp.server", logging.DEBUG)  # Some garbage is logged only as debug.
-        self._on_garbage = on_garbage
+    def __init__(self, on_not_http: Callable[[], None]) -> None:
+        super().__init__("aiohttp.server", logging.DEBUG)  # Some of these are logged only as debug.
+        self._on_not_http = on_not_http
 
     def handle(self, record: logging.LogRecord) -> None:
         if record.exc_info and isinstance(record.exc_info[1], HttpProcessingError):
-            self._on_garbage()
+            self._on_not_http()
         elif record.levelno >= logging.WARNING:
             logging.getLogger(self.name).handle(record)
 
@@ -34,11 +34,11 @@ class ServerThread:
         self,
         app: web.Application,
         listener: socket.socket,
-        on_garbage: Callable[[], None] = lambda: None,
+        on_not_http: Callable[[], None] = lambda: None,
         **options: Any,
     ) -> None:
-        """Call `on_garbage` for each connection that sends something other than HTTP."""
-        options["logger"] = _ServerLog(on_garbage)
+        """Call `on_not_http` for each connection that sends something other than HTTP."""
+        options["logger"] = _ServerLog(on_not_http)
         self.loop = asyncio.new_event_loop()
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=_SHUTDOWN_S, **options)
         self.loop.run_until_complete(self._runner.setup())

@@ -13,13 +13,14 @@ ONE_THREAD = dict.fromkeys(
 )
 """The variables that keep the libraries of a process from each starting a thread per core."""
 CORES = len(os.sched_getaffinity(0))
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD = -1  # This and the next are glibc's numbers for its malloc options.
+_M_MMAP_THRESHOLD = -3
 
 
 def reuse_large_blocks() -> None:
     """Have malloc keep frame-sized blocks, rather than have the kernel map and zero new ones."""
-    ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-    ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+    ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)  # The most that glibc allows.
+    ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
 
 
 def end_with_parent(*_: object) -> None:

@@ -10,8 +10,8 @@ from harness import Program, is_alive, udp_addresses, us_dnn, wait_for
 from us_dnn_msgs.msg import TargetArray
 
 from us_dnn_node import InputError
+from us_dnn_node.launching import supervisor
 from us_dnn_node.launching.pipelines import PIPELINES, plan
-from us_dnn_node.nodes import supervisor
 from us_dnn_node.nodes.driver.playback import PlaybackSettings
 
 needs_launch = pytest.mark.skipif(

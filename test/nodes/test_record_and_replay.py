@@ -22,8 +22,8 @@ from us_dnn_msgs.msg import ChannelFrame, ImageInfo, PlaybackStatus
 from us_dnn_msgs.srv import Seek
 
 from us_dnn_node import Frame
+from us_dnn_node.launching.supervisor import start_node
 from us_dnn_node.nodes.recorder import arguments_beside
-from us_dnn_node.nodes.supervisor import start_node
 from us_dnn_node.recordings.bags.ending import run_ending
 from us_dnn_node.recordings.bags.reading import Bag, BagRecording
 from us_dnn_node.recordings.bags.topics import FRAMES

@@ -17,11 +17,11 @@ from viewer_rig import GRID, Witness, picture
 from us_dnn_node.errors import InputError
 from us_dnn_node.imaging.architectures import TRAITS
 from us_dnn_node.imaging.methods import CLASSICAL
-from us_dnn_node.nodes.common.model_names import MODELS
 from us_dnn_node.recordings.replay.frame_note import FrameNote
-from us_dnn_node.viewer import desk as desk_module
+from us_dnn_node.resources import MODELS
+from us_dnn_node.viewer import lease as lease_module
 from us_dnn_node.viewer import view as view_module
-from us_dnn_node.viewer.desk import Desk, Message, Page
+from us_dnn_node.viewer.lease import ControlLease, Message, Page
 from us_dnn_node.viewer.overlay import draw_overlay
 from us_dnn_node.viewer.server import MAX_MESSAGE_BYTES, MAX_PAGES, ViewerServer
 from us_dnn_node.viewer.view import Marker, View
@@ -41,7 +41,7 @@ def server():
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now_s=100.0, monotonic=lambda: clock.now_s)
-    for module in (desk_module, view_module):
+    for module in (lease_module, view_module):
         monkeypatch.setattr(module, "time", clock)
     return clock
 
@@ -102,13 +102,13 @@ def test_a_stalled_page_is_sent_nothing_and_then_only_the_newest_picture(server)
             first, _ = unpack(await line.receive_bytes())
             for grey in range(50):
                 server.view.show_picture(picture(grey))
-            await line.send_json({"action": "alive", "ticket": first["ticket"] - 1})
+            await line.send_json({"action": "alive", "packet_time_s": first["packet_time_s"] - 1})
             await asyncio.sleep(0.15)
-            await line.send_json({"action": "alive", "ticket": first["ticket"]})
+            await line.send_json({"action": "alive", "packet_time_s": first["packet_time_s"]})
             return first, *unpack(await line.receive_bytes())
 
     first, second, pixels = asyncio.run(read())
-    assert second["ticket"] - first["ticket"] >= 0.15
+    assert second["packet_time_s"] - first["packet_time_s"] >= 0.15
     assert pixels == picture(49).bmode.tobytes() + picture(49).image.tobytes()
 
 
@@ -150,35 +150,37 @@ def test_the_number_of_pages_is_limited(server):
 
 
 class Scene:
-    """A desk with two pages, of which the first has control."""
+    """A lease with two pages, of which the first has control."""
 
     def __init__(self, clock):
         self.clock, self.robot = clock, Witness()
-        self.desk, self.first, self.second = Desk(self.robot), Page(), Page()
+        self.lease, self.first, self.second = ControlLease(self.robot), Page(), Page()
         assert self.ask(self.first, "take") is None
 
     def ask(self, page, action, age_s=0.0, **fields):
         async def run():
-            ticket = self.clock.now_s - age_s
-            self.desk.hear_action(page, Message(action=action, ticket=ticket, **fields))
+            packet_time_s = self.clock.now_s - age_s
+            self.lease.on_action(
+                page, Message(action=action, packet_time_s=packet_time_s, **fields)
+            )
             await asyncio.sleep(0)
 
         asyncio.run(run())
         return page.replies.pop(action, None)
 
-    def pulse(self, page, age_s=0.0):
-        page.ticket = self.clock.now_s - age_s
-        pulse = Message(action="alive", ticket=page.ticket, hold=True, jog=RIGHT)
-        return [self.desk.hear_pulse(page, pulse) for _ in range(3)]
+    def heartbeat(self, page, age_s=0.0):
+        page.packet_time_s = self.clock.now_s - age_s
+        heartbeat = Message(action="alive", packet_time_s=page.packet_time_s, hold=True, jog=RIGHT)
+        return [self.lease.on_heartbeat(page, heartbeat) for _ in range(3)]
 
 
 def test_a_watcher_can_stop_and_do_nothing_else(clock):
     scene = Scene(clock)
-    scene.pulse(scene.second)
+    scene.heartbeat(scene.second)
     assert scene.ask(scene.second, "take") == "another page has control"
     assert "does not have control" in scene.ask(scene.second, "arm")
     scene.ask(scene.second, "leave")
-    assert scene.desk.role(scene.first) == "yours"
+    assert scene.lease.role(scene.first) == "yours"
     assert scene.ask(scene.second, "stop", age_s=60) is None
     assert (scene.robot.names, scene.robot.signals) == (["stop"], [])
 
@@ -186,13 +188,13 @@ def test_a_watcher_can_stop_and_do_nothing_else(clock):
 def test_control_passes_only_on_request_and_only_from_a_silent_page(clock):
     scene = Scene(clock)
     clock.now_s += 2
-    scene.pulse(scene.second)
-    assert (scene.desk.role(scene.second), scene.robot.signals) == ("free", [])
+    scene.heartbeat(scene.second)
+    assert (scene.lease.role(scene.second), scene.robot.signals) == ("free", [])
     releases = scene.robot.releases
     assert scene.ask(scene.second, "take") is None
     assert scene.robot.releases == releases + 1
-    scene.pulse(scene.first)
-    assert (scene.desk.role(scene.first), scene.robot.signals) == ("taken", [])
+    scene.heartbeat(scene.first)
+    assert (scene.lease.role(scene.first), scene.robot.signals) == ("taken", [])
 
 
 @pytest.mark.parametrize(
@@ -200,7 +202,7 @@ def test_control_passes_only_on_request_and_only_from_a_silent_page(clock):
 )
 def test_each_packet_earns_at_most_one_signal_and_a_late_answer_none(clock, age_s, signals):
     scene = Scene(clock)
-    assert scene.pulse(scene.first, age_s) == [True, False, False]
+    assert scene.heartbeat(scene.first, age_s) == [True, False, False]
     assert scene.robot.signals == signals
 
 

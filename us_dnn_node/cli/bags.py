@@ -23,7 +23,7 @@ def record(
 ) -> None:
     """Record a running pipeline to a rosbag2 bag, until Ctrl-C."""
     from us_dnn_node.launching.pipelines import recorder_arguments
-    from us_dnn_node.nodes.supervisor import supervise
+    from us_dnn_node.launching.supervisor import supervise
 
     raise typer.Exit(
         supervise({"recorder": recorder_arguments(folder, namespace, robot)}, duration, network)

@@ -1,5 +1,6 @@
 """The commands that start ROS nodes."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -39,8 +40,8 @@ def up(
     duration: Duration = None,
 ) -> None:
     """Start the nodes that `ros2 launch us_dnn_node PIPELINE.launch.py` would."""
-    from us_dnn_node.nodes.demo_watch import DemoWatch
-    from us_dnn_node.nodes.supervisor import supervise
+    from us_dnn_node.launching.supervisor import supervise
+    from us_dnn_node.nodes.demo_watch import watch_demo
 
     values = {}
     for argument in arguments or []:
@@ -50,8 +51,8 @@ def up(
         values[name] = value
     nodes = plan(pipeline, values)
     is_timed_demo = pipeline == "sim" and duration is not None
-    watch = DemoWatch(values.get("namespace", "")) if is_timed_demo else None
-    raise typer.Exit(supervise(nodes, duration, values.get("network"), watch))
+    listener = partial(watch_demo, values.get("namespace", "")) if is_timed_demo else None
+    raise typer.Exit(supervise(nodes, duration, values.get("network"), listener))
 
 
 def node(

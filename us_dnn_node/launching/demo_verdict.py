@@ -32,7 +32,7 @@ class LoopRecord:
     _last_stall: str = "the guard has sent no status."
     _cause: str = Cause.LATE_INPUT
     _status_s: float = math.inf
-    _has_rival: bool = False
+    _has_second_publisher: bool = False
 
     def note_status(self, time_s: float, cause: str, reason: str, next_step: str) -> None:
         """Take one of the guard's statuses."""
@@ -43,8 +43,8 @@ class LoopRecord:
             self._ran_s += elapsed_s
         self._cause, self._status_s = cause, time_s
         # A second pipeline slows the machine too, but it remains the cause to name.
-        self._has_rival |= cause == Cause.SECOND_PUBLISHER
-        if cause == Cause.SECOND_PUBLISHER or (cause in _STALLS and not self._has_rival):
+        self._has_second_publisher |= cause == Cause.SECOND_PUBLISHER
+        if cause == Cause.SECOND_PUBLISHER or (cause in _STALLS and not self._has_second_publisher):
             self._last_stall = f"{reason}. {next_step}"
 
     def verdict(self, duration_s: float) -> Verdict:
@@ -56,7 +56,7 @@ class LoopRecord:
         if self._ran_s >= _SHORTEST_RUN_S:
             words = f"The loop ran for {self._ran_s:.1f} s of {duration_s:g} s: {self._last_stall}"
             return Verdict(words, 0)
-        if self._has_rival:  # More time would not have helped.
+        if self._has_second_publisher:  # More time would not have helped.
             return Verdict(f"error: {self._last_stall}", 1)
         if duration_s < min(_START_UP_S, self.first_image_s + _SETTLING_S):
             return Verdict("The demo ended while it was starting. Give a longer --duration.", 0)

@@ -8,7 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from us_dnn_node.errors import InputError, naming, suggestion
-from us_dnn_node.launching.network import CHOICE, OPEN, transport_profile
+from us_dnn_node.launching.network import (
+    CHOICE,
+    LOCAL,
+    OPEN,
+    stay_on_this_machine,
+    transport_profile,
+)
 from us_dnn_node.recordings.option_table import READ_OPTIONS
 from us_dnn_node.recordings.outputs.bag_folder import check_new_folder
 from us_dnn_node.resources import find, share_directory
@@ -126,7 +132,7 @@ def plan(name: str, values: Mapping[str, str]) -> dict[str, list[str]]:
         with naming("params_file"):
             check_utf8(str(user_path(params_file).resolve()))
         shared += ["--params-file", str(_checked_params_file(params_file))]
-    shared += _moved_to(values.get("namespace") or pipeline.namespace)
+    shared += _namespace_remapping(values.get("namespace") or pipeline.namespace)
     nodes = {node: list(shared) for node in names}
     for key, argument in pipeline.arguments.items():
         if value := values.get(key):
@@ -159,7 +165,8 @@ def recorder_arguments(
     arguments = _parameter("path", str(check_new_folder(folder)))
     if robot:
         arguments += _robot_remappings(robot)
-    return arguments + _moved_to(namespace or (PIPELINES["robot"].namespace if robot else ""))
+        namespace = namespace or PIPELINES["robot"].namespace
+    return arguments + _namespace_remapping(namespace or "")
 
 
 def _not_as_recorded(values: Mapping[str, str]) -> list[str]:
@@ -185,12 +192,12 @@ def check_utf8(text: str) -> None:
 
 
 def _parameter(name: str, value: str) -> list[str]:
-    """Quoted, so that ROS passes on the text that was typed."""
+    """Return a parameter's arguments. The quotes keep ROS from reading the text as YAML."""
     check_utf8(value)
     return ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
 
 
-def _moved_to(namespace: str) -> list[str]:
+def _namespace_remapping(namespace: str) -> list[str]:
     if not (namespace := namespace.strip("/")):
         return []
     if not re.fullmatch(_ROS_NAME, namespace, re.ASCII):
@@ -237,6 +244,13 @@ def environment(node: str) -> dict[str, str]:
         "RCUTILS_CONSOLE_OUTPUT_FORMAT": "[{severity}] [{name}]: {message}",
     }
     return {name: value for name, value in defaults.items() if name not in os.environ}
+
+
+def set_environment(name: str, network: str) -> None:
+    """Set this process's variables for a node. ROS and the other libraries read them on loading."""
+    os.environ.update(environment(name) | {CHOICE: network})
+    if network == LOCAL:
+        stay_on_this_machine(name)
 
 
 def launched_environment(node: str, network: str) -> dict[str, str]:

@@ -8,28 +8,13 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from us_dnn_node.errors import InputError, naming, suggestion
-from us_dnn_node.launching.network import (
-    CHOICE,
-    LOCAL,
-    checked_network,
-    stay_on_this_machine,
-    warn_of_unused_settings,
-)
-from us_dnn_node.launching.pipelines import LAUNCHER_PID, NODES, check_utf8, environment
+from us_dnn_node.launching.network import CHOICE, checked_network, warn_of_unused_settings
+from us_dnn_node.launching.pipelines import LAUNCHER_PID, NODES, check_utf8, set_environment
+from us_dnn_node.launching.supervisor import stop_requests
 from us_dnn_node.workers import reuse_large_blocks
 
 _CLEAN_UP_S = 4
 """Leaving ROS takes a fraction of a second, and the launcher waits twice this long."""
-
-
-def stop_requests(*further: int) -> list[int]:
-    """Catch the signals that ask for an exit, and return the list that they are added to."""
-    received: list[int] = []
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # It is, under nohup.
-        further += (signal.SIGHUP,)
-    for number in (signal.SIGINT, signal.SIGTERM, *further):
-        signal.signal(number, lambda number, _frame: received.append(number))
-    return received
 
 
 def _orphan_check() -> Callable[[], bool]:
@@ -50,13 +35,6 @@ def _chosen_network(option: str | None) -> str:
     network = checked_network(option)
     warn_of_unused_settings(network)
     return network
-
-
-def set_environment(name: str, network: str) -> None:
-    """Set this process's variables for a node. ROS and the other libraries read them on loading."""
-    os.environ.update(environment(name) | {CHOICE: network})
-    if network == LOCAL:
-        stay_on_this_machine(name)
 
 
 def run_node(name: str, ros_args: Sequence[str], network: str | None = None) -> None:

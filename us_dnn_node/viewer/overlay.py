@@ -9,14 +9,17 @@ from numpy.typing import NDArray
 
 from us_dnn_node.viewer.view import Marker, Picture
 
-_LONG_SIDE_PX = 400
+_LONG_SIDE_PX = 400  # Large enough for the labels, and small enough for a network.
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _FONT_SCALE = 0.45
 _OUTLINE_PX = 3  # Of black around the letters, so that they can be read over speckle.
 _LINE_PX = 16  # The height of a line of text.
 _DESCENT_PX = 4  # The part of it that lies below the letters' base.
 _LINES_TRIED = (0, -1, 1, 2)  # Any further away, a label would seem to be another target's.
-_GREEN, _AMBER, _BLUE, _WHITE = (74, 222, 128), (251, 191, 36), (125, 211, 252), (255, 255, 255)
+_GREEN = (74, 222, 128)  # The colours are those of the page.
+_AMBER = (251, 191, 36)
+_BLUE = (125, 211, 252)
+_WHITE = (255, 255, 255)
 
 
 def draw_overlay(picture: Picture, markers: Sequence[Marker], caption: str) -> NDArray[np.uint8]:

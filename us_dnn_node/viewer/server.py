@@ -15,15 +15,16 @@ from pydantic import ValidationError
 
 from us_dnn_node.errors import InputError
 from us_dnn_node.serving import ServerThread
-from us_dnn_node.viewer.desk import Desk, Message, Page, Robot
+from us_dnn_node.viewer.lease import ControlLease, Message, Page, Robot
 from us_dnn_node.viewer.view import View
 
 LOOPBACK = "127.0.0.1"
-MAX_PAGES, MAX_MESSAGE_BYTES = 16, 8192
+MAX_PAGES = 16  # Each page costs the node time for every frame.
+MAX_MESSAGE_BYTES = 8192  # The longest message of a page holds a model's path.
 
 _FILES = Path(__file__).with_name("page")
 _IDLE_UPDATE_S = 0.04  # Well within the time-out of a jog, which each answer renews.
-_PING_S = 20.0
+_PING_S = 20.0  # A connection that has died unnoticed frees its place after about this long.
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
     "Cache-Control": "no-cache",
@@ -33,10 +34,10 @@ _HEADERS = {
 
 
 class ViewerServer:
-    """Shows `view` to the pages that have the token, and passes their wishes to `robot`."""
+    """Shows `view` to the pages that have the token, and passes their requests to `robot`."""
 
     def __init__(self, view: View, robot: Robot, *, port: int, host: str = LOOPBACK) -> None:
-        self._view, self._desk = view, Desk(robot)
+        self._view, self._lease = view, ControlLease(robot)
         self._changes: set[asyncio.Event] = set()
         self._host, self._token = host, secrets.token_hex(16)
         self.watched_s = -math.inf
@@ -81,40 +82,42 @@ class ViewerServer:
 
     async def _stop(self, _request: web.Request) -> web.Response:
         """Stop, by a connection of its own that no picture or other request can hold up."""
-        return web.json_response({"stop": await self._desk.stop()})
+        return web.json_response({"stop": await self._lease.stop()})
 
     async def _stream(self, request: web.Request) -> web.WebSocketResponse:
         if len(self._changes) >= MAX_PAGES:
             raise web.HTTPServiceUnavailable(text=f"{MAX_PAGES} pages are open already.")
-        line = web.WebSocketResponse(
+        connection = web.WebSocketResponse(
             max_msg_size=MAX_MESSAGE_BYTES, compress=False, heartbeat=_PING_S
         )
-        await line.prepare(request)
+        await connection.prepare(request)
         page, answered, changed = Page(), asyncio.Event(), asyncio.Event()
         self._changes.add(changed)
-        sender = asyncio.create_task(self._send(line, page, answered, changed))
+        sender = asyncio.create_task(self._send(connection, page, answered, changed))
         try:
-            async for text in line:
+            async for text in connection:
                 if text.type is not WSMsgType.TEXT:
                     break
                 message = Message.model_validate_json(text.data)
                 if message.action != "alive":
-                    self._desk.hear_action(page, message)
-                elif self._desk.hear_pulse(page, message):
+                    self._lease.on_action(page, message)
+                elif self._lease.on_heartbeat(page, message):
                     self.watched_s = time.monotonic()
                     answered.set()
         except ValidationError:
-            self._desk.leave(page)  # Before the wait for the page to agree to close.
-            await line.close(code=WSCloseCode.INVALID_TEXT, message=b"not a message of the page")
+            self._lease.leave(page)  # Before the wait for the page to agree to close.
+            await connection.close(
+                code=WSCloseCode.INVALID_TEXT, message=b"not a message of the page"
+            )
         finally:
-            self._desk.leave(page)
+            self._lease.leave(page)
             self._changes.discard(changed)
             sender.cancel()
-        return line
+        return connection
 
     async def _send(
         self,
-        line: web.WebSocketResponse,
+        connection: web.WebSocketResponse,
         page: Page,
         answered: asyncio.Event,
         changed: asyncio.Event,
@@ -126,10 +129,14 @@ class ViewerServer:
                 changed.clear()
                 answered.clear()
                 picture, replies, page.replies = self._view.picture, page.replies, {}
-                page.ticket = time.monotonic()
+                page.packet_time_s = time.monotonic()
                 idle = loop.call_later(_IDLE_UPDATE_S, changed.set)
-                own = {"ticket": page.ticket, "control": self._desk.role(page), "replies": replies}
-                await line.send_bytes(self._view.packet(picture, picture is not shown, **own))
+                own = {
+                    "packet_time_s": page.packet_time_s,
+                    "control": self._lease.role(page),
+                    "replies": replies,
+                }
+                await connection.send_bytes(self._view.packet(picture, picture is not shown, **own))
                 shown = picture
                 await answered.wait()
                 await changed.wait()

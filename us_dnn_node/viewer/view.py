@@ -19,9 +19,11 @@ from us_dnn_node.imaging.blobs import MAX_BLOBS
 from us_dnn_node.recordings.replay.frame_note import FrameNote
 
 _SMOOTHING = ("das-nlm", "das-nlm-threshold")
-_RATE_WINDOW_S = 2.0
-_LASTS_S = 0.25
-_SILENT_S, _LATE_S, _AHEAD_S = 0.2, 0.3, 0.02
+_RATE_WINDOW_S = 2.0  # Long enough to give a steady figure.
+_LASTS_S = 0.25  # A fact that is renewed with each tick is stale after this long.
+_SILENT_S = 0.2  # Six frames at the usual rate, and longer than the guard waits for a mask.
+_LATE_S = 0.3  # An older picture would mislead a person who jogs the probe.
+_AHEAD_S = 0.02  # Two computers' clocks may differ by this much, as the guard allows too.
 _TARGETS_WAIT_S = 0.15  # A picture waits this long for its targets, and is then shown without.
 _FRAMES_KEPT = 16  # Covers that wait at 100 frames a second.
 _REPLAY_SLACK = 1.5  # A replay is silent once this many of its usual gaps have passed.

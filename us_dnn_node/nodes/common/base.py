@@ -4,7 +4,8 @@ import math
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -22,9 +23,11 @@ S = TypeVar("S", bound=Settings)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 _ROS_OWN_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
-_DISTINCT_ERRORS_LOGGED = 20
-_PUBLISHER_DEPTH = 10
-_WAKE_S = 0.25
+_DISTINCT_ERRORS_LOGGED = 20  # A stream of bad input must not fill the terminal or the memory.
+_PUBLISHER_DEPTH = 10  # ROS's usual depth, which lets a reliable subscriber catch up.
+_REPORT_PERIOD_S = 1.0  # ROS's tools expect diagnostics once a second.
+_WAKE_S = 0.25  # The longest time for which a node does not notice a signal.
+_STAMPS_KEPT = 8  # A frame's messages are sent together, so an older group will never be whole.
 
 
 def take_waiting(subscription: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
@@ -70,7 +73,7 @@ class BaseNode(Node, Generic[S]):  # type: ignore[misc]
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         self._reported_s = time.monotonic()
         self._diagnostics = self.offer(DiagnosticArray, "/diagnostics")
-        self.every(1.0, self._report)
+        self.every(_REPORT_PERIOD_S, self._report)
         self.presence = Presence(self)
         # This timer also lets Python see a signal, which it does only when the executor wakes.
         self.every(_WAKE_S, self.presence.say)
@@ -190,3 +193,23 @@ class BaseNode(Node, Generic[S]):  # type: ignore[misc]
         report.header.stamp = self.get_clock().now().to_msg()
         self._diagnostics.publish(report)
         self.counts = Counter(dict.fromkeys(self.counts, 0))
+
+
+def listen_together(
+    node: BaseNode[Any], topics: Mapping[str, type], callback: Callable[..., None]
+) -> None:
+    """Call back with one message per topic, in the topics' order, once all share a stamp."""
+    waiting: dict[tuple[int, int], dict[str, Any]] = {}
+
+    def arrive(topic: str, message: Any) -> None:
+        stamp = message.header.stamp.sec, message.header.stamp.nanosec
+        group = waiting.setdefault(stamp, {})
+        group[topic] = message
+        if len(group) == len(topics):
+            del waiting[stamp]
+            callback(*(group[name] for name in topics))
+        elif len(waiting) > _STAMPS_KEPT:
+            del waiting[next(iter(waiting))]
+
+    for topic, kind in topics.items():
+        node.listen(kind, topic, partial(arrive, topic), depth=2)

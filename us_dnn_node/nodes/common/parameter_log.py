@@ -9,8 +9,8 @@ from rcl_interfaces.srv import GetParameters, ListParameters
 from us_dnn_node.launching.pipelines import NODES
 from us_dnn_node.nodes.common.base import BaseNode, take_waiting
 
-_POLL_S = 0.5
-_EVENTS_QUEUED = 1000
+_POLL_S = 0.5  # Long enough for a node that has been found to find this one.
+_EVENTS_QUEUED = 1000  # A starting pipeline sends an event for every parameter of every node.
 
 
 class ParameterLog:

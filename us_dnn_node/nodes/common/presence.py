@@ -1,4 +1,4 @@
-"""A node's word that it runs, and on how it ends, so that a bag can tell how a run ended."""
+"""Each node announces that it runs and how it ends, so that a bag can tell how a run ended."""
 
 import time
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from us_dnn_node.recordings.bags.node_notes import (
 )
 
 # A launcher stops the other nodes only once this process has gone. Staying this long lets the
-# last word arrive, and shows a node that was stopped alone as clearly the first to end.
+# last note arrive, and shows a node that was stopped alone as clearly the first to end.
 _LINGER_S = 1.2 * AHEAD_S
 
 
@@ -49,5 +49,5 @@ class Presence:
         self.say(STOPPED)
 
     def linger(self) -> None:
-        """Wait until the last word has reached the recorder, if there is one."""
+        """Wait until the last note has reached the recorder, if there is one."""
         time.sleep(max(self._leaves_s - time.monotonic(), 0))

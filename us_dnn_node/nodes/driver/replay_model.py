@@ -14,9 +14,9 @@ from std_msgs.msg import String
 
 from us_dnn_node.errors import InputError
 from us_dnn_node.nodes.common.base import BaseNode
-from us_dnn_node.nodes.common.model_names import shipped_files
 from us_dnn_node.recordings.replay.frame_note import LiveModel
 from us_dnn_node.recordings.replay.live_run import LiveRun, RecordedModel, find_stand_in
+from us_dnn_node.resources import shipped_files
 
 # An answer is lost if dnn has not yet discovered the client. Loading a model takes less than this.
 _ASK_AGAIN_S = 10.0

@@ -12,8 +12,7 @@ from us_dnn_msgs.srv import SelectTarget
 from us_dnn_node.calibration.mount_file import load_mount
 from us_dnn_node.imaging.blobs import find_blobs
 from us_dnn_node.nodes.common import conversions
-from us_dnn_node.nodes.common.base import BaseNode
-from us_dnn_node.nodes.common.matching import listen_together
+from us_dnn_node.nodes.common.base import BaseNode, listen_together
 from us_dnn_node.nodes.servo.replay_targets import LiveTargets
 from us_dnn_node.nodes.servo.rviz import Rviz
 from us_dnn_node.recordings.messages import BASE_FRAME, read_grid, read_image, read_pose, seconds

@@ -14,30 +14,27 @@ from us_dnn_msgs.srv import Seek, SelectTarget
 
 from us_dnn_node.errors import InputError
 from us_dnn_node.nodes.common.base import BaseNode
-from us_dnn_node.nodes.common.model_names import MODELS
 from us_dnn_node.nodes.common.parameter_log import ParameterLog
 from us_dnn_node.nodes.viewer.recording import Recording
 from us_dnn_node.nodes.viewer.signals import Signals
-from us_dnn_node.viewer.desk import STARTS, Message
+from us_dnn_node.resources import MODELS
+from us_dnn_node.viewer.lease import STARTING_ACTIONS, Message
 from us_dnn_node.viewer.view import View
 
+_GUARD_ACTIONS = ("stop", "disarm", "zero_force", *STARTING_ACTIONS)
+_REPLAY_ACTIONS = ("pause", "resume", "step", "step_back", "repeat")
 _SERVICES = {
-    **{
-        name: (Trigger, f"servo/{name}", "guard")
-        for name in ("stop", "disarm", "zero_force", *STARTS)
-    },
-    **{
-        name: (Trigger, f"replay/{name}", "driver")
-        for name in ("pause", "resume", "step", "step_back", "repeat")
-    },
+    **{name: (Trigger, f"servo/{name}", "guard") for name in _GUARD_ACTIONS},
+    **{name: (Trigger, f"replay/{name}", "driver") for name in _REPLAY_ACTIONS},
     "select": (SelectTarget, "servo/select_target", "servo"),
     "seek": (Seek, "replay/seek", "driver"),
     "model": (SetParameters, "dnn/set_parameters", "dnn"),
 }
 """Each action's type of service, its name, and the node that answers."""
 _LIMITS = ("contact_force_n", "max_axial_force_n", "hold_to_run", "source", "rehearsal")
-_ANSWER_S, _LOADING_S = 1.0, 60.0
-_NUDGE_M = 6e-3
+_ANSWER_S = 1.0  # A working node answers in milliseconds.
+_LOADING_S = 60.0  # A new model may have kernels to compile.
+_NUDGE_M = 6e-3  # Enough to see the probe follow, with the target still in view.
 
 
 class Controls:
@@ -108,7 +105,7 @@ class Controls:
             if in_time := answer.set_running_or_notify_cancel():
                 answer.set_result(call.result())
             # A guard that stalled may act on a request that was since given up, or overruled.
-            if action in STARTS and not (in_time and stops == self._stops):
+            if action in STARTING_ACTIONS and not (in_time and stops == self._stops):
                 self._clients["stop"].call_async(Trigger.Request())
 
         client.call_async(client.srv_type.Request(**fields)).add_done_callback(on_answer)

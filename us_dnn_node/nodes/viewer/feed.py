@@ -10,13 +10,12 @@ from sensor_msgs.msg import Image
 from us_dnn_msgs.msg import ImageInfo, PlaybackStatus, ServoStatus, TargetArray
 from visualization_msgs.msg import MarkerArray
 
-from us_dnn_node.nodes.common.base import BaseNode
-from us_dnn_node.nodes.common.matching import listen_together
+from us_dnn_node.nodes.common.base import BaseNode, listen_together
 from us_dnn_node.nodes.common.replay_notes import Notes
 from us_dnn_node.recordings.messages import read_grid, read_image, read_twist, seconds, source_name
 from us_dnn_node.viewer.view import Marker, Picture, View
 
-_REPORT_LASTS_S = 2.5
+_REPORT_LASTS_S = 2.5  # Diagnostics come once a second, and one may be lost.
 _FORCE_LASTS_S = 0.5  # A reading that a busy computer delays should not blink.
 _STEADY_LASTS_S = 1.0  # For what decides which controls are on show.
 _STATUS = ("state", "reason", "armed", "mode", "cause", "next_step", "next_service")
@@ -119,7 +118,7 @@ class Feed:
                 words = status.message.removeprefix("us/channel_frames: ")
                 report = {
                     "problem": status.level == DiagnosticStatus.ERROR and words,
-                    "doubt": status.level == DiagnosticStatus.WARN and words,
+                    "warning": status.level == DiagnosticStatus.WARN and words,
                 }
                 for pair in status.values:
                     with suppress(ValueError):

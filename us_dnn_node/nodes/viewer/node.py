@@ -16,8 +16,9 @@ from us_dnn_node.viewer.overlay import draw_overlay
 from us_dnn_node.viewer.server import LOOPBACK, ViewerServer
 from us_dnn_node.viewer.view import Picture, View
 
-_POLL_S, _LINGER_S = 0.25, 3.0
-_OVERLAY_GAP_S = 0.06
+_POLL_S = 0.25  # A page that opens gets its first picture this soon.
+_LINGER_S = 3.0  # The subscriptions outlast the reloading of a page.
+_OVERLAY_GAP_S = 0.06  # Every second frame is enough for a person to watch.
 _REPEAT_GAP_S = 1.0  # Time for the dnn node to learn of the new subscriptions, and to answer.
 
 

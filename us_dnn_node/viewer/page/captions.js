@@ -14,12 +14,16 @@ export const dateOf = (ms) => new Date(ms).toLocaleString("sv");
 export function titles({ model, origin, outlines }) {
   // With nothing marked, a network that only paints leaves the B-mode as it is.
   const remark = origin === "plain" && !outlines.length ? "marks nothing" : ORIGINS[origin];
-  return [["B-mode", "plain delay-and-sum"], [fileName(model) || "Model", remark]];
+  return [
+    ["B-mode", "plain delay-and-sum"],
+    [fileName(model) || "Model", remark],
+  ];
 }
 
 export function sourceName({ note, source, driver }) {
   if (note) return fileName(note.path);
-  if (source === "simulated") return driver?.source === "simulator" ? `Simulation (${driver.scenario})` : "Simulation";
+  if (source === "simulated")
+    return driver?.source === "simulator" ? `Simulation (${driver.scenario})` : "Simulation";
   return source === "live" ? "Live scanner" : "Replay";
 }
 
@@ -28,7 +32,9 @@ export function caption(frame) {
   const { note } = frame;
   if (!note) return `${sourceName(frame)} · ${dateOf(frame.time)}`;
   const place = `${seconds(note.time_s)} s, frame ${note.index}`;
-  const date = note.recorded_s ? `recorded ${dateOf(note.recorded_s * 1e3)}` : `replayed ${dateOf(frame.time)}`;
+  const date = note.recorded_s
+    ? `recorded ${dateOf(note.recorded_s * 1e3)}`
+    : `replayed ${dateOf(frame.time)}`;
   return `${note.path} · ${place} · ${date}`;
 }
 
@@ -40,15 +46,22 @@ export function agreement(frame) {
 function modelAgreement({ model, note: { model: live } }) {
   const name = fileName(model);
   if (!live) return `Model ${name}; the bag does not say which was live.`;
-  if (!live.stand_in) return `Model ${name}, not the live one: ${live.name} is missing, changed or unusable here. Give it with --model.`;
-  if (live.stand_in !== model) return `Model ${name}, as you asked; ${fileName(live.name)} was live.`;
-  return live.is_same_file ? `Model ${name}, as live.` : `Model ${name}, as live, though its file has changed since.`;
+  if (!live.stand_in)
+    return `Model ${name}, not the live one: ${live.name} is missing, changed or unusable here. Give it with --model.`;
+  if (live.stand_in !== model)
+    return `Model ${name}, as you asked; ${fileName(live.name)} was live.`;
+  return live.is_same_file
+    ? `Model ${name}, as live.`
+    : `Model ${name}, as live, though its file has changed since.`;
 }
 
 function targetAgreement({ targets, note }) {
   if (!note.targets) return "The bag does not say which target was selected here.";
-  const [live, own] = [note.targets, targets].map((list) => list.find(({ selected }) => selected)?.id);
-  if (own === live) return own === undefined ? "No target selected, as live." : `Target #${own} selected, as live.`;
+  const [live, own] = [note.targets, targets].map(
+    (list) => list.find(({ selected }) => selected)?.id,
+  );
+  if (own === live)
+    return own === undefined ? "No target selected, as live." : `Target #${own} selected, as live.`;
   if (own === undefined) return `No target selected here; #${live} was live.`;
   return `Target #${own} selected, as you asked; ${live === undefined ? "none" : `#${live}`} was live.`;
 }

@@ -1,13 +1,24 @@
 // The robot's buttons, and who has control of them.
 
-import { element, isOn, mm, offset, set, size, turn, write } from "./drawing.js";
+import {
+  byImportance,
+  element,
+  isOn,
+  mm,
+  offset,
+  plainKey,
+  set,
+  size,
+  turn,
+  write,
+} from "./drawing.js";
 import { heldButtons, holdable, press, release } from "./held.js";
 import { allow, isAllowed, tell } from "./messages.js";
 import { StatusBox } from "./status.js";
 
-const FINE = 0.2;
+const FINE = 0.2; // The share of the jog speed that lets a person place the probe to a millimetre.
 const HOLD_LEAD_MS = 250; // The guard must have the hold before it is asked to retract.
-const TARGETS_LISTED = 6;
+const TARGETS_LISTED = 6; // More would not fit beside the pictures.
 const SERVICES = ["arm", "manual", "disarm", "retract", "zero_force"]; // Each is also a button's id.
 const all = (selector) => document.querySelectorAll(selector);
 
@@ -48,7 +59,8 @@ export class Controls {
     }
     // Held while armed to follow, Retract would let the probe follow.
     const { armed, state } = this.#view.status ?? { armed: true };
-    const holds = ({ id }) => id === "hold" || (id === "retract" && (!armed || state === "retracting"));
+    const holds = ({ id }) =>
+      id === "hold" || (id === "retract" && (!armed || state === "retracting"));
     return {
       hold: this.#needsHold && buttons.some(holds),
       jog: jog.some(Boolean) ? jog.map((share) => Math.max(-1, Math.min(share, 1))) : null,
@@ -72,7 +84,8 @@ export class Controls {
     this.#showButtons(view);
     this.#showNextStep(this.#status.shown);
     this.#showRole(view);
-    for (const id of ["moves", "jog", "pressing", "gauge"]) set(element(id), { hidden: Boolean(view.replay) });
+    for (const id of ["moves", "jog", "pressing", "gauge"])
+      set(element(id), { hidden: Boolean(view.replay) });
   }
 
   // `targets` are those of the picture on show. `obstacle` says why none can be selected.
@@ -80,11 +93,15 @@ export class Controls {
     const list = element("targets");
     // A button stays where it is while the pointer is down, or the click would be lost.
     const isPressed = list.matches(":active");
-    const listed = [...(targets ?? [])].sort((a, b) => b.selected - a.selected || b.area_m2 - a.area_m2);
-    const shown = new Map(listed.slice(0, TARGETS_LISTED).map((target) => [String(target.id), target]));
-    for (const button of [...list.children]) if (!shown.has(button.value) && !isPressed) button.remove();
+    const listed = byImportance(targets ?? []);
+    const shown = new Map(
+      listed.slice(0, TARGETS_LISTED).map((target) => [String(target.id), target]),
+    );
+    for (const button of [...list.children])
+      if (!shown.has(button.value) && !isPressed) button.remove();
     for (const [value, target] of shown) {
-      const button = [...list.children].find((each) => each.value === value) ??
+      const button =
+        [...list.children].find((each) => each.value === value) ??
         list.appendChild(Object.assign(document.createElement("button"), { value }));
       button.onclick = (event) => this.select(target.id, event);
       set(button, {
@@ -103,17 +120,20 @@ export class Controls {
 
   #showButtons(view) {
     const { state, mode, armed } = view.status ?? {};
-    const common = withoutControl(view) || (!view.status && "The guard node is silent, so nothing can be asked of the robot.");
-    const isWell = armed && state !== "fault";
+    const common =
+      withoutControl(view) ||
+      (!view.status && "The guard node is silent, so nothing can be asked of the robot.");
+    const isRunning = armed && state !== "fault";
     const isLifting = state === "retracting" && "Wait until the probe has lifted, or stop it.";
     const obstacles = {
-      arm: isWell && mode === "follow" && "The robot is already armed to follow.",
-      manual: isLifting || (isWell && mode === "manual" && "The robot is already armed for jogging."),
+      arm: isRunning && mode === "follow" && "The robot is already armed to follow.",
+      manual:
+        isLifting || (isRunning && mode === "manual" && "The robot is already armed for jogging."),
       disarm: !armed && "The robot is already disarmed.",
       zero_force: armed && "Retract first: the force sensor is zeroed in the air, while disarmed.",
     };
     for (const id of [...SERVICES, "hold"]) allow(element(id), common || obstacles[id]);
-    const cannotJog = common || isLifting || (!isWell && "Click Arm to jog first.");
+    const cannotJog = common || isLifting || (!isRunning && "Click Arm to jog first.");
     for (const button of all("[data-jog]")) allow(button, cannotJog);
     for (const id of ["nudge-left", "nudge-right"]) allow(element(id), withoutControl(view));
     set(element("hold"), { hidden: !this.#needsHold });
@@ -128,14 +148,14 @@ export class Controls {
     element("take").classList.toggle("next", this.#view.control === "free");
   }
 
-  #showRole({ control, other_heartbeat: rival }) {
+  #showRole({ control, other_heartbeat: hasOtherHeartbeat }) {
     const roles = {
-      yours: rival ? "Another program sends the heartbeat" : "In control",
+      yours: hasOtherHeartbeat ? "Another program sends the heartbeat" : "In control",
       taken: "Watching: another page has control",
       free: "Watching: no page has control",
     };
     write("role", roles[control] ?? "Not connected");
-    element("role").classList.toggle("watching", !this.hasControl || Boolean(rival));
+    element("role").classList.toggle("watching", !this.hasControl || Boolean(hasOtherHeartbeat));
     write("take", this.hasControl ? "Give up control" : "Take control");
     set(element("take"), { hidden: !control || control === "taken" });
   }
@@ -146,30 +166,51 @@ export class Controls {
       this.#link.stop();
     };
     element("stop").onpointerdown = stop;
-    element("stop").onclick = (event) => event.detail || stop(); // By key; a pointer has done it.
+    element("stop").onclick = (event) => {
+      const isByKey = event.detail === 0; // A pointer has stopped already, on going down.
+      if (isByKey) stop();
+    };
     let wasEscapeSeen = false;
-    addEventListener("keydown", (event) => {
-      if (event.key !== "Escape") return;
-      wasEscapeSeen = true;
-      stop();
-    }, true);
+    addEventListener(
+      "keydown",
+      (event) => {
+        if (event.key !== "Escape") return;
+        wasEscapeSeen = true;
+        stop();
+      },
+      true,
+    );
     // Something of the browser's own may have taken the key's press to close itself.
-    addEventListener("keyup", (event) => {
-      if (event.key !== "Escape") return;
-      if (!wasEscapeSeen) stop();
-      wasEscapeSeen = false;
-    }, true);
+    addEventListener(
+      "keyup",
+      (event) => {
+        if (event.key !== "Escape") return;
+        if (!wasEscapeSeen) stop();
+        wasEscapeSeen = false;
+      },
+      true,
+    );
     // The browser's menu, or text being dragged, would take the whole key.
-    addEventListener("contextmenu", (event) => this.#view.status?.armed && event.preventDefault(), true);
+    addEventListener(
+      "contextmenu",
+      (event) => {
+        if (this.#view.status?.armed) event.preventDefault();
+      },
+      true,
+    );
     addEventListener("dragstart", (event) => event.preventDefault());
   }
 
   #wireButtons() {
-    addEventListener("keydown", (event) => {
-      if (event.key.toLowerCase() === "h" && !(event.repeat || event.ctrlKey || event.metaKey || event.altKey)) {
-        press(event.code, element("hold"));
-      }
-    }, true);
+    addEventListener(
+      "keydown",
+      (event) => {
+        if (plainKey(event) === "h") {
+          press(event.code, element("hold"));
+        }
+      },
+      true,
+    );
     for (const id of SERVICES) element(id).onclick = (event) => this.#link.ask(id, event);
     // So that a hasty Space or Enter stops the robot, and never arms it again.
     for (const id of ["arm", "manual"]) {
@@ -178,7 +219,9 @@ export class Controls {
 
     const retract = element("retract");
     for (const button of [...all("[data-jog]"), element("hold"), retract]) holdable(button);
-    retract.onclick = (event) => this.#needsHold || this.#link.ask("retract", event);
+    retract.onclick = (event) => {
+      if (!this.#needsHold) this.#link.ask("retract", event);
+    };
     for (const name of ["pointerdown", "keydown"]) {
       retract.addEventListener(name, (event) => {
         if (!this.#needsHold || event.repeat || !heldButtons().includes(retract)) return;

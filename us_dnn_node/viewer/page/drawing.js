@@ -1,12 +1,18 @@
 // What the parts of the page share.
 
-export const [GREEN, AMBER, RED, BLUE] = ["#4ade80", "#fbbf24", "#f87171", "#7dd3fc"];
-export const [WHITE, GREY, LINE, PANEL] = ["#e8ecf0", "#9aa5b1", "#29313b", "#11161c"];
+export const GREEN = "#4ade80";
+export const AMBER = "#fbbf24";
+export const RED = "#f87171";
+export const BLUE = "#7dd3fc";
+export const WHITE = "#e8ecf0";
+export const GREY = "#9aa5b1";
+export const LINE = "#29313b";
+export const PANEL = "#11161c";
 export const FONT = '12px system-ui, "Liberation Sans", sans-serif';
 
 export const element = (id) => document.getElementById(id);
 
-// Always as text, since names and reasons come from files and topics.
+// Writes text and never HTML, since names and reasons come from files and topics.
 export function write(id, text) {
   set(element(id), { textContent: text });
 }
@@ -18,16 +24,27 @@ export function set(node, properties) {
   }
 }
 
+// Returns a key's letter, unless it repeats or is part of one of the browser's shortcuts.
+export function plainKey(event) {
+  return event.repeat || event.ctrlKey || event.metaKey || event.altKey
+    ? ""
+    : event.key.toLowerCase();
+}
+
 export const isOn = (id) => element(id).ariaPressed === "true";
 export const turn = (id, on) => set(element(id), { ariaPressed: String(on) });
 
 export const mm = (metres) => `${Math.abs(metres * 1e3).toFixed(1)} mm`;
 export const diameter = (target) => 2 * Math.sqrt(target.area_m2 / Math.PI);
 // A target that an edge of the image cuts is larger than the part that shows.
-export const size = (target) => (target.cut ? `cut, Ø > ${mm(diameter(target))}` : `Ø ${mm(diameter(target))}`);
+export const size = (target) =>
+  target.cut ? `cut, Ø > ${mm(diameter(target))}` : `Ø ${mm(diameter(target))}`;
+export const byImportance = (targets) =>
+  [...targets].sort((a, b) => b.selected - a.selected || b.area_m2 - a.area_m2);
 export const seconds = (time) => time.toFixed(2);
 export const fileName = (path) => path.split("/").pop();
-export const offset = (x) => (Math.abs(x) < 0.05e-3 ? mm(0) : `${mm(x)} ${x > 0 ? "right" : "left"}`);
+export const offset = (x) =>
+  Math.abs(x) < 0.05e-3 ? mm(0) : `${mm(x)} ${x > 0 ? "right" : "left"}`;
 
 // Returns a cleared canvas's context, in CSS pixels, and its size in them.
 export function blank(canvas, colour) {
@@ -56,4 +73,13 @@ export function label(pen, colour, text, x, y, textAlign = "left") {
   pen.fillText(text, x, y);
 }
 
-export const cross = (x, y, arm) => [[[x - arm, y], [x + arm, y]], [[x, y - arm], [x, y + arm]]];
+export const cross = (x, y, arm) => [
+  [
+    [x - arm, y],
+    [x + arm, y],
+  ],
+  [
+    [x, y - arm],
+    [x, y + arm],
+  ],
+];

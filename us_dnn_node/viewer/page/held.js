@@ -27,7 +27,8 @@ export function holdable(button) {
     if (button.hasPointerCapture(event.pointerId)) button.releasePointerCapture(event.pointerId);
     press(event.pointerId, button);
   };
-  button.onpointerleave = (event) => release((holder, own) => holder === event.pointerId && own === button);
+  button.onpointerleave = (event) =>
+    release((holder, own) => holder === event.pointerId && own === button);
   button.onkeydown = (event) => {
     if (!event.repeat && (event.key === " " || event.key === "Enter")) press(event.code, button);
   };
@@ -38,11 +39,22 @@ export function holdable(button) {
 for (const name of ["pointerup", "pointercancel"]) {
   addEventListener(name, (event) => release((holder) => holder === event.pointerId), true);
 }
-addEventListener("pointermove", (event) => event.buttons & 1 || release((holder) => holder === event.pointerId));
+addEventListener("pointermove", (event) => {
+  const isStillDown = event.buttons & 1;
+  if (!isStillDown) release((holder) => holder === event.pointerId);
+});
 addEventListener("keyup", (event) => release((holder) => holder === event.code), true);
 // macOS reports no key as released while Command is down.
-addEventListener("keydown", (event) => event.metaKey && release(), true);
+addEventListener(
+  "keydown",
+  (event) => {
+    if (event.metaKey) release();
+  },
+  true,
+);
 // A menu that opens takes the release with it.
-addEventListener("contextmenu", (event) => event.defaultPrevented || release());
+addEventListener("contextmenu", (event) => {
+  if (!event.defaultPrevented) release();
+});
 addEventListener("blur", () => release());
 document.addEventListener("visibilitychange", () => release());

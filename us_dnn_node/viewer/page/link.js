@@ -5,15 +5,16 @@
 
 import { tellAsked } from "./messages.js";
 
-const RECONNECT_MS = 500;
-const ANSWER_MS = 2000;
+const RECONNECT_MS = 500; // Soon enough to seem immediate, without flooding a busy server.
+const ANSWER_MS = 2000; // Twice as long as the server waits for a node.
+const NEWLINE = 10; // It ends the JSON of a packet, and the pixels follow.
 const NO_CONNECTION = "this page has no connection to the viewer node";
 // What the server's refusal of a connection means.
 const REFUSALS = { 403: "outdated", 503: "crowded" };
 
 export class Link {
   #socket;
-  #ticket = 0;
+  #packetTimeS = 0;
   #listener;
   #unanswered = new Set();
   #isStopConfirmed = false;
@@ -52,7 +53,7 @@ export class Link {
 
   #send(message) {
     if (this.#socket.readyState !== WebSocket.OPEN) return false;
-    this.#socket.send(JSON.stringify({ ticket: this.#ticket, ...message }));
+    this.#socket.send(JSON.stringify({ packet_time_s: this.#packetTimeS, ...message }));
     return true;
   }
 
@@ -60,10 +61,13 @@ export class Link {
     const socket = (this.#socket = new WebSocket(`ws://${location.host}/stream${location.search}`));
     socket.binaryType = "arraybuffer";
     socket.onmessage = ({ data }) => {
-      requestAnimationFrame(() => socket.readyState === WebSocket.OPEN && this.#draw(data));
+      requestAnimationFrame(() => {
+        if (socket.readyState === WebSocket.OPEN) this.#draw(data);
+      });
     };
     socket.onclose = async () => {
-      for (const action of this.#unanswered) this.#listener.reply(action, "the connection broke before the answer came");
+      for (const action of this.#unanswered)
+        this.#listener.reply(action, "the connection broke before the answer came");
       this.#unanswered.clear();
       this.#listener.lost(await whyClosed());
       setTimeout(() => this.#connect(), RECONNECT_MS);
@@ -72,10 +76,10 @@ export class Link {
 
   #draw(packet) {
     const bytes = new Uint8Array(packet);
-    const split = bytes.indexOf(10);
+    const split = bytes.indexOf(NEWLINE);
     const view = JSON.parse(new TextDecoder().decode(bytes.subarray(0, split)));
     if (view.picture) view.picture.pixels = bytes.subarray(split + 1);
-    this.#ticket = view.ticket;
+    this.#packetTimeS = view.packet_time_s;
     this.#listener.show(view);
     for (const [action, refusal] of Object.entries(view.replies)) {
       this.#unanswered.delete(action);

@@ -11,15 +11,18 @@ import { Replay } from "./replay.js";
 import { Screen } from "./screen.js";
 
 const SILENCE_MS = 250; // After this long without a packet, the pictures are marked as old.
-const LOST_MS = 1200; // The state and the buttons wait longer, so that a busy computer does not make them blink.
-const NUMBERS_MS = 100;
-const HIGH_FORCE_SHARE = 0.8; // Of the limit, from which the force is shown in red.
+const LOST_MS = 1200; // The state and the buttons wait longer, or a busy computer makes them blink.
+const NUMBERS_MS = 100; // Numbers that change faster cannot be read.
+const HIGH_FORCE_SHARE = 0.8; // The force turns red at this share of its limit.
 
 const link = new Link({ show, lost, reply, held: () => controls.held() });
 const controls = new Controls(link);
-const screen = new Screen((id, event) => controls.select(id, event), (isFrozen) => replay.freeze(isFrozen));
+const screen = new Screen(
+  (id, event) => controls.select(id, event),
+  (isFrozen) => replay.freeze(isFrozen),
+);
 const replay = new Replay(link, () => screen.freeze(false));
-const header = new Header(link, () => replay.thaw());
+const header = new Header(link, () => replay.endFreeze());
 const errors = new Plot(element("error-plot"), GREEN);
 const forces = new Plot(element("force-plot"), WHITE);
 // The browser's compositor runs this, so it shows even while the script is stuck.
@@ -33,7 +36,8 @@ let numbersAt = 0;
 function show(view) {
   const now = performance.now();
   if (now - shownAt > SILENCE_MS) release(); // After a hang, what is held must be pressed anew.
-  [latest, shownAt] = [view, now];
+  latest = view;
+  shownAt = now;
   timers.forEach(clearTimeout);
   timers = [setTimeout(fallSilent, SILENCE_MS), setTimeout(showUnconnected, LOST_MS, "silent")];
   hung.currentTime = 0;
@@ -87,8 +91,12 @@ function showNumbers(view, isCurrent) {
   set(element("source").dataset, { kind: isCurrent && picture ? picture.source : "" });
   const rate = view.rate_hz >= 1 ? view.rate_hz.toFixed(0) : "< 1";
   write("rate", isFlowing ? `${rate} Hz` : "–");
-  const age = view.age_s < 1 ? `${(view.age_s * 1e3).toFixed(0)} ms` : `${view.age_s?.toFixed(0)} s`;
-  write("age", Number.isFinite(view.age_s) && !["paused", "ahead"].includes(view.frames) ? age : "–");
+  const age =
+    view.age_s < 1 ? `${(view.age_s * 1e3).toFixed(0)} ms` : `${view.age_s?.toFixed(0)} s`;
+  write(
+    "age",
+    Number.isFinite(view.age_s) && !["paused", "ahead"].includes(view.frames) ? age : "–",
+  );
   write("drops", String(view.dnn?.dropped ?? "–"));
   controls.showTargets(targets, screen.obstacleToSelecting);
   write("stop-key", document.hasFocus() ? "Esc" : ""); // Keys reach only the window in front.
@@ -96,18 +104,36 @@ function showNumbers(view, isCurrent) {
   const selected = targets?.find((target) => target.selected);
   write("offset", selected ? offset(selected.x_m) : "–");
   const reach = [1, 2, 5, 10, 20].find((limit) => errors.peak <= limit) ?? 50;
-  errors.draw(-reach, reach, [[reach, `${reach} R`], [0, "0 mm", BLUE], [-reach, `${reach} L`]]);
+  errors.draw(-reach, reach, [
+    [reach, `${reach} R`],
+    [0, "0 mm", BLUE],
+    [-reach, `${reach} L`],
+  ]);
 
   const { contact_force_n: wanted = 3, max_axial_force_n: most = 10 } = view.limits ?? {};
-  write("force", Number.isFinite(view.force_n) ? `${view.force_n.toFixed(1).replace("-0.0", "0.0")} N` : "no reading");
+  write(
+    "force",
+    Number.isFinite(view.force_n)
+      ? `${view.force_n.toFixed(1).replace("-0.0", "0.0")} N`
+      : "no reading",
+  );
   element("force").classList.toggle("absent", !Number.isFinite(view.force_n));
   element("force").classList.toggle("high", view.force_n >= HIGH_FORCE_SHARE * most);
-  const limits = view.limits ? [[wanted, `${wanted} N`, BLUE], [most, `${most} N`, RED]] : [];
+  const limits = view.limits
+    ? [
+        [wanted, `${wanted} N`, BLUE],
+        [most, `${most} N`, RED],
+      ]
+    : [];
   forces.draw(-0.03 * most, 1.03 * most, [[0, "0"], ...limits]);
 
   scene = view.scene ?? scene;
   if (scene) {
     element("phantom").hidden = false;
-    drawSideView(element("side"), scene, picture ? picture.grid.rows * picture.grid.spacing_z_m : 0);
+    drawSideView(
+      element("side"),
+      scene,
+      picture ? picture.grid.rows * picture.grid.spacing_z_m : 0,
+    );
   }
 }

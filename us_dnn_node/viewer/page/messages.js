@@ -34,7 +34,9 @@ export const sentence = (text) => (/[.!?]$/.test(text) ? text : `${text}.`);
 
 // `tone` is done, busy or refused. The time tells a second click's answer from the first's.
 export function tell(tone, text) {
-  latest = text ? { tone, text: `${new Date().toLocaleTimeString("sv")}  ${text}` } : { tone: "", text };
+  latest = text
+    ? { tone, text: `${new Date().toLocaleTimeString("sv")}  ${text}` }
+    : { tone: "", text };
   clearTimeout(timer);
   if (tone === "done") timer = setTimeout(() => tell("", ""), DONE_MS);
   show();
@@ -70,9 +72,13 @@ export function allow(button, obstacle) {
 
 export const isAllowed = (button) => button.ariaDisabled !== "true";
 
-addEventListener("click", (event) => {
-  const button = event.target.closest?.("button");
-  if (!button || isAllowed(button)) return;
-  event.stopPropagation();
-  tell("refused", button.dataset.obstacle);
-}, true);
+addEventListener(
+  "click",
+  (event) => {
+    const button = event.target.closest?.("button");
+    if (!button || isAllowed(button)) return;
+    event.stopPropagation();
+    tell("refused", button.dataset.obstacle);
+  },
+  true,
+);

@@ -2,9 +2,12 @@
 
 import { AMBER, BLUE, GREY, LINE, PANEL, WHITE, blank, label, mm, stroke } from "./drawing.js";
 
-const WINDOW_MS = 10e3;
-const GAP_MS = 300;
-const [LEFT, MARGIN, BOTTOM] = [42, 7, 18];
+const WINDOW_MS = 10e3; // Two or three breaths.
+const GAP_MS = 300; // A longer silence breaks the line.
+// The margins hold the scales, in pixels.
+const LEFT = 42;
+const MARGIN = 7;
+const BOTTOM = 18;
 
 export class Plot {
   #canvas;
@@ -12,7 +15,8 @@ export class Plot {
   #points = [];
 
   constructor(canvas, colour) {
-    [this.#canvas, this.#colour] = [canvas, colour];
+    this.#canvas = canvas;
+    this.#colour = colour;
   }
 
   get peak() {
@@ -33,7 +37,18 @@ export class Plot {
     const share = (value) => Math.max(0, Math.min(1, (high - value) / (high - low)));
     const y = (value) => MARGIN + share(value) * (height - MARGIN - BOTTOM);
     for (const [value, text, colour] of levels) {
-      stroke(pen, colour ?? LINE, [[[LEFT, y(value)], [width, y(value)]]], 1, colour ? [3, 4] : []);
+      stroke(
+        pen,
+        colour ?? LINE,
+        [
+          [
+            [LEFT, y(value)],
+            [width, y(value)],
+          ],
+        ],
+        1,
+        colour ? [3, 4] : [],
+      );
       label(pen, colour ?? GREY, text, LEFT - 4, y(value), "right");
     }
     label(pen, GREY, "10 s ago", LEFT, height - 6);
@@ -54,17 +69,29 @@ export function drawSideView(canvas, parts, depthM) {
   if (!probe || !skin) return;
   const top = Math.min(probe.centre_m.z - 4e-3, -14e-3);
   const scale = Math.min(height / (0.034 - top), width / 0.09);
-  const [x, y] = [(metres) => width / 2 + metres * scale, (metres) => (metres - top) * scale];
+  const x = (metres) => width / 2 + metres * scale;
+  const y = (metres) => (metres - top) * scale;
 
   pen.fillStyle = "#5a4640";
   pen.fillRect(0, y(skin.centre_m.z), width, height);
-  stroke(pen, "#c9a393", [[[0, y(skin.centre_m.z)], [width, y(skin.centre_m.z)]]], 2);
+  stroke(
+    pen,
+    "#c9a393",
+    [
+      [
+        [0, y(skin.centre_m.z)],
+        [width, y(skin.centre_m.z)],
+      ],
+    ],
+    2,
+  );
 
   pen.save();
   pen.translate(x(probe.centre_m.x), y(probe.centre_m.z));
   const { x: qx, y: qy, z: qz, w: qw } = probe.turn;
   pen.rotate(-Math.atan2(2 * (qx * qz + qw * qy), 1 - 2 * (qx * qx + qy * qy)));
-  const [half, face] = [(probe.size_m.x * scale) / 2, (probe.size_m.z * scale) / 2];
+  const half = (probe.size_m.x * scale) / 2;
+  const face = (probe.size_m.z * scale) / 2;
   pen.fillStyle = "#7dd3fc30";
   pen.fillRect(-half, face, 2 * half, depthM * scale);
   pen.fillStyle = "#cbd5e1";
@@ -76,7 +103,18 @@ export function drawSideView(canvas, parts, depthM) {
   pen.beginPath();
   pen.arc(-half + 5, face * 0.6, 2.5, 0, 2 * Math.PI);
   pen.fill();
-  stroke(pen, BLUE, [[[0, face], [0, face + depthM * scale]]], 1, [2, 4]);
+  stroke(
+    pen,
+    BLUE,
+    [
+      [
+        [0, face],
+        [0, face + depthM * scale],
+      ],
+    ],
+    1,
+    [2, 4],
+  );
   pen.restore();
 
   const cysts = parts.filter((part) => part.kind === "cyst");

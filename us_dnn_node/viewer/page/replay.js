@@ -4,7 +4,12 @@ import { withoutControl } from "./controls.js";
 import { element, seconds, set, write } from "./drawing.js";
 import { allow, tell } from "./messages.js";
 
-const SLIDER_KEYS = { ArrowLeft: "step_back", ArrowDown: "step_back", ArrowRight: "step", ArrowUp: "step" };
+const SLIDER_KEYS = {
+  ArrowLeft: "step_back",
+  ArrowDown: "step_back",
+  ArrowRight: "step",
+  ArrowUp: "step",
+};
 const SETTLE_MS = 500; // After a seek, the slider waits this long for the picture to catch up.
 
 export class Replay {
@@ -20,8 +25,10 @@ export class Replay {
 
   // `unfreeze()` lets the screen show new pictures again.
   constructor(link, unfreeze) {
-    [this.#link, this.#unfreeze] = [link, unfreeze];
-    element("play").onclick = (event) => this.#ask(this.#view.replay.paused ? "resume" : "pause", event);
+    this.#link = link;
+    this.#unfreeze = unfreeze;
+    element("play").onclick = (event) =>
+      this.#ask(this.#view.replay.paused ? "resume" : "pause", event);
     for (const id of ["step", "step_back"]) element(id).onclick = (event) => this.#ask(id, event);
     this.#wireSlider(element("seek"));
     this.#wireTime(element("time"));
@@ -39,14 +46,15 @@ export class Replay {
   }
 
   // Ends a freeze, and stays at its frame.
-  thaw() {
+  endFreeze() {
     this.#resumesAfterFreeze = false;
     this.#unfreeze();
   }
 
   reply(action) {
     if (action !== "seek") return;
-    [this.#isSeeking, this.#soughtAt] = [false, performance.now()];
+    this.#isSeeking = false;
+    this.#soughtAt = performance.now();
     if (this.#wanted !== null) this.#seek(this.#wanted);
   }
 
@@ -61,8 +69,12 @@ export class Replay {
     write("duration", `of ${seconds(replay.duration_s)} s`);
     // With no new picture, as when the model refuses the frames, the slider must still move.
     const timeS = view.frames === "silent" ? replay.time_s : (frame?.note?.time_s ?? replay.time_s);
-    const isSettled = !this.#isDragging && !this.#isSeeking && performance.now() - this.#soughtAt > SETTLE_MS;
-    set(element("seek"), { max: String(replay.duration_s), ariaDisabled: String(Boolean(obstacle)) });
+    const isSettled =
+      !this.#isDragging && !this.#isSeeking && performance.now() - this.#soughtAt > SETTLE_MS;
+    set(element("seek"), {
+      max: String(replay.duration_s),
+      ariaDisabled: String(Boolean(obstacle)),
+    });
     if (isSettled) set(element("seek"), { valueAsNumber: timeS });
     if (document.activeElement !== element("time")) set(element("time"), { value: seconds(timeS) });
   }
@@ -72,14 +84,14 @@ export class Replay {
   }
 
   #ask(action, event) {
-    this.thaw();
+    this.endFreeze();
     this.#soughtAt = -Infinity;
     this.#link.ask(action, event);
   }
 
   // One seek is under way at a time, and only the newest place waits for it.
   #seek(timeS) {
-    this.thaw();
+    this.endFreeze();
     this.#wanted = this.#isSeeking ? timeS : null;
     if (this.#isSeeking) return;
     this.#isSeeking = true;
@@ -89,7 +101,8 @@ export class Replay {
   #wireSlider(slider) {
     slider.oninput = () => this.#seek(Math.min(slider.valueAsNumber, this.#view.replay.duration_s));
     slider.onpointerdown = () => {
-      [this.#isDragging, this.#resumesAfterDrag] = [true, this.#isPlaying];
+      this.#isDragging = true;
+      this.#resumesAfterDrag = this.#isPlaying;
       if (this.#resumesAfterDrag) this.#link.ask("pause");
     };
     // Not the slider's change event, which never comes if a drag ends where it began.
@@ -112,7 +125,8 @@ export class Replay {
       if (event.key !== "Enter") return;
       const timeS = Number(field.value.replace(",", ".").replace(/s\s*$/, "").trim() || NaN);
       field.blur();
-      if (!Number.isFinite(timeS)) return tell("refused", "Type the time in seconds, such as 12.5.");
+      if (!Number.isFinite(timeS))
+        return tell("refused", "Type the time in seconds, such as 12.5.");
       if (this.#isPlaying) this.#link.ask("pause");
       this.#seek(timeS);
     };

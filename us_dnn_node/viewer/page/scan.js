@@ -1,13 +1,36 @@
 // One of the two images, in true proportions, with its scales and what is drawn on top.
 
 import { titles } from "./captions.js";
-import { AMBER, BLUE, GREEN, GREY, WHITE, blank, cross, diameter, label, mm, set, size, stroke } from "./drawing.js";
+import {
+  AMBER,
+  BLUE,
+  GREEN,
+  GREY,
+  WHITE,
+  blank,
+  byImportance,
+  cross,
+  diameter,
+  label,
+  mm,
+  set,
+  size,
+  stroke,
+} from "./drawing.js";
 import { TAG_HEIGHT, Tags } from "./tags.js";
 
-const [LEFT, TOP, RIGHT, BOTTOM] = [42, 50, 10, 24];
-const STORED_DB = 60;
+// The margins hold the scales and the title, in pixels.
+const LEFT = 42;
+const TOP = 50;
+const RIGHT = 10;
+const BOTTOM = 24;
+const STORED_DB = 60; // What the levels from 0 to 255 span.
 const GAMMA = 2.1; // On a linear map, even speckle is near white.
-const ARROW_PX_PER_M_S = 2500;
+const ARROW_PX_PER_M_S = 2500; // At top speed, the arrow still fits in the picture.
+const STILL = 1e-3; // In m/s and rad/s. Slower motion is only the noise of control.
+const TICK_STEPS_MM = [5, 10, 20, 50];
+const LEAST_TICK_GAP_PX = 32; // Closer numbers would touch.
+const TICKS_PER_STEP = 5;
 const CENTRE_PX = 10; // No label covers this much of the middle of a target.
 const YELLOW = "#fde047";
 
@@ -18,7 +41,8 @@ export class Scan {
 
   // `index` is the image's place in a picture's pixels.
   constructor(canvas, index) {
-    [this.canvas, this.#index] = [canvas, index];
+    this.canvas = canvas;
+    this.#index = index;
   }
 
   // Returns where a pointer is in the probe frame, held within the image.
@@ -26,30 +50,36 @@ export class Scan {
     return this.#place?.inside(this.#place.metres(offsetX, offsetY));
   }
 
-  draw(frame, look, { overlays, marks }) {
+  draw(frame, greySettings, { overlays, marks }) {
     const { pen, width, height } = blank(this.canvas, "#000");
     if (!frame) return;
     const place = (this.#place = fit(frame.grid, width, height));
     const { x, y, left, top, right, bottom } = place;
-    this.#develop(frame, look);
+    this.#paintPixels(frame, greySettings);
     pen.drawImage(this.#pixels, x(left), y(top), x(right) - x(left), y(bottom) - y(top));
     drawScales(pen, place);
     drawTitle(pen, titles(frame)[this.#index], x(left), y(top) - 38, width);
     const tags = new Tags(pen, { left: x(left), top: y(top), right: width, bottom: y(bottom) });
     labelCalliper(tags, place, marks);
     if (overlays) {
-      const centre = [[[x(0), y(top)], [x(0), y(bottom)]]];
+      const isModel = this.#index === 1;
+      const centre = [
+        [
+          [x(0), y(top)],
+          [x(0), y(bottom)],
+        ],
+      ];
       stroke(pen, "#000a", centre, 4, [5, 9]);
       stroke(pen, BLUE, centre, 2, [5, 9]);
-      drawTargets(pen, place, frame, this.#index === 1);
-      if (frame.twist && this.#index === 1) drawMotion(pen, tags, x(0), y(top) + 34, frame.twist);
-      if (this.#index === 1) labelTargets(tags, place, frame.targets);
+      drawTargets(pen, place, frame, isModel);
+      if (frame.twist && isModel) drawMotion(pen, tags, x(0), y(top) + 34, frame.twist);
+      if (isModel) labelTargets(tags, place, frame.targets);
     }
     drawCalliper(pen, place, marks);
     tags.draw();
   }
 
-  #develop({ grid: { rows, columns }, pixels }, { gain, range, tgc }) {
+  #paintPixels({ grid: { rows, columns }, pixels }, { gain, range, tgc }) {
     const image = new ImageData(columns, rows);
     const rgba = new Uint32Array(image.data.buffer);
     const greys = greyMap(range);
@@ -60,7 +90,8 @@ export class Scan {
       const shift = 256 + Math.round(((gain + near + (far - near) * (band % 1)) * 255) / STORED_DB);
       for (let column = 0; column < columns; column++, i++) {
         const level = pixels[first + i];
-        rgba[i] = greys[level && level + shift]; // No gain brings out what lies below the floor.
+        // No gain brings out what lies below the floor.
+        rgba[i] = greys[level === 0 ? 0 : level + shift];
       }
     }
     set(this.#pixels, { width: columns, height: rows });
@@ -73,7 +104,8 @@ const greyMaps = new Map();
 // From a level plus 256, which leaves room for gain, to a colour.
 function greyMap(range) {
   if (!greyMaps.has(range)) {
-    const share = (index) => Math.max(0, Math.min(1, 1 + (((index - 511) / 255) * STORED_DB) / range));
+    const share = (index) =>
+      Math.max(0, Math.min(1, 1 + (((index - 511) / 255) * STORED_DB) / range));
     const colour = (_, index) => 0xff000000 | (Math.round(255 * share(index) ** GAMMA) * 0x010101);
     greyMaps.set(range, Uint32Array.from({ length: 768 }, colour));
   }
@@ -83,13 +115,21 @@ function greyMap(range) {
 function fit(grid, width, height) {
   const left = grid.origin_x_m - grid.spacing_x_m / 2;
   const top = grid.origin_z_m - grid.spacing_z_m / 2;
-  const [across, down] = [grid.columns * grid.spacing_x_m, grid.rows * grid.spacing_z_m];
-  const [roomX, roomY] = [width - LEFT - RIGHT, height - TOP - BOTTOM];
+  const across = grid.columns * grid.spacing_x_m;
+  const down = grid.rows * grid.spacing_z_m;
+  const roomX = width - LEFT - RIGHT;
+  const roomY = height - TOP - BOTTOM;
   const scale = Math.max(Math.min(roomX / across, roomY / down), 1);
-  const [x0, y0] = [LEFT + (roomX - across * scale) / 2, TOP + (roomY - down * scale) / 2];
-  const [right, bottom] = [left + across, top + down];
+  const x0 = LEFT + (roomX - across * scale) / 2;
+  const y0 = TOP + (roomY - down * scale) / 2;
+  const right = left + across;
+  const bottom = top + down;
   return {
-    left, top, right, bottom, scale,
+    left,
+    top,
+    right,
+    bottom,
+    scale,
     x: (metres) => x0 + (metres - left) * scale,
     y: (metres) => y0 + (metres - top) * scale,
     metres: (x, y) => [left + (x - x0) / scale, top + (y - y0) / scale],
@@ -108,19 +148,27 @@ function drawTitle(pen, [name, remark], x, y, width) {
 }
 
 function drawScales(pen, { x, y, left, top, right, bottom, scale }) {
-  const major = [5, 10, 20, 50].find((step) => step * scale > 32e3) ?? 1e3;
+  const stepMm = TICK_STEPS_MM.find((mm) => (mm / 1e3) * scale > LEAST_TICK_GAP_PX) ?? 1e3;
+  const tickM = stepMm / 1e3 / TICKS_PER_STEP;
   const ticks = [];
   const along = (from, to, mark) => {
-    for (let n = Math.ceil((from * 5e3) / major - 1e-6); (n * major) / 5e3 <= to; n++) {
-      mark((n * major) / 5e3, n % 5 ? 3 : 7, n % 5 ? "" : String((n * major) / 5).replace("-", "−"));
+    for (let n = Math.ceil(from / tickM - 1e-6); n * tickM <= to; n++) {
+      if (n % TICKS_PER_STEP) mark(n * tickM, 3, "");
+      else mark(n * tickM, 7, String((n / TICKS_PER_STEP) * stepMm).replace("-", "−"));
     }
   };
   along(left, right, (at, length, text) => {
-    ticks.push([[x(at), y(top) - 2], [x(at), y(top) - 2 - length]]);
+    ticks.push([
+      [x(at), y(top) - 2],
+      [x(at), y(top) - 2 - length],
+    ]);
     if (text) label(pen, GREY, text, x(at), y(top) - 17, "center");
   });
   along(top, bottom, (at, length, text) => {
-    ticks.push([[x(left) - 2, y(at)], [x(left) - 2 - length, y(at)]]);
+    ticks.push([
+      [x(left) - 2, y(at)],
+      [x(left) - 2 - length, y(at)],
+    ]);
     if (text) label(pen, GREY, text, x(left) - 12, y(at), "right");
   });
   stroke(pen, GREY, ticks);
@@ -138,7 +186,8 @@ function drawTargets(pen, { x, y }, { grid, outlines, targets }, isLabelled) {
   const selected = targets.find((target) => target.selected);
   for (const outline of outlines) {
     const at = (index) => outline[(index + 2 * outline.length) % outline.length];
-    const mean = (index, axis) => [-2, -1, 0, 1, 2].reduce((sum, step) => sum + at(index + step)[axis], 0) / 5;
+    const mean = (index, axis) =>
+      [-2, -1, 0, 1, 2].reduce((sum, step) => sum + at(index + step)[axis], 0) / 5;
     const points = [...outline, outline[0]].map((_, index) => [
       x(grid.origin_x_m + mean(index, 0) * grid.spacing_x_m),
       y(grid.origin_z_m + mean(index, 1) * grid.spacing_z_m),
@@ -155,13 +204,21 @@ function drawTargets(pen, { x, y }, { grid, outlines, targets }, isLabelled) {
 // In a crowd, the smaller targets get only their ids, or no label. The list gives their sizes.
 function labelTargets(tags, { x, y, scale }, targets) {
   for (const target of targets) tags.keepClear(x(target.x_m), y(target.z_m), CENTRE_PX);
-  for (const target of [...targets].sort((a, b) => b.selected - a.selected || b.area_m2 - a.area_m2)) {
+  for (const target of byImportance(targets)) {
     const colour = target.selected ? GREEN : AMBER;
     const disc = { x: x(target.x_m), y: y(target.z_m), radius: (diameter(target) / 2) * scale };
     const gap = disc.radius + 0.85 * TAG_HEIGHT;
-    const spots = [-gap, gap, -gap - TAG_HEIGHT, gap + TAG_HEIGHT].map((down) => [disc.x, disc.y + down]);
+    const spots = [-gap, gap, -gap - TAG_HEIGHT, gap + TAG_HEIGHT].map((down) => [
+      disc.x,
+      disc.y + down,
+    ]);
     if (tags.add(colour, `#${target.id}  ${size(target)}`, spots, disc)) continue;
-    tags.add(colour, `#${target.id}`, [...spots, [disc.x - gap, disc.y], [disc.x + gap, disc.y]], disc);
+    tags.add(
+      colour,
+      `#${target.id}`,
+      [...spots, [disc.x - gap, disc.y], [disc.x + gap, disc.y]],
+      disc,
+    );
   }
 }
 
@@ -175,21 +232,28 @@ function encloses(points, x, y) {
 
 function drawMotion(pen, tags, x, y, [vx, vy, vz, ...turning]) {
   const speed = Math.hypot(vx, vy, vz);
-  if (speed < 1e-3) {
-    if (Math.hypot(...turning) > 1e-3) tags.add(BLUE, "Probe turning", [[x, y - 20]]);
+  if (speed < STILL) {
+    if (Math.hypot(...turning) > STILL) tags.add(BLUE, "Probe turning", [[x, y - 20]]);
     return;
   }
   const inPlane = Math.hypot(vx, vz);
-  if (inPlane >= 1e-3) {
-    const [angle, length] = [Math.atan2(vz, vx), 12 + inPlane * ARROW_PX_PER_M_S];
-    const from = ([x0, y0], turn, far) => [x0 + far * Math.cos(angle + turn), y0 + far * Math.sin(angle + turn)];
+  if (inPlane >= STILL) {
+    const angle = Math.atan2(vz, vx);
+    const length = 12 + inPlane * ARROW_PX_PER_M_S;
+    const from = ([x0, y0], turn, far) => [
+      x0 + far * Math.cos(angle + turn),
+      y0 + far * Math.sin(angle + turn),
+    ];
     const tail = [x, y - Math.min(0, length * Math.sin(angle))];
     const tip = from(tail, 0, length);
-    const arrow = [[tail, tip], [from(tip, 2.6, 10), tip, from(tip, -2.6, 10)]];
+    const arrow = [
+      [tail, tip],
+      [from(tip, 2.6, 10), tip, from(tip, -2.6, 10)],
+    ];
     stroke(pen, "#000", arrow, 6);
     stroke(pen, BLUE, arrow, 3);
   }
-  const sweep = Math.abs(vy) >= 1e-3 ? `, sweeping ${vy > 0 ? "front" : "back"}` : "";
+  const sweep = Math.abs(vy) >= STILL ? `, sweeping ${vy > 0 ? "front" : "back"}` : "";
   tags.add(BLUE, `Probe ${(speed * 1e3).toFixed(0)} mm/s${sweep}`, [[x, y - 20]]);
 }
 

@@ -1,14 +1,14 @@
 // The two images and the sonographer's tools: grey map, freeze, cine, calliper and snapshot.
 
 import { agreement, caption, sourceName, unfitWarning } from "./captions.js";
-import { diameter, element, isOn, mm, set, turn, write } from "./drawing.js";
+import { diameter, element, isOn, mm, plainKey, set, turn, write } from "./drawing.js";
 import { sentence, tell } from "./messages.js";
 import { Scan, span } from "./scan.js";
 import { saveSnapshot } from "./snapshot.js";
 
-const CINE_FRAMES = 150;
-const CLICK_MARGIN_M = 2e-3;
-const KEY_STEP_M = 0.1e-3;
+const CINE_FRAMES = 150; // Five seconds, which hold a whole breath.
+const CLICK_MARGIN_M = 2e-3; // A moving target is hard to hit.
+const KEY_STEP_M = 0.1e-3; // The calliper shows tenths of a millimetre.
 const KEYS = { f: "freeze", c: "calliper", o: "overlays", s: "snapshot" };
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const TROUBLES = {
@@ -21,8 +21,8 @@ const TROUBLES = {
 };
 // A busy computer causes these in turn, many times a second. The notice must not blink with them.
 const BRIEF_TROUBLES = ["silent", "late", "lost"];
-const LINGER_MS = 600;
-const RECENT_MS = 1000; // On a picture no older than this, the targets are listed and can be selected.
+const LINGER_MS = 600; // Long enough to read the notice.
+const RECENT_MS = 1000; // The targets of an older picture are neither listed nor selected.
 const NO_PICTURE = "There is no picture yet.";
 
 export class Screen {
@@ -46,11 +46,17 @@ export class Screen {
 
   show(view) {
     this.#view = view;
-    const [newest, targets] = [this.#recent.at(-1), view.targets ?? []];
+    const newest = this.#recent.at(-1);
+    const targets = view.targets ?? [];
     const facts = { targets, twist: view.twist, driver: view.origin, state: view.status?.state };
     const isCurrent = view.frames === "fresh" || view.frames === "paused";
     if (view.picture) {
-      this.#recent.push({ ...view.picture, ...facts, time: Date.now(), trouble: TROUBLES[view.frames] });
+      this.#recent.push({
+        ...view.picture,
+        ...facts,
+        time: Date.now(),
+        trouble: TROUBLES[view.frames],
+      });
       if (this.#recent.length > CINE_FRAMES) this.#recent.shift();
     }
     // Targets may come after their picture, and the selection may change on a paused one.
@@ -65,7 +71,9 @@ export class Screen {
   get obstacleToSelecting() {
     if (!this.frame) return NO_PICTURE;
     if (this.#cine) return "Unfreeze the picture to select a target.";
-    return this.isRecent ? "" : "This picture is out of date. Select a target when new frames come.";
+    return this.isRecent
+      ? ""
+      : "This picture is out of date. Select a target when new frames come.";
   }
 
   get isRecent() {
@@ -79,8 +87,10 @@ export class Screen {
     return this.#cine ? this.#cine[element("frame").valueAsNumber] : this.#recent.at(-1);
   }
 
-  get #look() {
-    const [gain, range, ...tgc] = [...element("knobs").querySelectorAll("input")].map((knob) => knob.valueAsNumber);
+  get #greySettings() {
+    const [gain, range, ...tgc] = [...element("knobs").querySelectorAll("input")].map(
+      (knob) => knob.valueAsNumber,
+    );
     return { gain, range, tgc };
   }
 
@@ -89,19 +99,24 @@ export class Screen {
     const { frame } = this;
     if (frame) {
       const { rows, columns, spacing_x_m: across, spacing_z_m: down } = frame.grid;
-      element("scans").style.setProperty("--shape", ((rows * down) / (columns * across)).toFixed(2));
+      element("scans").style.setProperty(
+        "--shape",
+        ((rows * down) / (columns * across)).toFixed(2),
+      );
       write("caption", caption(frame));
       write("as-live", agreement(frame));
       set(document, { title: `${sourceName(frame)} · Ultrasound robot console` });
     }
-    for (const scan of this.#scans) scan.draw(frame, this.#look, extras);
+    for (const scan of this.#scans) scan.draw(frame, this.#greySettings, extras);
   }
 
   // Returns why the pictures are not the present. A trouble shows at once, and goes only slowly.
   #trouble(frames) {
-    const [brief, now] = [this.#brief, performance.now()];
+    const brief = this.#brief;
+    const now = performance.now();
     if (BRIEF_TROUBLES.includes(frames)) {
-      if (now - brief.shownAt > LINGER_MS && (brief.text !== TROUBLES[frames] || now - brief.seenAt > LINGER_MS)) {
+      const isNew = brief.text !== TROUBLES[frames] || now - brief.seenAt > LINGER_MS;
+      if (isNew && now - brief.shownAt > LINGER_MS) {
         Object.assign(brief, { text: TROUBLES[frames], shownAt: now });
       }
       brief.seenAt = now;
@@ -114,20 +129,25 @@ export class Screen {
     const { frames, status, dnn, driver, control } = this.#view;
     const trouble = this.#trouble(frames);
     if (!this.frame && this.#view.origin?.path) write("caption", this.#view.origin.path);
-    const frozen = this.#cine && (status?.armed ? "Picture frozen. The robot is still armed." : "Picture frozen");
+    const frozen =
+      this.#cine &&
+      (status?.armed ? "Picture frozen. The robot is still armed." : "Picture frozen");
     const paused = frames === "paused" && "Replay paused";
     const asking = status?.next_service === "servo/select_target" && "Click the target to follow";
-    write("notice", (frozen ? [frozen, trouble].filter(Boolean).join(" · ") : trouble || paused || asking) || "");
+    if (frozen) write("notice", trouble ? `${frozen} · ${trouble}` : frozen);
+    else write("notice", trouble || paused || asking || "");
     const { classList } = element("scans");
     classList.toggle("stale", Boolean(trouble) && !this.#cine);
     classList.toggle("still", Boolean(frozen || paused));
     classList.toggle("asking", Boolean(asking));
-    const canSelect = control === "yours" && !this.obstacleToSelecting && this.frame.targets.length > 1;
+    const canSelect =
+      control === "yours" && !this.obstacleToSelecting && this.frame.targets.length > 1;
     write("hint", canSelect ? `Click a cyst to ${status?.armed ? "follow" : "select"} it` : "");
 
     // A node's own words go above the pictures, where they hide nothing and can be copied.
-    const problem = ["none", "silent", "paused"].includes(frames) && (dnn?.problem || driver?.problem);
-    write("doubt", dnn?.doubt && !this.#cine ? sentence(dnn.doubt) : ""); // Such as dead channels.
+    const problem =
+      ["none", "silent", "paused"].includes(frames) && (dnn?.problem || driver?.problem);
+    write("doubt", dnn?.warning && !this.#cine ? sentence(dnn.warning) : ""); // Such as dead channels.
     const warnings = [problem, this.frame && unfitWarning(this.frame)];
     write("warning", warnings.filter(Boolean).map(sentence).join("\n"));
   }
@@ -140,7 +160,8 @@ export class Screen {
     set(element("cine"), { hidden: !on });
     set(element("hint"), { hidden: on });
     this.#loop(false);
-    if (on) Object.assign(element("frame"), { max: this.#cine.length - 1, value: this.#cine.length - 1 });
+    if (on)
+      Object.assign(element("frame"), { max: this.#cine.length - 1, value: this.#cine.length - 1 });
     else this.#measure(false);
     this.#scrub();
     this.#showNotice();
@@ -180,10 +201,14 @@ export class Screen {
 
   #snapshot() {
     if (!this.frame) return tell("refused", NO_PICTURE);
-    const { gain, range, tgc } = this.#look;
+    const { gain, range, tgc } = this.#greySettings;
     const settings = [`gain ${gain} dB`, `dynamic range ${range} dB`, `TGC ${tgc.join("/")} dB`];
     if (this.#marks[1]) settings.push(`calliper ${mm(span(this.#marks))}`);
-    const name = saveSnapshot(this.#scans.map((scan) => scan.canvas), this.frame, settings);
+    const name = saveSnapshot(
+      this.#scans.map((scan) => scan.canvas),
+      this.frame,
+      settings,
+    );
     tell("done", `Downloading ${name}`);
   }
 
@@ -202,7 +227,8 @@ export class Screen {
     };
     const knobs = [...element("knobs").querySelectorAll("input")];
     const adjust = () => {
-      for (const knob of knobs) knob.nextElementSibling.value = `${knob.value.replace("-", "−")} dB`;
+      for (const knob of knobs)
+        knob.nextElementSibling.value = `${knob.value.replace("-", "−")} dB`;
       this.#draw();
     };
     element("knobs").oninput = adjust;
@@ -212,9 +238,8 @@ export class Screen {
     };
     adjust();
     addEventListener("keydown", (event) => {
-      const isPlain = !(event.repeat || event.ctrlKey || event.metaKey || event.altKey);
-      const id = KEYS[event.key.toLowerCase()];
-      if (isPlain && id && event.target !== element("time")) element(id).click();
+      const id = KEYS[plainKey(event)];
+      if (id && event.target !== element("time")) element(id).click();
     });
   }
 
@@ -232,7 +257,9 @@ export class Screen {
       this.#isPlacing = !this.#isPlacing;
       moveLast(point);
     };
-    canvas.onpointermove = (event) => this.#isPlacing && moveLast(scan.locate(event));
+    canvas.onpointermove = (event) => {
+      if (this.#isPlacing) moveLast(scan.locate(event));
+    };
     canvas.onpointerup = () => {
       if (this.#marks[1] && span(this.#marks) > 5 * KEY_STEP_M) this.#isPlacing = false;
     };
@@ -240,9 +267,14 @@ export class Screen {
       const step = ARROWS[event.key];
       if (!isOn("calliper") || !(step || event.key === "Enter")) return;
       event.preventDefault();
-      const last = this.#marks.at(-1) ?? scan.locate({ offsetX: canvas.clientWidth / 2, offsetY: canvas.clientHeight / 2 });
-      if (!step || !this.#marks.length) this.#marks = this.#marks.length === 1 ? [last, last] : [last];
-      moveLast(last.map((at, axis) => at + (step?.[axis] ?? 0) * KEY_STEP_M * (event.shiftKey ? 10 : 1)));
+      const last =
+        this.#marks.at(-1) ??
+        scan.locate({ offsetX: canvas.clientWidth / 2, offsetY: canvas.clientHeight / 2 });
+      if (!step || !this.#marks.length)
+        this.#marks = this.#marks.length === 1 ? [last, last] : [last];
+      moveLast(
+        last.map((at, axis) => at + (step?.[axis] ?? 0) * KEY_STEP_M * (event.shiftKey ? 10 : 1)),
+      );
     };
     canvas.onclick = (event) => {
       if (isOn("calliper")) return;

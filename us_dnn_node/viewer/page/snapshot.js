@@ -5,7 +5,7 @@ import { AMBER, FONT, WHITE, fileName, label, seconds } from "./drawing.js";
 
 const MARGIN_PX = 12;
 const LINE_PX = 17;
-const NAME_LETTERS = 60; // Of the recording's name, in that of the file.
+const NAME_LETTERS = 60; // A longer recording's name is cut, so that the file can be saved.
 const DOWNLOAD_MS = 60e3; // The browser needs the image until it has saved it.
 
 // Saves the canvases side by side, and returns the file's name.
@@ -18,7 +18,9 @@ export function saveSnapshot([first, second], frame, settings) {
     [WHITE, agreement(frame).replace("\n", " ")],
     [AMBER, [frame.trouble, unfitWarning(frame)].filter(Boolean).join(" · ")],
     [WHITE, [...settings, "research use only"].join(" · ")],
-  ].flatMap(([colour, text]) => wrapped(pen, text, 2 * (first.clientWidth - MARGIN_PX)).map((line) => [colour, line]));
+  ].flatMap(([colour, text]) =>
+    wrapped(pen, text, 2 * (first.clientWidth - MARGIN_PX)).map((line) => [colour, line]),
+  );
 
   const height = first.height + (lines.length * LINE_PX + MARGIN_PX) * devicePixelRatio;
   Object.assign(sheet, { width: first.width + second.width, height });
@@ -27,11 +29,17 @@ export function saveSnapshot([first, second], frame, settings) {
   pen.drawImage(second, first.width, 0);
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.font = FONT;
-  lines.forEach(([colour, text], index) => label(pen, colour, text, MARGIN_PX, first.clientHeight + (index + 1) * LINE_PX));
+  lines.forEach(([colour, text], index) =>
+    label(pen, colour, text, MARGIN_PX, first.clientHeight + (index + 1) * LINE_PX),
+  );
 
   const { note, source, time } = frame;
-  const place = note ? `${fileName(note.path).slice(0, NAME_LETTERS)}_at_${seconds(note.time_s)}s` : source;
-  const download = `${place}_${dateOf(note?.recorded_s * 1e3 || time).replace(" ", "_").replaceAll(":", "-")}.png`;
+  const place = note
+    ? `${fileName(note.path).slice(0, NAME_LETTERS)}_at_${seconds(note.time_s)}s`
+    : source;
+  const download = `${place}_${dateOf(note?.recorded_s * 1e3 || time)
+    .replace(" ", "_")
+    .replaceAll(":", "-")}.png`;
   sheet.toBlob((blob) => {
     const href = URL.createObjectURL(blob);
     Object.assign(document.createElement("a"), { href, download }).click();
@@ -44,7 +52,8 @@ export function saveSnapshot([first, second], frame, settings) {
 function wrapped(pen, text, width) {
   const lines = [];
   for (const piece of text.match(/\S{1,30}\s*/gu) ?? []) {
-    if (lines.length && pen.measureText(lines.at(-1) + piece).width <= width) lines[lines.length - 1] += piece;
+    if (lines.length && pen.measureText(lines.at(-1) + piece).width <= width)
+      lines[lines.length - 1] += piece;
     else lines.push(piece);
   }
   return lines;

@@ -6,7 +6,8 @@ export const TAG_HEIGHT = 18;
 const PADDING = 8;
 
 const areApart = (a, b) =>
-  Math.abs(a.x - b.x) >= (a.width + b.width) / 2 || Math.abs(a.y - b.y) >= (a.height + b.height) / 2;
+  Math.abs(a.x - b.x) >= (a.width + b.width) / 2 ||
+  Math.abs(a.y - b.y) >= (a.height + b.height) / 2;
 
 export class Tags {
   #pen;
@@ -16,7 +17,8 @@ export class Tags {
 
   // `bounds` has the left, top, right and bottom of the picture, in pixels.
   constructor(pen, bounds) {
-    [this.#pen, this.#bounds] = [pen, bounds];
+    this.#pen = pen;
+    this.#bounds = bounds;
   }
 
   // Finds room for a label at the first of the [x, y] `spots` that has some. Returns whether one had.
@@ -24,9 +26,15 @@ export class Tags {
   add(colour, text, spots, subject) {
     const { left, top, right, bottom } = this.#bounds;
     const width = this.#pen.measureText(text).width + PADDING;
-    const within = (at, from, to, length) => Math.max(Math.min(at, to - length / 2), from + length / 2);
+    const within = (at, from, to, length) =>
+      Math.max(Math.min(at, to - length / 2), from + length / 2);
     const free = spots
-      .map(([x, y]) => ({ x: within(x, left, right, width), y: within(y, top, bottom, TAG_HEIGHT), width, height: TAG_HEIGHT }))
+      .map(([x, y]) => ({
+        x: within(x, left, right, width),
+        y: within(y, top, bottom, TAG_HEIGHT),
+        width,
+        height: TAG_HEIGHT,
+      }))
       .find((box) => [...this.#placed, ...this.#keptClear].every((other) => areApart(box, other)));
     if (free) this.#placed.push({ ...free, colour, text, subject });
     return Boolean(free);

@@ -10,8 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from us_dnn_node.errors import InputError
 
-_HELD_S, _ALIVE_S, _CLICK_S = 0.15, 0.3, 0.5  # The oldest ticket for each kind of message.
-_ABANDONED_S = 1.0
+_HELD_S = 0.15  # A hold or jog that is older would outlast the guard's time-out for it.
+_ALIVE_S = 0.3  # An older heartbeat does not show that the person sees the present.
+_CLICK_S = 0.5  # A person no longer expects an older click to move the robot.
+_ABANDONED_S = 1.0  # After this silence, another page may take control.
 
 Share = Annotated[float, Field(ge=-1, le=1)]
 Action = Literal[
@@ -20,9 +22,9 @@ Action = Literal[
     "pause", "resume", "step", "step_back", "seek",
     "model", "record", "finish", "nudge",
 ]  # fmt: skip
-STARTS = ("arm", "manual", "retract")
+STARTING_ACTIONS = ("arm", "manual", "retract")
 """The actions that can set a stopped robot moving."""
-_ONLY_AT_ONCE = (*STARTS, "select", "zero_force", "nudge", "model")
+_TIMELY_ACTIONS = (*STARTING_ACTIONS, "select", "zero_force", "nudge", "model")
 """The actions that can change how the robot moves. The others are as good late as on time."""
 
 
@@ -32,13 +34,13 @@ class Message(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False, frozen=True)
 
     action: Action
-    ticket: float = 0.0
-    """From the newest packet that the page has drawn. The message is no older than this."""
+    packet_time_s: float = 0.0
+    """When the newest packet that the page has drawn was sent. The message is no older."""
     waited_s: float = 0.0
     """How long the click had waited for the page's script."""
     hold: bool = False
     jog: tuple[Share, Share, Share, Share, Share, Share] | None = None
-    """Of the top speed, along and about the probe's axes."""
+    """Shares of the top speed, along and about the probe's axes."""
     target: int = Field(default=0, ge=0, lt=2**32)
     time_s: float = 0.0
     model: str = ""
@@ -62,15 +64,15 @@ class Robot(Protocol):
 class Page:
     """One connection."""
 
-    ticket: float = math.nan
+    packet_time_s: float = math.nan
     """When the packet that it has yet to answer was sent."""
     alive_s: float = field(default_factory=time.monotonic)
     replies: dict[str, str | None] = field(default_factory=dict)
     """Each finished action that it has yet to hear of, and the refusal, if any."""
 
 
-class Desk:
-    """Control never passes to a page by itself, so no watcher keeps an abandoned robot going."""
+class ControlLease:
+    """Gives control only to a page that asks, so no watcher keeps an abandoned robot going."""
 
     def __init__(self, robot: Robot) -> None:
         self._robot = robot
@@ -85,19 +87,21 @@ class Desk:
         alive_s = self._controller.alive_s if self._controller else -math.inf
         return "taken" if time.monotonic() - alive_s < _ABANDONED_S else "free"
 
-    def hear_pulse(self, page: Page, pulse: Message) -> bool:
+    def on_heartbeat(self, page: Page, heartbeat: Message) -> bool:
         """Take a page's answer to a packet; return whether it is the one that was awaited."""
-        if pulse.ticket != page.ticket:
+        if heartbeat.packet_time_s != page.packet_time_s:
             return False
-        page.ticket, age_s = math.nan, time.monotonic() - pulse.ticket
+        page.packet_time_s, age_s = math.nan, time.monotonic() - heartbeat.packet_time_s
         if age_s <= _ALIVE_S:
             page.alive_s = time.monotonic()
             if self._controller is page:
                 held = age_s <= _HELD_S
-                self._robot.signal(hold=held and pulse.hold, jog=pulse.jog if held else None)
+                self._robot.signal(
+                    hold=held and heartbeat.hold, jog=heartbeat.jog if held else None
+                )
         return True
 
-    def hear_action(self, page: Page, message: Message) -> None:
+    def on_action(self, page: Page, message: Message) -> None:
         """Start an action. The outcome goes to the page's `replies`."""
         action = message.action
         if action == "leave":
@@ -135,10 +139,10 @@ class Desk:
             return "another page has control" if role == "taken" else None
         if role != "yours":
             return "this page does not have control; take control first"
-        is_recent = 0 <= time.monotonic() - message.ticket <= _CLICK_S
-        if message.action in _ONLY_AT_ONCE and not (is_recent and message.waited_s <= _CLICK_S):
+        is_recent = 0 <= time.monotonic() - message.packet_time_s <= _CLICK_S
+        if message.action in _TIMELY_ACTIONS and not (is_recent and message.waited_s <= _CLICK_S):
             return "the computer was busy and the click came too late; click again"
-        if message.action in STARTS and message.ticket < self._stopped_s:
+        if message.action in STARTING_ACTIONS and message.packet_time_s < self._stopped_s:
             return "Stop was pressed"
         busy = message.action in self._running.values()
         return "the last request is still under way" if busy else None
