@@ -1,6 +1,5 @@
 """Reading the small files that people type or paste by hand."""
 
-import codecs
 import re
 from pathlib import Path
 from typing import Any
@@ -9,19 +8,9 @@ import yaml
 
 from us_dnn_node.errors import InputError
 
-_LARGEST_TYPED_BYTES = 2**20
-_LOOK_ALIKES = str.maketrans(
-    {
-        "\N{MINUS SIGN}": "-",
-        "\N{EN DASH}": "-",
-        "\N{LEFT DOUBLE QUOTATION MARK}": '"',
-        "\N{RIGHT DOUBLE QUOTATION MARK}": '"',
-        "\N{LEFT SINGLE QUOTATION MARK}": "'",
-        "\N{RIGHT SINGLE QUOTATION MARK}": "'",
-        "\N{ZERO WIDTH SPACE}": "",
-    }
-)
-"""What web pages and word processors put in place of plain characters."""
+_LARGEST_TYPED_BYTES = 2**20  # Nobody types this much, so a larger file was named by mistake.
+_LOOK_ALIKES = str.maketrans("\u2212\u2013\u201c\u201d\u2018\u2019", "--\"\"''", "\u200b")
+"""The minus signs, curly quotes and invisible space that come with text from a web page."""
 
 
 def read_typed_text(path: Path) -> str:
@@ -33,8 +22,9 @@ def read_typed_text(path: Path) -> str:
         raise InputError(f"{path}: {error.strerror}") from None
     if len(data) > _LARGEST_TYPED_BYTES:
         raise InputError(f"{path}: over 1 MiB, so not a file of settings")
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if is_wide else "utf-8-sig", "replace")
+    if b"\0" in data:
+        raise InputError(f"{path}: not UTF-8 text; if it is UTF-16, save it again as UTF-8")
+    text = data.decode("utf-8-sig", "replace")
     return re.sub(r"[^\S\r\n]", " ", text.translate(_LOOK_ALIKES))
 
 

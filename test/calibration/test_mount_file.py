@@ -61,9 +61,8 @@ def test_every_rotation_becomes_its_quaternion(angles):
     [
         f"# From 2 sweeps\n{rows(style='.18e')}".encode(),
         ("c1,c2,c3,c4\r\n" + rows(between=",", end="\r\n")).encode("utf-8-sig"),
-        rows(between=";").replace(".", ",").encode(),
-        rows(between="\t").encode("utf-16"),
-        rows(between=",").replace("-0.031", "(0.031)").encode(),
+        rows(between=";").encode(),
+        ("# Turned by 90°\r\n" + rows(between="\t")).encode("cp1252"),
         f"T1 = [{rows(end='; ')}];".replace("-", "\N{MINUS SIGN}").encode(),
         repr(MATRIX).encode(),
         yaml.safe_dump({"T_flange_probe": MATRIX.tolist()}).encode(),
@@ -72,7 +71,6 @@ def test_every_rotation_becomes_its_quaternion(angles):
         + str(MATRIX.ravel().tolist()).encode(),
         f'<Transform From="Probe" To="Flange" Matrix="{rows()}" Error="0.4" />'.encode(),
         f"Mount 2\n{rows(MATRIX[:3])}".encode(),
-        rows(MATRIX[:3], between=";").replace(".", ",").encode(),
         json.dumps({"name": "mount 2", "rms_mm": 0.4, "matrix": MATRIX.tolist()}).encode(),
         (TF2_WAITING + 2 * TF2_ECHO).encode(),
         (2 * f"{TF2_ECHO}- Matrix:\n{rows()}\n").encode(),
@@ -81,7 +79,7 @@ def test_every_rotation_becomes_its_quaternion(angles):
         f"translation: {POSITION}\nquaternion_wxyz: {np.roll(QUATERNION, 1)}".encode(),
         f"rotation:\n{rows(MATRIX[:3, :3])}\ntranslation: {POSITION}".encode(),
     ],
-    ids=range(20),
+    ids=range(18),
 )
 def test_a_bare_matrix_is_read_as_tools_write_it(tmp_path, data):
     (path := tmp_path / "matrix").write_bytes(data)
@@ -124,8 +122,12 @@ def test_a_wrong_calibration_is_refused_by_its_cause(tmp_path, change, words):
         (f"translation: {POSITION}\nquaternion_xyzw: [0, 0, 0, 0]", "m", "length is 0"),
         (TF2_ECHO + TF2_ECHO.replace("0.162", "0.2"), "m", "several different"),
         (rows().replace("0.162", "N/A"), "m", "not a number"),
+        (rows(between=";").replace(".", ","), "m", "decimal comma"),
+        (rows(MATRIX[:3], between="\t").replace(".", ","), "m", "decimal comma"),
+        (rows(between=",").replace("-0.031", "(0.031)"), "m", "may be a negative number"),
+        (rows().encode("utf-16-le").decode(), "m", "UTF-16"),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_a_doubtful_matrix_is_refused(tmp_path, text, unit, words):
     (path := tmp_path / "matrix.txt").write_text(text)

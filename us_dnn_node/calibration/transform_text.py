@@ -11,13 +11,12 @@ from us_dnn_node.geometry.pose import Pose
 
 Matrix = NDArray[np.float64]
 
-_NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|\.?nan|\.?inf)", re.ASCII)
 _SEPARATORS = re.compile(r"[\s,;:=|\[\](){}\"']+")
 _TRANSLATION = re.compile(r"translation|position")
 _ROTATION = re.compile(r"rotation|orientation|quat")
 _COMPONENT = re.compile(r"(?:-*|.*[._])(q?)_?([xyzw])")  # As in x, qw, --qx and rotation.w.
 _MATRIX_SIZES = (16, 12)  # The last row, 0 0 0 1, may be left out.
-_QUATERNION_ROUNDING = 0.01
+_QUATERNION_ROUNDING = 0.01  # A quaternion that was printed with two decimals is off by this much.
 _SAME = 2e-3  # tf2_echo prints three decimals.
 
 
@@ -33,20 +32,17 @@ def transform_in(text: str) -> Matrix:
     """Return the 4 x 4 form of a matrix, or of a translation with a rotation, in the text."""
     if "FixedParameters" in text:
         raise InputError("an ITK transform has other axes and direction; give the 4 x 4 as text")
+    if bracketed := re.search(r"\([\d.]+\)", text):
+        raise InputError(f"{bracketed[0]} may be a negative number; write its sign instead")
     # PLUS keeps the numbers in an XML attribute.
     text = " matrix ".join(re.findall(r'\bMatrix="([^"]*)"', text)) or text
     text = re.sub(r"\b(rows|cols)\"?: *\d+", "", text).lower()  # OpenCV and ROS give the shape.
-    text = re.sub(r"\(([\d.]+)\)", r"-\1", text)  # A spreadsheet's negative number.
-    readings = [text]
-    if not re.search(r"\.\d|\d,\d+,-?\d", text):  # Then commas may be decimal marks.
-        readings.insert(0, re.sub(r"(?<=\d),(?=\d)", ".", text))
-    for reading in readings:
-        if found := _transforms(reading):
-            if not np.isfinite(found).all():
-                raise InputError("a number is not finite, or far too large")
-            if np.ptp(found, axis=0).max() > _SAME:
-                raise InputError("it holds several different transforms; keep only the mount's")
-            return found[-1]
+    if found := _transforms(text):
+        if not np.isfinite(found).all():
+            raise InputError("a number is not finite, or far too large")
+        if np.ptp(found, axis=0).max() > _SAME:
+            raise InputError("it holds several different transforms; keep only the mount's")
+        return found[-1]
     count = sum(len(run.numbers) for run in _runs(text))
     if count == 7:
         raise InputError(
@@ -55,7 +51,8 @@ def transform_in(text: str) -> Matrix:
         )
     raise InputError(
         "expected one 4 x 4 or 3 x 4 matrix, or a translation with a quaternion or a 3 x 3 "
-        f"rotation, and found {count} numbers in no such form"
+        f"rotation, and found {count} numbers in no such form. Commas separate numbers, "
+        "so write a decimal point, as in 0.5, and no decimal comma"
     )
 
 
@@ -78,9 +75,11 @@ def _transforms(text: str) -> list[Matrix]:
 def _runs(text: str) -> list[_Run]:
     runs = [_Run()]
     for word in _SEPARATORS.split(text):
-        if _NUMBER.fullmatch(word):
-            runs[-1].numbers.append(float(word.replace(".n", "n").replace(".i", "i")))
-        elif word.strip("-"):  # A dash alone is YAML's mark of a list.
+        try:
+            runs[-1].numbers.append(float(word))
+        except ValueError:
+            if not word.strip("-"):  # A dash alone is YAML's mark of a list.
+                continue
             if runs[-1].numbers:
                 runs.append(_Run())
             runs[-1].words.append(word)
