@@ -141,17 +141,16 @@ def test_there_is_no_motion_without_a_target():
 
 
 @pytest.mark.parametrize("search", [False, True])
-def test_a_lost_target_is_waited_for_then_searched_for_if_enabled_then_given_up(search):
-    rig, places_m, states = Rig(search=search), [], []
+@pytest.mark.parametrize("side", [-1, 1])
+def test_without_its_target_any_request_gets_only_a_bounded_search(search, side):
+    rig, states = Rig(search=search), []
     rig.run(0.1, (0, 0, 0))
-    for _ in range(100):
-        rig.run(0.1, has_target=False)
-        places_m.append(rig.position_m[1])
+    assert rig.run(2.9, [side] * 6, has_target=False) == 0
+    for _ in range(80):
+        assert rig.run(0.1, [side] * 6, has_target=False) <= 5e-3 + 1e-12
         states += [rig.status.state] * (rig.status.state not in states)
-    assert states == [State.HOLDING, *[State.SEARCHING] * search, State.FAULT]
-    assert not any(places_m[:29])
-    extent_m = pytest.approx([-8e-3 * search, 8e-3 * search, 0], abs=0.4e-3)
-    assert [min(places_m), max(places_m), places_m[-1]] == extent_m
+    assert states[-1 - search :] == [*[State.SEARCHING] * search, State.FAULT]
+    assert rig.position_m == pytest.approx([0, side * 8e-3 * search, 0], abs=0.1e-3)
     assert rig.run(0.2) == 0
 
 
@@ -159,9 +158,9 @@ def test_a_flicker_does_not_renew_the_search():
     rig = Rig(search=True)
     rig.run(0.1, (0, 0, 0))
     for _ in range(3):
-        rig.run(4.5, has_target=False)
+        rig.run(4.5, (0, 1, 0), has_target=False)
         rig.run(DT_S, (0, 0, 0))
-        assert abs(rig.position_m[1]) < 8.4e-3
+        assert abs(rig.position_m[1]) < 8.1e-3
     assert rig.status.state is State.FAULT
 
 

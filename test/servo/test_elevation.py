@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from world import Cyst, World, ramp, wave
 
+from us_dnn_node.guard.causes import Cause
 from us_dnn_node.guard.status import State
 
 NOISE = np.random.default_rng(0).uniform(-0.05, 0.05, 1000)
@@ -55,3 +56,20 @@ def test_a_cyst_that_drifts_out_of_the_plane_is_followed_also_if_it_pulses(side,
     places_m = world.start().run(12)[:, 1]
     true_m = [world.elevation_m(0.25 + tick / 60) for tick in range(len(places_m))]
     assert np.abs(places_m - true_m).max() < bound_m
+
+
+@pytest.mark.parametrize(
+    ("range_m", "delay_ticks", "speed_m_s"), [(8e-3, 0, 0.03), (15e-3, 6, 0.03), (3e-3, 0, 3e-3)]
+)
+def test_a_search_covers_the_range_that_the_guard_allows_and_returns(
+    range_m, delay_ticks, speed_m_s
+):
+    limits = {"search_range_m": range_m, "max_speed_m_s": speed_m_s, "lost_hold_s": 0.5}
+    world = World(cyst := Cyst(), search=True, **limits)
+    world.arm.delay_ticks = delay_ticks
+    world.start().run(6)
+    cyst.is_shown = False
+    places_m = world.run(2 + 4 * range_m / min(speed_m_s, 5e-3))[:, 1]
+    extent_m = pytest.approx([-range_m, range_m, 0], abs=0.7e-3)
+    assert [places_m.min(), places_m.max(), places_m[-1]] == extent_m
+    assert world.status.cause is Cause.TARGET_LOST

@@ -16,6 +16,7 @@ class Cause(str, Enum):
     CHECKING_FORCE = "checking_force"
     FOLLOWING = "following"
     SEARCHING = "searching"
+    SEARCH_EDGE = "search_edge"
     MANUAL = "manual"
     JOGGING = "jogging"
     HOLD_RELEASED = "hold_released"
@@ -72,6 +73,7 @@ STEPS = {
     Cause.CHECKING_FORCE: _WATCH,
     Cause.FOLLOWING: _WATCH,
     Cause.SEARCHING: _WATCH,
+    Cause.SEARCH_EDGE: _WATCH,
     Cause.MANUAL: Step("Jog the probe, or arm to follow the selected target.", ARM),
     Cause.JOGGING: Step("Let go to stop the probe."),
     Cause.HOLD_RELEASED: Step("Hold the hold-to-run control to move."),

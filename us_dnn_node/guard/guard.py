@@ -238,7 +238,7 @@ class Guard:
             return Verdict(State.HOLDING, wait, None)
         self._is_starting = False
         verdict = self._following.step(
-            inputs.request, inputs.pose, self._obedience.pending[0], self._settings, dt_s
+            inputs.request, inputs.pose, self._obedience.pending, self._settings, dt_s
         )
         if verdict.state is State.FAULT:
             self._fault(verdict.why, Mode.PRESS)

@@ -12,6 +12,7 @@ from us_dnn_node.imaging.blobs import Blob
 from us_dnn_node.servo.task import ServoSettings, Situation, Task
 from us_dnn_node.servo.tasks.centring import Centring
 from us_dnn_node.servo.tasks.plane_finding import PlaneFinding
+from us_dnn_node.servo.tasks.searching import Searching
 from us_dnn_node.servo.tracking import Track, Tracker
 
 
@@ -21,7 +22,7 @@ class Servo:
     def __init__(self, settings: ServoSettings, mount: Mount | None = None) -> None:
         self.settings, self.mount = settings, mount or Mount()
         self.poses, self.tracker = PoseHistory(), Tracker()
-        self.tasks: list[Task] = [Centring(), PlaneFinding()]
+        self.tasks: list[Task] = [Centring(), PlaneFinding(), Searching()]
         self.armed = False
         """Whether the guard is armed to follow."""
         self._cause: str = Cause.FOLLOWING

@@ -1,4 +1,4 @@
-"""The guard's say in sideways motion: which target may lead the probe, and for how long."""
+"""How much of the servo's request is allowed, while it follows a target or searches for one."""
 
 import math
 from typing import NamedTuple
@@ -12,7 +12,9 @@ from us_dnn_node.guard.status import State
 from us_dnn_node.guard.target.progress import Progress
 from us_dnn_node.guard.target.proof import TargetProof
 
-_SEARCH_M_S = 5e-3  # A faster search could cross a small target before it is recognised.
+_SEARCH_M_S = 5e-3  # With no target in view, the probe may go no faster than this.
+_SEARCH_RANGES = 4  # A search may last long enough to go one range out, two back and one out.
+_SEARCH_SPARE_S = 1.0  # It may last this much longer, for the turns and for a late arm.
 _FLICKER_FRAMES = 2  # A target that shows for no longer neither ends a loss nor renews a search.
 _DOUBT_S = 0.5  # A target that is missing for longer, while other marks show, may be one of them.
 
@@ -37,10 +39,10 @@ class Verdict(NamedTuple):
 
 
 class Following:
-    """Binds each arming to one target, and watches it whatever the servo node makes of it.
+    """Binds each arming to one target, and checks it whatever the servo makes of it.
 
-    The target is the one that is selected on arming, or the first within `lost_hold_s` of contact.
-    After that, only a person's choice gives the probe another.
+    The servo chooses the target. The guard accepts the one that is selected on arming, or the first
+    within `lost_hold_s` of contact. After that, it accepts another only if a person chose it.
     """
 
     def __init__(self) -> None:
@@ -49,6 +51,7 @@ class Following:
         self._streak, self._has_others = 0, False
         self._progress, self._proof = Progress(), TargetProof(Pose())
         self._waited_s = 0.0
+        self._searched_from: Pose | None = None
 
     @property
     def is_bound(self) -> bool:
@@ -58,7 +61,7 @@ class Following:
     def restart(self, pose: Pose) -> None:
         """Begin a new arming, with the target that is selected now, if there is one."""
         self._bound_id = self._seen_id if self._streak else None
-        self._progress, self._waited_s = Progress(), 0.0
+        self._progress, self._waited_s, self._searched_from = Progress(), 0.0, None
         self._proof.restart(pose)
 
     def see(
@@ -92,7 +95,7 @@ class Following:
         if not following:
             return None
         if self._streak > _FLICKER_FRAMES:
-            self._waited_s = 0.0
+            self._waited_s, self._searched_from = 0.0, None
         self._proof.weigh()
         self._progress.see(offset_m, pose, stamp_s, limits)
         # The fit shows a mirror even during a breath, and the progress even through noisy masks.
@@ -101,16 +104,20 @@ class Following:
         return _STUCK if self._progress.is_stuck() else None
 
     def step(
-        self, request: Vector, pose: Pose, pending_m: float, limits: GuardSettings, dt_s: float
+        self, request: Vector, pose: Pose, pending: Vector, limits: GuardSettings, dt_s: float
     ) -> Verdict:
         """Return how much of a requested twist is allowed: at most its parts along x and y.
 
-        `pending_m` is the lateral motion that the arm has yet to carry out.
+        `pending` is the motion that the arm has yet to carry out.
         """
         if not self._streak:
             self._waited_s += dt_s
-            return self._wait_for_first(limits) if self._bound_id is None else self._wait(limits)
-        lateral_m_s = self._proof.speed_m_s(request[0], pose, pending_m, limits, dt_s)
+            if self._bound_id is None:
+                return self._wait_for_first(limits)
+            if self._waited_s <= limits.lost_hold_s:
+                return self._wait_for_lost()
+            return self._bound_search(request[1], pose, pending[1], limits)
+        lateral_m_s = self._proof.speed_m_s(request[0], pose, pending[0], limits, dt_s)
         if lateral_m_s is None:
             return Verdict(State.FAULT, _FIXED_IN_IMAGE, None)
         if self._proof.is_testing:
@@ -129,19 +136,27 @@ class Following:
             return Verdict(State.HOLDING, why)
         return Verdict(State.HOLDING, Reason(Cause.NO_TARGET, "no target to follow"))
 
-    def _wait(self, limits: GuardSettings) -> Verdict:
-        """Wait for a lost target, then search for it if that is on, then give it up."""
-        if self._waited_s <= limits.lost_hold_s:
-            if self._has_others and self._waited_s > _DOUBT_S:
-                reason = "the target is out of sight, and the marks in view may be other things"
-                return Verdict(State.HOLDING, Reason(Cause.CHOOSE_TARGET, reason))
-            reason = "the target is out of sight; waiting for it"
-            return Verdict(State.HOLDING, Reason(Cause.TARGET_HIDDEN, reason))
-        # One range out, two back and one out again ends where it began.
-        speed_m_s = min(_SEARCH_M_S, limits.max_speed_m_s)
-        ranges = (self._waited_s - limits.lost_hold_s) * speed_m_s / limits.search_range_m
-        if limits.search and ranges < 4:
-            why = Reason(Cause.SEARCHING, "sweeping in elevation for the lost target")
-            sweep_m_s = np.array([0, -speed_m_s if 1 <= ranges < 3 else speed_m_s])
-            return Verdict(State.SEARCHING, why, sweep_m_s)
-        return Verdict(State.FAULT, Reason(Cause.TARGET_LOST, "the target was lost"), None)
+    def _wait_for_lost(self) -> Verdict:
+        if self._has_others and self._waited_s > _DOUBT_S:
+            words = "the target is out of sight, and the marks in view may be other things"
+            return Verdict(State.HOLDING, Reason(Cause.CHOOSE_TARGET, words))
+        words = "the target is out of sight; waiting for it"
+        return Verdict(State.HOLDING, Reason(Cause.TARGET_HIDDEN, words))
+
+    def _bound_search(
+        self, wanted_m_s: float, pose: Pose, pending_m: float, limits: GuardSettings
+    ) -> Verdict:
+        """Allow slow motion in elevation, for a short way and a short time, if searching is on."""
+        fastest_m_s = min(_SEARCH_M_S, limits.max_speed_m_s)
+        longest_s = _SEARCH_RANGES * limits.search_range_m / fastest_m_s + _SEARCH_SPARE_S
+        if not limits.search or self._waited_s > limits.lost_hold_s + longest_s:
+            return Verdict(State.FAULT, Reason(Cause.TARGET_LOST, "the target was lost"), None)
+        self._searched_from = self._searched_from or pose
+        offset_m = float(self._searched_from.to_probe(pose.position)[1]) + pending_m
+        braking_m = fastest_m_s**2 / (2 * limits.max_acceleration_m_s2)
+        if wanted_m_s * offset_m > 0 and abs(offset_m) + braking_m >= limits.search_range_m:
+            why = Reason(Cause.SEARCH_EDGE, "the search has reached the end of its range")
+            return Verdict(State.SEARCHING, why)
+        why = Reason(Cause.SEARCHING, "sweeping in elevation for the lost target")
+        speed_m_s = min(max(wanted_m_s, -fastest_m_s), fastest_m_s)
+        return Verdict(State.SEARCHING, why, np.array([0, speed_m_s]))
