@@ -83,7 +83,7 @@ class Judge:
         if not world.pressing_n and world.status.cause is Cause.APPROACHING:
             self.free_drift_n = drift_n
         if world.status.state is State.TRACKING:
-            hidden_n = world.pressing_n + world.guard.force_n[2]
+            hidden_n = world.pressing_n + world.guard.wrench[2]
             self.note(HIDDEN, hidden_n - max(self.free_drift_n - drift_n, 0))
 
     def _watch_depth(self):

@@ -47,7 +47,7 @@ class Rig:
         inputs = self.guard.inputs
         feeders = {
             "pose": lambda arrival: inputs.on_pose(self.pose, arrival),
-            "wrench": lambda arrival: inputs.on_wrench(self._reading_n(), "probe", arrival),
+            "wrench": lambda arrival: inputs.on_wrench(self._reading(), "probe", arrival),
             "heartbeat": inputs.heartbeats.accept,
             "request": lambda arrival: inputs.on_request(np.r_[request, np.zeros(3)][:6], arrival),
             "mask": lambda arrival: self._show(arrival, **mask),
@@ -64,8 +64,8 @@ class Rig:
             self._move(self.gain * self.command * DT_S)
         return np.linalg.norm(self.command[:3])
 
-    def _reading_n(self):
-        return BIAS_N + self.extra_n - [0, 0, self.pressing_n]
+    def _reading(self):
+        return np.append(BIAS_N + self.extra_n - [0, 0, self.pressing_n], np.zeros(3))
 
     def _show(self, arrival, source="live", has_target=True, target_id=1, **flags):
         offset_m = self.pose.to_probe(TARGET_M)[0]

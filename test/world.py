@@ -23,7 +23,7 @@ from us_dnn_node.servo.task import ServoSettings
 
 TICK_S, EPOCH_S = 1 / 60, 1.7e9
 HALF_WIDTH_M, GEL_M = 19e-3, 3e-3
-BIAS_N = np.array([2.0, -3.0, 1.7])
+BIAS = np.array([2.0, -3.0, 1.7, 0.1, 0.2, -0.1])
 
 
 def wave(amplitude, frequency_hz, phase_rad=0.0):
@@ -153,7 +153,7 @@ class World:
             self.servo.poses.add(arrival.stamp_s, pose)
         if "wrench" not in self.silent:
             sensed_n = self.pressing_n + self.drift_n(now_s) + self.rng.gauss(0, self.force_noise_n)
-            inputs.on_wrench(BIAS_N - np.array([0, 0, sensed_n]), "probe", arrival)
+            inputs.on_wrench(BIAS - np.array([0, 0, sensed_n, 0, 0, 0]), "probe", arrival)
         if "heartbeat" not in self.silent:
             inputs.heartbeats.accept(arrival)
         if self.jog is not None:

@@ -24,26 +24,32 @@ def rig():
     return rig
 
 
+@pytest.mark.parametrize("torque_scale", [1, 0, np.nan], ids=["six axes", "zero torque", "NaN"])
 @pytest.mark.parametrize("axes", ["probe", "flange", "base"])
-def test_bias_weight_and_frame_are_taken_out_of_the_force(axes):
-    mounting, mass_kg = Rotation.from_rotvec([0.4, -1.0, 2.0]), 0.5
-    settings = GuardSettings(force_sensor=True, tool_mass_kg=mass_kg)
-    guard = Guard(settings, Mount(Pose((0, 0.02, 0.1), mounting.as_quat())))
+def test_bias_weight_and_frame_are_taken_out_of_the_wrench(axes, torque_scale):
+    mounting, face_m = Rotation.from_rotvec([0.4, -1.0, 2.0]), (0, 0.02, 0.1)
+    mass_kg, centre_m = 0.5, (0.01, 0, -0.06)
+    settings = GuardSettings(force_sensor=True, tool_mass_kg=mass_kg, tool_centre_m=centre_m)
+    guard = Guard(settings, Mount(Pose(face_m, mounting.as_quat())))
 
-    def read(flange, contact_n, ticks):
-        weight_n = flange.inv().apply([0, 0, -9.81 * mass_kg])
-        sensed_n = BIAS_N + weight_n + mounting.apply(contact_n)
-        into = {"probe": mounting.inv(), "flange": Rotation.identity(), "base": flange}[axes]
+    def read(flange, contact, ticks):
+        weight_n = (flange * mounting).inv().apply([0, 0, -9.81 * mass_kg])
+        sensed = np.array([BIAS_N + weight_n, 0.1 + np.cross(centre_m, weight_n)]) + contact
+        if axes != "probe":
+            force_n, torque_nm = mounting.apply(sensed)
+            sensed = np.array([force_n, torque_nm + np.cross(face_m, force_n)])
+        sensed = (flange.apply(sensed) if axes == "base" else sensed) * [[1], [torque_scale]]
         for time_s in np.array(ticks) * DT_S:
             arrival = Arrival(EPOCH_S + time_s, EPOCH_S + time_s, time_s)
             guard.inputs.on_pose(Pose((0.3, 0, 0.2), flange.as_quat()), arrival)
-            guard.inputs.on_wrench(into.apply(sensed_n), axes, arrival)
-            guard.inputs.on_wrench(np.full(3, np.nan), axes, arrival)
+            guard.inputs.on_wrench(sensed.ravel(), axes, arrival)
+            guard.inputs.on_wrench(np.full(6, np.nan), axes, arrival)
 
-    read(Rotation.from_rotvec([3.0, 0, 0]), [0, 0, 0], range(15))
+    read(Rotation.from_rotvec([3.0, 0, 0]), 0, range(15))
     assert guard.zero_force(14 * DT_S) is None
-    read(Rotation.from_rotvec([2.4, 0.5, 0]), [0.5, 0, -3], range(15, 25))
-    assert guard.force_n == pytest.approx([0.5, 0, -3], abs=1e-6)
+    read(Rotation.from_rotvec([2.4, 0.5, 0]), [[0.5, 0, -3], [0, 0.02, 0]], range(15, 25))
+    torque_nm = 0.02 if torque_scale == 1 else 0
+    assert guard.wrench == pytest.approx([0.5, 0, -3, 0, torque_nm, 0], abs=1e-6)
 
 
 def test_the_sensor_is_zeroed_only_when_the_probe_is_disarmed_free_and_still(rig):

@@ -74,7 +74,7 @@ def run_sequence(rng):
             if state in (State.FAULT, State.RETRACTING, State.APPROACHING):
                 assert not command[[0, 1, 3, 4, 5]].any()
             else:
-                assert not command.any() or abs(rig.guard.force_n[2]) <= 10
+                assert not command.any() or abs(rig.guard.wrench[2]) <= 10
             change = np.where(command == 0, 0, command - before)  # A stop skips the ramp.
             assert math.hypot(*change[:3]) <= 0.3 * DT_S + 1e-12
             assert math.hypot(*change[3:]) <= 1.0 * DT_S + 1e-12

@@ -51,11 +51,19 @@ def test_it_halts_at_a_joints_limit_and_at_the_end_of_its_reach():
 @pytest.mark.parametrize("stiffness_n_m", [500, 2000])
 def test_the_skin_has_its_stiffness_and_the_sensor_feels_it(stiffness_n_m):
     arm = Arm(ArmSettings(), Skin(1e-3, 0, stiffness_n_m), 0)
-    free_n = arm.reading_n()
+    free_n = arm.reading()[:3]
     assert np.linalg.norm(free_n - [0, 0, 0.3 * 9.81]) == pytest.approx(4, abs=0.15)
     drive(arm, [0, 0, 0.003, 0, 0, 0], 1)
     assert arm.pressing_n == pytest.approx(2e-3 * stiffness_n_m, rel=0.02)
-    assert arm.reading_n() - free_n == pytest.approx([0, 0, -arm.pressing_n], abs=0.15)
+    assert arm.reading()[:3] - free_n == pytest.approx([0, 0, -arm.pressing_n], abs=0.15)
+
+
+def test_the_sensor_feels_the_torque_of_a_tilted_tool():
+    arm = Arm(ArmSettings(force_bias_n=0, force_noise_n=0), FAR_BELOW, 0)
+    drive(arm, [0, 0, 0, 0, 0.2, 0], 1)
+    force_n, torque_nm = arm.reading().reshape(2, 3)
+    assert force_n[0] == pytest.approx(-0.3 * 9.81 * np.sin(0.2), rel=0.02)
+    assert torque_nm == pytest.approx(np.cross([0, 0, -0.05], force_n), abs=1e-4)
 
 
 def test_the_flanges_twist_moves_the_probe_as_asked():

@@ -1,6 +1,7 @@
 """How the probe sits on the robot's flange, and how late its frames are stamped."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -21,5 +22,15 @@ class Mount:
 
     def flange_twist(self, twist: Vector) -> Vector:
         """Return the flange's linear and angular velocity, in its own axes, from the probe's."""
-        linear, angular = twist.reshape(2, 3) @ self.probe_in_flange.rotation.T
-        return np.concatenate([linear + np.cross(self.probe_in_flange.position, angular), angular])
+        return self._adjoint @ twist
+
+    def probe_wrench(self, wrench: Vector) -> Vector:
+        """Return a force and a torque about the probe's face, in its axes, from the flange's."""
+        return wrench @ self._adjoint
+
+    @cached_property
+    def _adjoint(self) -> Vector:
+        """The matrix that carries twists to the flange. Its transpose carries wrenches back."""
+        rotation = self.probe_in_flange.rotation
+        lever = np.cross(self.probe_in_flange.position, rotation, axisb=0, axisc=0)
+        return np.block([[rotation, lever], [np.zeros((3, 3)), rotation]])

@@ -49,9 +49,13 @@ class Pose:
         """The matrix that turns probe axes into base axes."""
         # Not SciPy's Rotation: importing it would double the start-up and memory of each node.
         x, y, z, w = self.quaternion_xyzw
-        cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-        return np.asarray(
-            np.eye(3) + (w * cross + cross @ cross) * (2 / (x * x + y * y + z * z + w * w))
+        scale = 2 / (x * x + y * y + z * z + w * w)
+        return np.array(
+            [
+                [1 - scale * (y * y + z * z), scale * (x * y - z * w), scale * (x * z + y * w)],
+                [scale * (x * y + z * w), 1 - scale * (x * x + z * z), scale * (y * z - x * w)],
+                [scale * (x * z - y * w), scale * (y * z + x * w), 1 - scale * (x * x + y * y)],
+            ]
         )
 
     def __matmul__(self, inner: "Pose") -> "Pose":
@@ -80,8 +84,8 @@ class Pose:
     def step_to(self, other: "Pose") -> Vector:
         """Return the shift and the rotation vector that lead to a nearby pose, in these axes."""
         turn = self.rotation.T @ other.rotation
-        spin = turn - turn.T  # For a small turn, this holds twice the rotation vector.
-        return np.append(self.to_probe(other.position), spin[[2, 0, 1], [1, 2, 0]] / 2)
+        spin = (turn - turn.T) / 2  # For a small turn, this holds the rotation vector.
+        return np.array([*self.to_probe(other.position), spin[2, 1], spin[0, 2], spin[1, 0]])
 
     def to_base(self, point_m: Vector) -> Vector:
         """Return a probe-frame point in the base frame."""

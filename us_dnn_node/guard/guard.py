@@ -51,9 +51,13 @@ class Guard:
         self._step_s: float | None = None
 
     @property
-    def force_n(self) -> Vector:
-        """The force on the probe, in its own axes."""
-        return self.inputs.sensor.force_n(self._settings)
+    def wrench(self) -> Vector:
+        """The force and the torque on the probe, in its own axes."""
+        return self.inputs.sensor.wrench(self._settings)
+
+    @property
+    def _pressing_n(self) -> float:
+        return -float(self.inputs.sensor.force_n(self._settings)[2])
 
     def configure(self, settings: GuardSettings) -> None:
         """Take new limits. A lower speed is reached within the acceleration limit."""
@@ -98,7 +102,7 @@ class Guard:
             self._following.restart(pose)
         if mode is not self._mode:
             if self._mode < Mode.PRESS or not self._contact.is_touching:
-                self._contact = Contact(pose, -self.force_n[2], self._travel.way_back_m(pose))
+                self._contact = Contact(pose, self._pressing_n, self._travel.way_back_m(pose))
             self._mode, self._is_starting = mode, False
             self._latch.clear()
             self._travel.restart(pose)
@@ -124,7 +128,7 @@ class Guard:
             return "there is no force sensor"
         if self._mode is not Mode.OFF or self._lift is not None:
             return "the arm is armed; stop it first"
-        inputs, is_pressing = self.inputs, -self.force_n[2] >= TOUCH_N
+        inputs, is_pressing = self.inputs, self._pressing_n >= TOUCH_N
         return (
             explained(inputs.late(inputs.sensing, steady_s))
             or (_IN_CONTACT if is_pressing and self._travel.is_at_contact(inputs.pose) else None)
@@ -172,7 +176,7 @@ class Guard:
             inputs.problem
             or inputs.silent([inputs.poses], steady_s, limits.fault_after_s)
             or self._obedience.problem
-            or (_CAUGHT if self.force_n[2] > limits.max_axial_force_n else None)
+            or (_CAUGHT if -self._pressing_n > limits.max_axial_force_n else None)
             or (self.readiness.released(steady_s) if is_asked else None)
         )
         why = "on request" if is_asked else self._latch.why.text
@@ -248,7 +252,7 @@ class Guard:
         """Return the speed in depth, from the force and from the approach or jog that is asked."""
         contact, pose, settings = self._contact, self.inputs.pose, self._settings
         following = self._mode is Mode.FOLLOW
-        contact.feel(-self.force_n[2], pose, settings, steady_s, dt_s, following=following)
+        contact.feel(self._pressing_n, pose, settings, steady_s, dt_s, following=following)
         if contact.is_touching:
             self._travel.note_contact(pose)
         return contact.speed_m_s(asked_m_s, self._obedience.pending[2], settings, dt_s)

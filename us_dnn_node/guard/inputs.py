@@ -166,14 +166,24 @@ class Inputs:
             self.pose = pose
             self.history.add(arrival.stamp_s, pose)
 
-    def on_wrench(self, force_n: Vector, axes: Axes, arrival: Arrival) -> None:
-        """Take the sensor's reading of the force on the tool."""
-        counts = math.hypot(*force_n) < _GREATEST_FORCE_N and self.wrenches.accept(arrival)
-        if counts and self.poses.is_fresh(arrival.steady_s):
-            if axes != "probe":
-                probe = self.pose if axes == "base" else self.mount.probe_in_flange
-                force_n = force_n @ probe.rotation
-            self.sensor.read(force_n, self.pose, arrival.stamp_s)
+    def on_wrench(self, wrench: Vector, axes: Axes, arrival: Arrival) -> None:
+        """Take the sensor's reading of the force and the torque on the tool.
+
+        The torque is about the flange, unless the axes are the probe's.
+        """
+        counts = math.hypot(*wrench[:3]) < _GREATEST_FORCE_N and self.wrenches.accept(arrival)
+        if not (counts and self.poses.is_fresh(arrival.steady_s)):
+            return
+        # A sensor of three axes gives zero or NaN for the torque, and its force still counts.
+        has_torque = 0 < math.hypot(*wrench[3:]) < _GREATEST_FORCE_N
+        wrench = np.concatenate([wrench[:3], wrench[3:] if has_torque else np.zeros(3)])
+        if axes == "base":
+            flange_in_base = self.pose.rotation @ self.mount.probe_in_flange.rotation.T
+            wrench = (wrench.reshape(2, 3) @ flange_in_base).ravel()
+        if axes != "probe":
+            wrench = self.mount.probe_wrench(wrench)
+        self.sensor.has_torque = has_torque
+        self.sensor.read(wrench, self.pose, arrival.stamp_s)
 
     def on_request(self, twist: Vector, arrival: Arrival) -> None:
         """Take the linear and angular velocity that the servo asks for, in the probe frame."""

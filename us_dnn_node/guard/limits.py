@@ -58,6 +58,9 @@ class GuardSettings(Settings):
     tool_mass_kg: float = Field(
         default=0.0, ge=0, le=5, description="mass whose weight the wrench still includes"
     )
+    tool_centre_m: tuple[float, float, float] = Field(
+        default=(0.0, 0.0, 0.0), description="that mass's centre in the probe frame, for the torque"
+    )
     gravity_m_s2: tuple[float, float, float] = Field(
         default=(0.0, 0.0, -9.81), description="gravity in the base frame"
     )

@@ -25,6 +25,7 @@ class SimArmNode(BaseNode[ArmSettings]):
         self._flange = self._unmount.probe_pose(self._arm.start)
         self._poses = self.offer(PoseStamped, "robot/pose")
         self._wrenches = self.offer(WrenchStamped, "robot/wrench")
+        self._pose, self._wrench = PoseStamped(), WrenchStamped()
         if self.settings.interface == "probe":
             self._truth = None
             self.listen(TwistStamped, "servo/twist", self._on_twist)
@@ -43,14 +44,17 @@ class SimArmNode(BaseNode[ArmSettings]):
 
     def _tick(self) -> None:
         stamp, arm = self.get_clock().now().to_msg(), self._arm
-        pose, reading_n = arm.pose_at(time.monotonic()), arm.reading_n()
+        pose, reading = arm.pose_at(time.monotonic()), arm.reading()
         if self._truth is None:
-            self._poses.publish(pose_message(pose, stamp))
-            self._wrenches.publish(wrench_message(reading_n, stamp))
+            self._poses.publish(pose_message(pose, stamp, reused=self._pose))
+            self._wrenches.publish(wrench_message(reading, stamp, reused=self._wrench))
         else:
+            # `_unmount` has the probe and the flange in each other's places.
             self._flange = self._unmount.probe_pose(arm.start @ pose)
-            self._poses.publish(pose_message(self._flange, stamp))
-            reading_n = arm.mount.probe_in_flange.rotation @ reading_n
-            self._wrenches.publish(wrench_message(reading_n, stamp, _SENSOR_FRAME))
-            self._truth.publish(pose_message(pose, stamp))
+            self._poses.publish(pose_message(self._flange, stamp, reused=self._pose))
+            reading = self._unmount.probe_wrench(reading)
+            self._wrenches.publish(
+                wrench_message(reading, stamp, _SENSOR_FRAME, reused=self._wrench)
+            )
+            self._truth.publish(pose_message(pose, stamp, reused=self._pose))
         self.counts["poses"] += 1

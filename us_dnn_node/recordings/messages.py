@@ -161,9 +161,10 @@ def read_velocity(message: Any) -> Vector:
     return read_twist(message)[:3]
 
 
-def read_force(message: Any) -> Vector:
-    """Return the force of a `WrenchStamped`."""
-    return _finite("wrench.force", message.wrench.force)
+def read_wrench(message: Any) -> Vector:
+    """Return the force and the torque of a `WrenchStamped`. A sensor may give NaN for torque."""
+    torque = message.wrench.torque
+    return np.append(_finite("wrench.force", message.wrench.force), (torque.x, torque.y, torque.z))
 
 
 def _finite(name: str, *parts: Any) -> Vector:

@@ -35,8 +35,8 @@ class Loop(Protocol):
     def see(self, blobs: Sequence[Blob], stamp_s: float, now_s: float) -> Blob | None:
         """Take one mask, and return the blob to follow."""
 
-    def command(self, pose: Pose, reading_n: Vector, now_s: float) -> tuple[Vector, Status | None]:
-        """Take a pose and a force reading; return the command that follows half a tick later."""
+    def command(self, pose: Pose, reading: Vector, now_s: float) -> tuple[Vector, Status | None]:
+        """Take a pose and a wrench; return the command that follows half a tick later."""
 
 
 class ShippedLoop:
@@ -62,12 +62,12 @@ class ShippedLoop:
         )
         return track.blob if track else None
 
-    def command(self, pose: Pose, reading_n: Vector, now_s: float) -> tuple[Vector, Status]:
+    def command(self, pose: Pose, reading: Vector, now_s: float) -> tuple[Vector, Status]:
         """Return the guard's command."""
         arrival = Arrival(now_s, now_s, now_s)
         self.servo.poses.add(now_s, pose)
         self.guard.inputs.on_pose(pose, arrival)
-        self.guard.inputs.on_wrench(reading_n, "probe", arrival)
+        self.guard.inputs.on_wrench(reading, "probe", arrival)
         self.guard.inputs.on_request(self.servo.twist(now_s), arrival)
         twist, status = self.guard.step(now_s)
         self.servo.on_status(status.state, status.mode.code, status.cause)
@@ -87,7 +87,7 @@ class ProportionalLoop:
         self._error_m = blob.x_m if blob else 0.0
         return blob
 
-    def command(self, pose: Pose, reading_n: Vector, now_s: float) -> tuple[Vector, None]:
+    def command(self, pose: Pose, reading: Vector, now_s: float) -> tuple[Vector, None]:
         """Return the limited command."""
         wanted = np.array([self._gain_per_s * self._error_m, 0, 0, 0, 0, 0])
         self._twist = self._limits.ramp(self._twist, wanted, 1 / self._limits.rate_hz)
@@ -118,7 +118,7 @@ def run_trial(
     settings = ArmSettings(seed=scenario.breathing.seed)
     arm, rate_hz = make_arm(settings, scenario.skin or Skin(), 0.0), settings.rate_hz
     for tick in range(-round(ZEROING_S * rate_hz) - 1, 0):
-        loop.command(arm.pose_at(0.0), arm.reading_n(), tick / rate_hz)
+        loop.command(arm.pose_at(0.0), arm.reading(), tick / rate_hz)
     masks: deque[tuple[Sequence[Blob], float, Vector]] = deque()
     ticks, forces_n, statuses, sightings, strays = [], [], [], [], 0
 
@@ -140,7 +140,7 @@ def run_trial(
             followed = loop.see(blobs, stamp_s, now_s)
             strays += followed is not None and not is_on(followed, cyst_m)
         forces_n.append(arm.pressing_n)
-        twist, status = loop.command(pose, arm.reading_n(), now_s)
+        twist, status = loop.command(pose, arm.reading(), now_s)
         arm.command(twist, now_s + 0.5 / rate_hz)  # The guard's timer is not the arm's.
         ticks.append((error_m, pose.position_m, twist[:3]))
         statuses.append(status)

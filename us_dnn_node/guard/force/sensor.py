@@ -1,4 +1,4 @@
-"""The tissue's force on the probe, from a biased sensor that also feels the tool's weight."""
+"""The tissue's wrench on the probe, from a biased sensor that also feels the tool's weight."""
 
 import math
 from collections import deque
@@ -25,7 +25,7 @@ _STEP_M = 3e-3  # After a longer step between two ticks, nothing is known of the
 
 class _Sample(NamedTuple):
     stamp_s: float
-    reading_n: Vector
+    reading: Vector
     pose: Pose
 
 
@@ -37,8 +37,10 @@ class ForceSensor:
         """Whether motion has shown that the probe was free when the sensor was zeroed."""
         self.is_wrong = False
         """Whether motion has shown that the zero is wrong."""
+        self.has_torque = False
+        """Whether the sensor measures torque as well as force."""
         self._samples: deque[_Sample] = deque(maxlen=2000)
-        self._smooth_n = np.zeros(3)
+        self._smooth = np.zeros(6)
         self._steady_z_n = 0.0
         self._free_n = 0.0
         """The pressing force that a free probe last read. Small zeros cannot add up past it."""
@@ -51,15 +53,15 @@ class ForceSensor:
         """Whether the bias is known."""
         return self._zero is not None
 
-    def read(self, reading_n: Vector, pose: Pose, stamp_s: float) -> None:
-        """Take a reading, and the probe's pose at about that time."""
+    def read(self, reading: Vector, pose: Pose, stamp_s: float) -> None:
+        """Take a force and a torque, and the probe's pose at about that time."""
         samples = self._samples
         if samples and not 0 < stamp_s - samples[-1].stamp_s < ZEROING_S:
             samples.clear()
         gap_s = stamp_s - samples[-1].stamp_s if samples else math.inf
-        self._smooth_n = reading_n + math.exp(-gap_s / _SMOOTHING_S) * (self._smooth_n - reading_n)
-        self._steady_z_n -= math.expm1(-gap_s / _STEADYING_S) * (reading_n[2] - self._steady_z_n)
-        samples.append(_Sample(stamp_s, reading_n, pose))
+        self._smooth = reading + math.exp(-gap_s / _SMOOTHING_S) * (self._smooth - reading)
+        self._steady_z_n -= math.expm1(-gap_s / _STEADYING_S) * (reading[2] - self._steady_z_n)
+        samples.append(_Sample(stamp_s, reading, pose))
         while len(samples) > 1 and stamp_s - samples[1].stamp_s >= ZEROING_S:
             samples.popleft()
 
@@ -72,8 +74,8 @@ class ForceSensor:
         moved_m = math.dist(first.position_m, last.position_m)
         if moved_m > _STILL_M or first.turn_rad(last) > _STILL_RAD:
             return "the probe is moving"
-        readings_n = np.array([sample.reading_n for sample in samples])
-        if readings_n.std(axis=0).max() > _STEADY_N:
+        readings = np.array([sample.reading for sample in samples])
+        if readings[:, :3].std(axis=0).max() > _STEADY_N:
             return "the force is not steady; is something touching the probe?"
         rise_n = self.steady_pressing_n(settings) - self._free_n
         if rise_n > settings.max_drift_n:
@@ -81,7 +83,7 @@ class ForceSensor:
                 f"the force has risen by {rise_n:.1f} N, which is more than the sensor drifts "
                 f"({settings.max_drift_n:g} N), so the probe may be in contact; retract it first"
             )
-        self._zero, self._free_n = (readings_n.mean(axis=0), last), min(-rise_n, 0.0)
+        self._zero, self._free_n = (readings.mean(axis=0), last), min(-rise_n, 0.0)
         self.is_checked = self.is_wrong = False
         self._free_path_m = 0.0, 0.0, 0.0
         return None
@@ -106,15 +108,23 @@ class ForceSensor:
         """Return the force on the probe: none, until the sensor is zeroed."""
         if self._zero is None:
             return np.zeros(3)
-        zero_n, then = self._zero
-        turned = self._samples[-1].pose.rotation - then.rotation
-        return self._smooth_n - zero_n - settings.tool_mass_kg * (settings.gravity_m_s2 @ turned)
+        force_n = self._smooth[:3] - self._zero[0][:3]
+        return force_n - self._weight_change_n(settings) if settings.tool_mass_kg else force_n
+
+    def wrench(self, settings: GuardSettings) -> Vector:
+        """Return the force on the probe, and the torque about the middle of its face."""
+        torque_nm = np.zeros(3)
+        if self._zero and self.has_torque:
+            torque_nm = self._smooth[3:] - self._zero[0][3:]
+            if settings.tool_mass_kg:
+                torque_nm -= np.cross(settings.tool_centre_m, self._weight_change_n(settings))
+        return np.concatenate([self.force_n(settings), torque_nm])
 
     def steady_pressing_n(self, settings: GuardSettings) -> float:
         """Return the pressing force with less noise, and a little later."""
         if self._zero is None:
             return 0.0
-        return float(self._smooth_n[2] - self._steady_z_n - self.force_n(settings)[2])
+        return float(self._smooth[2] - self._steady_z_n - self.force_n(settings)[2])
 
     def excess(self, limits: GuardSettings) -> Reason | None:
         """Return which limit the force has passed, if any."""
@@ -141,3 +151,9 @@ class ForceSensor:
             f"the probe seems to be pulled with {pull_n:.1f} N: the force sensor has drifted, "
             "was zeroed in contact, or is reversed",
         )
+
+    def _weight_change_n(self, settings: GuardSettings) -> Vector:
+        """Return how much the tool's weight has changed in the probe's axes since the zeroing."""
+        now = self._samples[-1].pose
+        then = self._zero[1] if self._zero else now
+        return settings.tool_mass_kg * (settings.gravity_m_s2 @ (now.rotation - then.rotation))

@@ -37,30 +37,39 @@ def point(position_m: Any) -> Point:
     return Point(x=x, y=y, z=z)
 
 
-def pose_message(pose: Pose, stamp: Time) -> PoseStamped:
-    """Return a pose in the base frame."""
-    message = PoseStamped(header=Header(stamp=stamp, frame_id=BASE_FRAME))
+def pose_message(pose: Pose, stamp: Time, *, reused: PoseStamped | None = None) -> PoseStamped:
+    """Return a pose in the base frame. Overwriting `reused` is quicker than building a message."""
+    message = reused or PoseStamped()
+    message.header.stamp, message.header.frame_id = stamp, BASE_FRAME
     p, q = message.pose.position, message.pose.orientation
     p.x, p.y, p.z = pose.position_m
     q.x, q.y, q.z, q.w = pose.quaternion_xyzw
     return message
 
 
-def twist_message(twist: Vector, stamp: Time, frame: str = PROBE_FRAME) -> TwistStamped:
+def twist_message(
+    twist: Vector, stamp: Time, frame: str = PROBE_FRAME, *, reused: TwistStamped | None = None
+) -> TwistStamped:
     """Return a linear velocity, and the angular one if there are six numbers."""
-    message = TwistStamped(header=Header(stamp=stamp, frame_id=frame))
-    parts = message.twist.linear, message.twist.angular
-    for part, values in zip(parts, twist.reshape(-1, 3).tolist(), strict=False):
-        part.x, part.y, part.z = values
+    message = reused or TwistStamped()
+    message.header.stamp, message.header.frame_id = stamp, frame
+    _fill(twist, message.twist.linear, message.twist.angular)
     return message
 
 
-def wrench_message(force_n: Vector, stamp: Time, frame: str = PROBE_FRAME) -> WrenchStamped:
-    """Return a force, with no torque."""
-    message = WrenchStamped(header=Header(stamp=stamp, frame_id=frame))
-    force = message.wrench.force
-    force.x, force.y, force.z = force_n.tolist()
+def wrench_message(
+    wrench: Vector, stamp: Time, frame: str = PROBE_FRAME, *, reused: WrenchStamped | None = None
+) -> WrenchStamped:
+    """Return a force and a torque."""
+    message = reused or WrenchStamped()
+    message.header.stamp, message.header.frame_id = stamp, frame
+    _fill(wrench, message.wrench.force, message.wrench.torque)
     return message
+
+
+def _fill(values: Vector, *parts: Any) -> None:
+    for part, own in zip(parts, values.reshape(-1, 3).tolist(), strict=False):
+        part.x, part.y, part.z = own
 
 
 def image_message(pixels: NDArray[Any], header: Header) -> Image:

@@ -31,9 +31,9 @@ from us_dnn_node.nodes.guard.robot_link import (
 from us_dnn_node.recordings.messages import (
     BASE_FRAME,
     PROBE_FRAME,
-    read_force,
     read_pose,
     read_twist,
+    read_wrench,
     seconds,
     source_name,
 )
@@ -70,6 +70,7 @@ class GuardNode(BaseNode[GuardSettings]):
         self._commands = self.offer(TwistStamped, "servo/twist")
         self._statuses = self.offer(ServoStatus, "servo/status")
         self._forces = self.offer(WrenchStamped, "probe/wrench")
+        self._command, self._wrench = TwistStamped(), WrenchStamped()
         self._subscribe()
         self._serve()
         self.every(_CENSUS_PERIOD_S, self._count_publishers)
@@ -127,8 +128,8 @@ class GuardNode(BaseNode[GuardSettings]):
         frame = message.header.frame_id
         if not frame or frame not in known:
             raise InputError(f"header.frame_id: {frame!r} is not one of {', '.join(known)}")
-        force_n = read_force(message)
-        self._guard.inputs.on_wrench(force_n, known[frame], self._arrival(message.header))
+        wrench = read_wrench(message)
+        self._guard.inputs.on_wrench(wrench, known[frame], self._arrival(message.header))
 
     def _on_targets(self, message: TargetArray) -> None:
         selected = next((target for target in message.targets if target.selected), None)
@@ -166,11 +167,13 @@ class GuardNode(BaseNode[GuardSettings]):
         twist, status = self._guard.step(now_s)
         if self._robot:
             self._robot.command(twist, inputs.mount, inputs.pose, stamp)
-        command = conversions.twist_message(twist, stamp)
+        command = conversions.twist_message(twist, stamp, reused=self._command)
         self._commands.publish(command)
         self._show(status, command.header, now_s)
-        if inputs.sensor.is_zeroed and inputs.wrenches.is_fresh(now_s):
-            self._forces.publish(conversions.wrench_message(self._guard.force_n, stamp))
+        has_wrench = inputs.sensor.is_zeroed and inputs.wrenches.is_fresh(now_s)
+        if has_wrench and self._forces.get_subscription_count():
+            wrench = self._guard.wrench
+            self._forces.publish(conversions.wrench_message(wrench, stamp, reused=self._wrench))
         self._longest_tick_s, self._tick_s = max(self._longest_tick_s, now_s - self._tick_s), now_s
         self.counts["commands"] += 1
 

@@ -34,7 +34,7 @@ class ServoNode(BaseNode[ServoSettings]):
         self._rviz, self._base_frame = Rviz(self), BASE_FRAME
         self._as_live = LiveTargets(self)
         self._answered_s, self._replayed_s = -math.inf, 0.0
-        self._last_info = ImageInfo()
+        self._last_info, self._request = ImageInfo(), TwistStamped()
         self._targets = self.offer(TargetArray, "us/targets")
         self._requests = self.offer(TwistStamped, "servo/request")
         listen_together(self, {"us/mask": Image, "us/image_info": ImageInfo}, self._on_mask)
@@ -51,7 +51,7 @@ class ServoNode(BaseNode[ServoSettings]):
             self._servo.poses.add(stamp_s, pose)
         self._answered_s, self._base_frame = arrived_s, message.header.frame_id
         twist = self._servo.twist(seconds(now))
-        self._requests.publish(conversions.twist_message(twist, now))
+        self._requests.publish(conversions.twist_message(twist, now, reused=self._request))
         self._rviz.show_pose(pose, message.header)
 
     def _on_status(self, message: ServoStatus) -> None:

@@ -1,6 +1,7 @@
 """The simulated arm: velocity commands in, the probe's pose and the sensor's reading out."""
 
 import math
+import operator
 from typing import Literal
 
 import mujoco
@@ -14,7 +15,8 @@ from us_dnn_node.settings import Settings
 from us_dnn_node.simulation.world import ur5e
 from us_dnn_node.simulation.world.scenarios import Skin
 
-_STEP_S = 0.003
+_STEP_S = 0.003  # Longer steps would let the probe bounce on the hardest surface that is tried.
+_JACOBIAN_S = 0.024  # In this time, the arm moves too little to change its Jacobian.
 _NEAR_SINGULAR = 0.02  # The Jacobian's least singular value.
 
 
@@ -55,6 +57,7 @@ class Arm:
         self._start_s = self._time_s = self._expiry_s = now_s
         self._model = ur5e.build(self.mount.probe_in_flange, skin.stiffness_n_m)
         self._data = mujoco.MjData(self._model)
+        self._probe = self._data.body("probe")
         self._joints_rad = np.array(ur5e.HOME_RAD)
         self._data.qpos[:] = self._data.ctrl[:] = self._joints_rad
         self._twist, self._command = np.zeros((2, 6))
@@ -67,6 +70,7 @@ class Arm:
         self._from_start = self.start.inverse()
         self._place_skin()
         mujoco.mj_forward(self._model, self._data)
+        self._to_joints, self._jacobian_s = self._inverse_jacobian(), now_s
 
     def command(self, twist: Vector, now_s: float) -> None:
         """Follow this linear and angular velocity, in the probe frame, until the time-out."""
@@ -84,15 +88,18 @@ class Arm:
         """The true force on the skin."""
         return float(self._data.efc_force.sum())
 
-    def reading_n(self) -> Vector:
-        """Return the force on the tool in the probe's axes, with its weight, bias and noise."""
-        noise_n = self._rng.normal(0, self._settings.force_noise_n, 3)
-        return self._bias_n + noise_n - self._data.sensordata
+    def reading(self) -> Vector:
+        """Return the force and the torque on the tool, with its weight, in the probe frame.
+
+        The force has a bias and noise.
+        """
+        reading = -self._data.sensordata
+        reading[:3] += self._bias_n + self._rng.normal(0, self._settings.force_noise_n, 3)
+        return reading
 
     def _probe_in_base(self) -> Pose:
-        probe = self._data.body("probe")
-        w, *xyz = probe.xquat.tolist()
-        return Pose(probe.xpos.tolist(), (*xyz, w))
+        w, *xyz = self._probe.xquat.tolist()
+        return Pose(self._probe.xpos.tolist(), (*xyz, w))
 
     def _place_skin(self) -> None:
         depth_m = self._skin.depth_m(self._time_s - self._start_s)
@@ -108,16 +115,19 @@ class Arm:
         model, data, steps = self._model, self._data, math.ceil(span_s / _STEP_S)
         model.opt.timestep = dt_s = span_s / steps
         share = -math.expm1(-dt_s / self._settings.lag_s)
-        for step in range(steps):
-            if step % 8 == 0:
-                to_joints = self._inverse_jacobian()
+        for _ in range(steps):
+            if self._time_s - self._jacobian_s >= _JACOBIAN_S:
+                self._to_joints, self._jacobian_s = self._inverse_jacobian(), self._time_s
             self._twist = self._twist + share * (goal - self._twist)
-            speeds = to_joints @ self._twist
-            speeds /= max(np.abs(speeds).max() / ur5e.JOINT_SPEED_RAD_S, 1)
-            if (np.abs(self._joints_rad + speeds * dt_s) > ur5e.JOINT_LIMITS_RAD).any():
-                speeds[:] = 0
-            data.ctrl[:] = self._joints_rad + speeds * ur5e.SERVO_LEAD_S
-            self._joints_rad += speeds * dt_s
+            speeds = self._to_joints @ self._twist
+            if (excess := max(map(abs, speeds.tolist())) / ur5e.JOINT_SPEED_RAD_S) > 1:
+                speeds /= excess
+            joints_rad = self._joints_rad + speeds * dt_s
+            if any(map(operator.gt, map(abs, joints_rad.tolist()), ur5e.JOINT_LIMITS_RAD)):
+                data.ctrl[:] = self._joints_rad
+            else:
+                data.ctrl[:] = self._joints_rad + speeds * ur5e.SERVO_LEAD_S
+                self._joints_rad = joints_rad
             self._time_s += dt_s
             self._place_skin()
             mujoco.mj_step(model, data)

@@ -23,9 +23,10 @@ SERVO_LEAD_S = 0.01
 """The joint servos' damping over their stiffness."""
 TOOL_MASS_KG = 0.3
 
-_STIFFNESS_NM_RAD = 3e5
-_TIP_RADIUS_M = 0.05
-_IMPEDANCE, _RELAXATION_S = 0.001, 0.005
+_STIFFNESS_NM_RAD = 3e5  # The joints give far less under the probe's force than the skin does.
+_TIP_RADIUS_M = 0.05  # The probe's face is a gentle dome, so it touches the skin at one point.
+_IMPEDANCE = 0.001  # With so low an impedance, MuJoCo's contact acts as a plain spring.
+_RELAXATION_S = 0.005  # This is the skin's damping over its stiffness, which is slight.
 
 
 def build(probe_in_flange: Pose, skin_n_m: float) -> mujoco.MjModel:
@@ -59,7 +60,7 @@ def build(probe_in_flange: Pose, skin_n_m: float) -> mujoco.MjModel:
         <body mocap="true"><geom type="plane" size="0 0 1"/></body>
       </worldbody>
       <actuator>{servos}</actuator>
-      <sensor><force site="probe"/></sensor>
+      <sensor><force site="probe"/><torque site="probe"/></sensor>
     </mujoco>""")
     # MuJoCo states a contact's stiffness and damping per unit of the bodies' mass.
     stiffness = skin_n_m * (1 - _IMPEDANCE) * model.body("probe").invweight0[0]
