@@ -2,31 +2,56 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
+import cv2
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.frame import Frame, Geometry
 from us_dnn_node.acoustics.row_filter import RowFilter
 from us_dnn_node.errors import InputError
 
-SAMPLES_PER_CYCLE = 2
-_CUTOFF = 0.5  # Of the centre frequency, at -6 dB.
-_LEAST_CUTOFF = 0.12
+SAMPLES_PER_CYCLE = 2  # This is twice the band's width, so linear interpolation loses little.
+_CUTOFF = 0.5  # Of the centre frequency, at -6 dB. This passes the band of any usual probe.
+_LEAST_CUTOFF = 0.12  # A narrower band would smear a point over many wavelengths.
+
+
+def peak(samples: NDArray[Any]) -> float:
+    """Return the largest size of any real or imaginary part."""
+    if samples.dtype.kind == "c":
+        samples = np.ascontiguousarray(samples).view(samples.real.dtype)
+    if samples.dtype in (np.int16, np.float32) and samples.flags.c_contiguous:
+        return float(cv2.norm(samples.reshape(1, -1), cv2.NORM_INF))  # This takes only one pass.
+    return max(float(samples.max()), -float(samples.min()))
+
+
+def full_scale(samples: NDArray[Any]) -> float:
+    """Return what to divide samples by, so that their powers fit float32."""
+    is_small = samples.dtype.kind in "iu" and samples.itemsize <= 2
+    return 1.0 if is_small else peak(samples) or 1.0
+
+
+def write_planar(samples: NDArray[Any], scale: float, out: NDArray[np.float32]) -> None:
+    """Write samples x elements, divided by `scale`, as real rows. IQ takes two: I, and then Q."""
+    if samples.dtype.kind == "c":
+        native = np.complex64 if samples.itemsize <= 8 else np.complex128
+        _split(np.ascontiguousarray(samples, native), 1 / scale, out)
+    elif scale == 1:
+        out[:] = samples
+    else:
+        np.divide(samples, scale, out=out, dtype=np.result_type(samples, np.float32))
 
 
 def planar_samples(frame: Frame) -> NDArray[np.float32]:
-    """Return real rows whose powers fit float32; IQ takes two rows a sample, I and then Q."""
-    samples = frame.samples
-    if samples.dtype.kind in "iu" and samples.itemsize <= 2:
-        return samples.astype(np.float32, order="C")
-    if samples.dtype.kind == "c":
-        *lines, _, elements = samples.shape
-        samples = np.stack([samples.real, samples.imag], axis=-2).reshape(*lines, -1, elements)
-    peak = max(float(samples.max()), -float(samples.min())) or 1.0
-    if samples.dtype.kind == "f" and samples.itemsize > 4:
-        return (samples / peak).astype(np.float32, order="C")
-    return np.divide(samples, np.float32(peak), dtype=np.float32, order="C")
+    """Return a whole frame as `write_planar` gives it, at full scale."""
+    *transmits, count, elements = frame.samples.shape
+    rows = 2 * count if np.iscomplexobj(frame.samples) else count
+    planar = np.empty((*transmits, rows, elements), np.float32)
+    samples = frame.samples.reshape(-1, elements)
+    write_planar(samples, full_scale(samples), planar.reshape(-1, elements))
+    return planar
 
 
 def demodulate(frame: Frame, by: RowFilter) -> NDArray[np.complex64]:
@@ -73,12 +98,15 @@ def demodulation_filter(geometry: Geometry, times_s: NDArray[np.float64]) -> Row
     taps *= (position >= 0) & (position <= geometry.sample_count - 1)
     sources = sources.clip(0, geometry.sample_count - 1)
 
-    to_i, to_q = taps.real, taps.imag
-    if geometry.is_iq:
-        sources = np.hstack([2 * sources, 2 * sources + 1])
+    to_i, to_q, for_i, for_q = taps.real, taps.imag, sources, sources
+    if geometry.is_iq and not mixing_hz:  # I and Q do not mix, which saves half of the taps.
+        to_q, for_i, for_q = to_i, 2 * sources, 2 * sources + 1
+    elif geometry.is_iq:
+        for_i = for_q = np.hstack([2 * sources, 2 * sources + 1])
         to_i, to_q = np.hstack([to_i, -to_q]), np.hstack([to_q, to_i])
+    shape = 2 * len(times_s), -1
     return RowFilter.of(
-        sources.repeat(2, axis=0), np.stack([to_i, to_q], axis=1).reshape(2 * len(times_s), -1)
+        np.hstack([for_i, for_q]).reshape(shape), np.hstack([to_i, to_q]).reshape(shape)
     )
 
 
@@ -99,3 +127,11 @@ def _cutoff_hz(geometry: Geometry) -> float:
             f"fs: sampling at {fs:g} Hz folds echoes at fc = {fc:g} Hz onto themselves"
         )
     return min(_CUTOFF * fc, alias_hz / 2)
+
+
+@njit(cache=True, nogil=True)
+def _split(samples: NDArray[np.complexfloating], gain: float, out: NDArray[np.float32]) -> None:
+    for row in range(len(samples)):
+        for element in range(samples.shape[1]):
+            out[2 * row, element] = gain * samples[row, element].real
+            out[2 * row + 1, element] = gain * samples[row, element].imag

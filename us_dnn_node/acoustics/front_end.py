@@ -12,14 +12,15 @@ from numpy.typing import NDArray
 
 from us_dnn_node.acoustics import kernels
 from us_dnn_node.acoustics.apertures import SUBAPERTURES, WINDOWS, Power
-from us_dnn_node.acoustics.delays import DelayTable, phasor, receiving, shift_margin
-from us_dnn_node.acoustics.demodulation import SAMPLES_PER_CYCLE, planar_samples
+from us_dnn_node.acoustics.delays import SHIFT_TAPS, DelayTable, phasor, receiving, shift_margin
+from us_dnn_node.acoustics.demodulation import SAMPLES_PER_CYCLE, full_scale, write_planar
 from us_dnn_node.acoustics.frame import Frame
-from us_dnn_node.acoustics.kernels import SIDE, Sums
-from us_dnn_node.acoustics.lanes import LANES
+from us_dnn_node.acoustics.kernels import BLOCK, SIDE, Sums
+from us_dnn_node.acoustics.lanes import LANES, aligned_zeros
 from us_dnn_node.acoustics.row_filter import RowFilter
 
 Floats = NDArray[np.float32]
+Indices = NDArray[np.int32]
 
 
 @cache
@@ -43,28 +44,35 @@ class FrontEnd:
         """Return the focused echoes whose power is the table's `plain` map, or the map `like`."""
         window = WINDOWS[self._plain if like is None else like]
         rows, columns = self._shape
-        sums = np.empty((rows, 1, 2, _whole_lanes(columns)), np.float32)
+        totals = np.empty((rows, 1, 2, _whole_blocks(columns)), np.float32)
         no_maps = np.empty((0, 0, 0), np.float32)
-        self._run(frame, [sums[band.rows] for band in self._bands], no_maps, window)
+        sums = [
+            Sums(band.rows.start, totals[band.rows], window, no_maps, band.weights)
+            for band in self._bands
+        ]
+        self._run(frame, sums)
         echoes = np.empty(self._shape, np.complex64)
-        echoes.real, echoes.imag = sums[:, 0, 0, :columns], sums[:, 0, 1, :columns]
+        echoes.real, echoes.imag = totals[:, 0, 0, :columns], totals[:, 0, 1, :columns]
         return echoes
 
     def powers(self, frame: Frame) -> Floats:
         """Return the `Power` maps x rows x columns."""
         rows, columns = self._shape
-        maps = np.empty((len(Power), rows, _whole_lanes(columns)), np.float32)
-        self._run(frame, [band.subapertures for band in self._bands], maps, WINDOWS[Power.SUM])
+        maps = np.empty((len(Power), rows, _whole_blocks(columns)), np.float32)
+        sums = [
+            Sums(band.rows.start, band.totals, WINDOWS[Power.SUM], maps, band.weights)
+            for band in self._bands
+        ]
+        self._run(frame, sums)
         return np.ascontiguousarray(maps[..., :columns])
 
-    def _run(self, frame: Frame, sums: list[Floats], maps: Floats, window: Floats) -> None:
-        samples = planar_samples(frame)
-        samples = samples.reshape(-1, *samples.shape[-2:])
+    def _run(self, frame: Frame, sums: list[Sums]) -> None:
+        samples, scale = frame.transmits, full_scale(frame.samples)
         helpers = [
-            _helpers(os.getpid()).submit(band.run, samples, parts, maps, window)
-            for band, parts in zip(self._bands[1:], sums[1:], strict=True)
+            _helpers(os.getpid()).submit(band.run, samples, scale, own)
+            for band, own in zip(self._bands[1:], sums[1:], strict=True)
         ]
-        self._bands[0].run(samples, sums[0], maps, window)
+        self._bands[0].run(samples, scale, sums[0])
         for helper in helpers:
             helper.result()
 
@@ -72,107 +80,131 @@ class FrontEnd:
 class _Band(ABC):
     """One thread's rows. It demodulates for itself: to read another core's results is slower."""
 
-    def __init__(self, table: DelayTable, rows: slice) -> None:
-        self.rows = rows
-        self._bounds = table.apertures.bounds[rows]
-        self._gains = receiving(table.geometry)
-        weights = table.weights[:, rows]
-        self._weights = _padded(np.stack([weights.real, weights.imag], axis=2))
-        wave_count, row_count, _, width = self._weights.shape
-        kept_rows = row_count if wave_count > 1 else 1
-        self.subapertures = np.empty((kept_rows, SUBAPERTURES, 2, width), np.float32)
+    totals: Floats
+    """Room for the subapertures, while the waves are added up."""
 
+    def __init__(self, table: DelayTable, rows: slice) -> None:
+        geometry, weights = table.geometry, table.weights[:, rows]
+        self.rows = rows
+        self.weights = _padded(np.stack([weights.real, weights.imag], axis=2))
+        self._row_shape = SUBAPERTURES, 2, self.weights.shape[-1]
+        self._gains = receiving(geometry)
+
+        # The buffers are of full length, but the band touches only its own part of them.
         first, last = int(table.span[rows].min()), int(table.span[rows].max())
         self._times = times = slice(2 * first, 2 * (last + 1))
         self._filter = RowFilter(table.demodulation.sources[times], table.demodulation.taps[times])
-        channels = _whole_lanes(table.geometry.element_count) + 2 * SIDE
-        self._baseband = np.zeros((len(table.demodulation.taps), channels), np.float32)
-
-    def run(self, samples: Floats, parts: Floats, maps: Floats, window: Floats) -> None:
-        """Demodulate and focus one wave after another."""
-        count = len(self._weights)
-        for wave in range(count):
-            self._filter.apply(samples[wave], self._baseband[self._times], SIDE)
-            self._add(
-                wave, Sums(self.rows.start, parts, maps, window, wave == 0, wave == count - 1)
-            )
+        per_sample, sources = 2 if geometry.is_iq else 1, self._filter.sources
+        begin, end = sources.min() // per_sample, sources.max() // per_sample + 1
+        self._samples = slice(begin, end)
+        self._planar = aligned_zeros(per_sample * end, geometry.element_count)
+        self._own_planar = self._planar[per_sample * begin :]
+        channels = _whole_blocks(geometry.element_count) + 2 * SIDE
+        self._baseband = aligned_zeros(len(table.demodulation.taps), channels)
 
     @abstractmethod
-    def _add(self, wave: int, sums: Sums) -> None:
-        """Focus the baseband, and add it to the sums."""
+    def run(self, samples: NDArray[Any], scale: float, sums: Sums) -> None:
+        """Focus waves x samples x elements, and add them up in `sums`."""
+
+    def _demodulate(self, samples: NDArray[Any], scale: float) -> None:
+        write_planar(samples[self._samples], scale, self._own_planar)
+        self._filter.apply(self._planar, self._baseband[self._times], SIDE)
 
 
 class _RampBand(_Band):
-    """The quick way, for ramps from a linear or a curved array."""
+    """The quick way, for ramps from a linear or a curved array. It takes one wave at a time."""
 
     def __init__(self, table: DelayTable, rows: slice) -> None:
         super().__init__(table, rows)
         assert table.shifts is not None
         shifts, apertures = table.shifts, table.apertures
         receive = apertures.distance_m[rows] * table.samples_per_m
-        self._receive = receive.astype(np.float32)
-        self._rotation = phasor(receive / SAMPLES_PER_CYCLE)
-        # The first column stands for all. Its run of elements starts beyond the array.
-        self._transmit = np.ascontiguousarray(table.transmit[:, rows, 0])
         elements = apertures.first[0, 0] + np.arange(receive.shape[1])
-        self._ramps = (shifts[:, :1] + np.diff(shifts[:, :2]) * elements).astype(np.float32)
-
-        whole, fraction = np.divmod(shifts, 1)
-        self._first_taps = whole.astype(np.int32) - 1
-        self._taps = _padded(_cubic_taps(fraction) * self._gains[:, None])
-        self._needs_shift = shifts.any(axis=1) | ~self._gains.all(axis=1)
+        self._ramps = kernels.Ramps(
+            bounds=apertures.bounds[rows],
+            transmit=np.ascontiguousarray(table.transmit[:, rows, 0]),
+            shifts=(shifts[:, :1] + np.diff(shifts[:, :2]) * elements).astype(np.float32),
+            receive=receive.astype(np.float32),
+            rotation=phasor(receive / SAMPLES_PER_CYCLE),
+        )
+        self._shifters = list(map(_shifter, shifts, self._gains))
         self._margin = shift_margin(shifts)
-        self._shifted = np.zeros(self._baseband.shape, np.float32)
+        self._shifted = aligned_zeros(*self._baseband.shape)
+        self._parts = aligned_zeros(*self._row_shape)
+        self.totals = aligned_zeros(len(receive) if len(shifts) > 1 else 1, *self._row_shape)
 
-    def _add(self, wave: int, sums: Sums) -> None:
-        baseband = self._baseband
-        if self._needs_shift[wave]:
-            first, taps = self._first_taps[wave], self._taps[wave]
-            kernels.shift(
-                baseband[self._times], first, taps, self._margin, self._shifted[self._times]
-            )
-            baseband = self._shifted
-        delays = self._transmit[wave], self._ramps[wave], self._receive, self._rotation
-        kernels.add_ramp(baseband, self._bounds, *delays, self._weights[wave], sums)
+    def run(self, samples: NDArray[Any], scale: float, sums: Sums) -> None:
+        for wave, shifter in enumerate(self._shifters):
+            self._demodulate(samples[wave], scale)
+            if shifter:
+                times = self._times
+                kernels.shift(self._baseband[times], *shifter, self._margin, self._shifted[times])
+            baseband = self._shifted if shifter else self._baseband
+            kernels.add_ramp(baseband, wave, self._ramps, self._parts, sums)
 
 
 class _AnyWaveBand(_Band):
-    """The general way, for any wave and any pixels."""
+    """The general way, for any wave and any pixels. It takes all waves at once."""
 
     def __init__(self, table: DelayTable, rows: slice) -> None:
         super().__init__(table, rows)
-        apertures = table.apertures
-        self._transmit = _padded(table.transmit[:, rows])
-        self._first = _padded(apertures.first[rows], np.int32)
-        self._pixel = _padded(apertures.pixel_m[:, rows] * table.samples_per_m)
-        self._entry = _padded(apertures.entry_m * table.samples_per_m)
-        self._traces = np.zeros((table.geometry.element_count + 2, len(self._baseband)), np.float32)
+        apertures, waves, width = table.apertures, len(self.weights), self.weights.shape[-1]
+        counts = self.weights.any(axis=2)
+        first_lit = counts.argmax(axis=-1) // LANES * LANES
+        self._paths = kernels.Paths(
+            bounds=apertures.bounds[rows],
+            transmit=_padded(table.transmit[:, rows]),
+            lit=np.dstack([first_lit, width - counts[..., ::-1].argmax(axis=-1)]).astype(np.int32),
+            first=_padded(apertures.first[rows]).astype(np.int32),
+            pixel=_padded(apertures.pixel_m[:, rows] * table.samples_per_m),
+            entry=_padded(apertures.entry_m * table.samples_per_m),
+        )
+        self._traces = aligned_zeros(waves, table.geometry.element_count + 2, len(self._baseband))
+        self._parts = aligned_zeros(waves, *self._row_shape)
+        self._spare = aligned_zeros(4, np.diff(apertures.bounds).max(), width)
+        self.totals = aligned_zeros(1, *self._row_shape)
 
-    def _add(self, wave: int, sums: Sums) -> None:
-        times = self._times.start, self._times.stop
-        kernels.to_traces(self._baseband, self._gains[wave], *times, self._traces)
-        delays = self._transmit[wave], self._first, self._pixel, self._entry
-        kernels.add_any_wave(self._traces, self._bounds, *delays, self._weights[wave], sums)
+    def run(self, samples: NDArray[Any], scale: float, sums: Sums) -> None:
+        begin, end = self._times.start, self._times.stop
+        for own, gains, traces in zip(samples, self._gains, self._traces, strict=True):
+            self._demodulate(own, scale)
+            kernels.to_traces(self._baseband, gains, begin, end, traces)
+        kernels.add_any_waves(self._traces, self._paths, self._parts, self._spare, sums)
 
 
-def _cubic_taps(f: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Return waves x 4 x elements: Lagrange's weights for a point `f` past the second sample."""
-    taps = [
+def _shifter(shifts: NDArray[np.float64], gains: Floats) -> tuple[Indices, Floats] | None:
+    """Return the tables for `kernels.shift`, or None if the channels stay as they are."""
+    if gains.all() and not shifts.any():
+        return None
+    whole, fraction = np.divmod(shifts, 1)
+    starts, elements = whole.astype(np.int32) - 1, np.arange(len(shifts))
+    runs = np.pad(starts, (0, -len(starts) % BLOCK), "edge").reshape(-1, LANES)
+    count = np.ptp(runs, axis=1).max() + SHIFT_TAPS
+    # No run may read further ahead than the most shifted channel does.
+    first = np.minimum(runs.min(axis=1), starts.max() + SHIFT_TAPS - count)
+    taps = aligned_zeros(count, runs.size)
+    for k, weights in enumerate(_cubic_taps(fraction)):
+        taps[starts - first[elements // LANES] + k, elements] = weights * gains
+    return first.astype(np.int32), taps
+
+
+def _cubic_taps(f: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+    """Return Lagrange's weights of four samples, for a point `f` past the second."""
+    return [
         -f * (f - 1) * (f - 2) / 6,
         (f + 1) * (f - 1) * (f - 2) / 2,
         -(f + 1) * f * (f - 2) / 2,
         (f + 1) * f * (f - 1) / 6,
     ]
-    return np.stack(taps, axis=1)
 
 
-def _whole_lanes(count: int) -> int:
-    return count + -count % LANES
+def _whole_blocks(count: int) -> int:
+    return count + -count % BLOCK
 
 
-def _padded(values: NDArray[Any], dtype: type = np.float32) -> NDArray[Any]:
-    """Return a copy in C order, with zeros that fill the last axis up to whole lanes."""
+def _padded(values: NDArray[Any]) -> Floats:
+    """Return a copy for the kernels, with zeros that fill the last axis up to whole blocks."""
     *others, count = values.shape
-    padded: NDArray[Any] = np.zeros((*others, _whole_lanes(count)), dtype)
+    padded = aligned_zeros(*others, _whole_blocks(count))
     padded[..., :count] = values
     return padded

@@ -4,14 +4,17 @@ numba vectorises only innermost loops, so a row of running sums would live in me
 stay in registers, of whatever width the CPU has. As elsewhere in numba, no index is checked.
 """
 
+import math
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
 
-LANES = 16
+LANES = 16  # These fill one cache line, and the widest register that a CPU has.
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
@@ -22,6 +25,14 @@ class _Lanes(types.Type):  # type: ignore[misc]
 
 _lanes = _Lanes("lanes")
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def aligned_zeros(*shape: int) -> NDArray[np.float32]:
+    """Return zeros that start on a cache line. Lanes that straddle two lines load half as fast."""
+    count = math.prod(shape)
+    spare = np.zeros(count + LANES, np.float32)
+    start = -spare.ctypes.data // spare.itemsize % LANES
+    return spare[start : start + count].reshape(shape)
 
 
 @intrinsic

@@ -12,8 +12,6 @@ from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.lanes import LANES, load, spread, store
 
-_BLOCK = 2 * LANES  # With two sums at once, neither waits for its own last step.
-
 
 @dataclass(frozen=True, eq=False)
 class RowFilter:
@@ -32,11 +30,11 @@ class RowFilter:
     ) -> None:
         """Filter `samples` into the C-ordered `out`, starting at one of its columns."""
         width = samples.shape[1]
-        if width >= _BLOCK:
+        if width >= LANES:
             _filter(np.ascontiguousarray(samples), self.sources, self.taps, out, column)
         else:
-            wide = np.empty((len(out), _BLOCK), np.float32)
-            self.apply(np.pad(samples, ((0, 0), (0, _BLOCK - width))), wide)
+            wide = np.empty((len(out), LANES), np.float32)
+            self.apply(np.pad(samples, ((0, 0), (0, LANES - width))), wide)
             out[:, column : column + width] = wide[:, :width]
 
 
@@ -48,14 +46,22 @@ def _filter(
     out: NDArray[np.float32],
     column: int,
 ) -> None:
+    """Keep four sums at once, so that none waits for its own last step."""
     width = samples.shape[1]
+    last = width - LANES  # At the end of a row, the runs of lanes may overlap.
     for m in range(len(taps)):
-        for start in range(0, width, _BLOCK):
-            x = min(start, width - _BLOCK)  # The last block may overlap the one before.
-            left = right = spread(0)
+        for start in range(0, width, 4 * LANES):
+            x0, x1 = min(start, last), min(start + LANES, last)
+            x2, x3 = min(start + 2 * LANES, last), min(start + 3 * LANES, last)
+            sum0 = sum1 = sum2 = sum3 = spread(0)
             for k in range(taps.shape[1]):
-                tap, at = spread(taps[m, k]), sources[m, k] * width + x
-                left += tap * load(samples, at)
-                right += tap * load(samples, at + LANES)
-            store(out[m], column + x, left)
-            store(out[m], column + x + LANES, right)
+                tap, source = spread(taps[m, k]), sources[m, k] * width
+                sum0 += tap * load(samples, source + x0)
+                sum1 += tap * load(samples, source + x1)
+                sum2 += tap * load(samples, source + x2)
+                sum3 += tap * load(samples, source + x3)
+            row = m * out.shape[1] + column
+            store(out, row + x0, sum0)
+            store(out, row + x1, sum1)
+            store(out, row + x2, sum2)
+            store(out, row + x3, sum3)
