@@ -132,7 +132,7 @@ def test_info_shows_the_settings_and_replaces_only_its_own_picture(tmp_path, cap
     for _ in range(2):
         info(path, tmp_path, sound_speed_m_s=1500)
     printed = " ".join(capsys.readouterr().out.split())
-    for words in ("PICMUS", "1, of 0 to 2", "MHz measured", "1500 m/s option", "0.3 mm file"):
+    for words in ("PICMUS", "waves 3 plane", "MHz measured", "1500 m/s option", "0.3 mm file"):
         assert words in printed
     picture = path.with_suffix(".info.png")
     assert cv2.imread(str(picture)).std() > 50

@@ -7,8 +7,6 @@ import hdf5plugin
 import numpy as np
 import scipy.io
 
-from us_dnn_node.acoustics.grid import element_positions_m
-
 DEPTH_M = 0.03
 START_S, LENS_S, PEAK_S = 30e-6, 0.6e-6, 0.5e-6
 
@@ -26,36 +24,80 @@ class Scene:
     c: float = 1480.0
     elements: int = 64
     duration_s: float = 20e-6
+    radius: float = 0.0
+    source: float = 0.0
+    """How far behind the array a diverging wave starts."""
+    follows_face: bool = False
+    """A curved array is steered by a ramp of delays, and does not send plane waves."""
+    signs: tuple = ()
+    """Each pulse's polarity. With these, the point echoes the second harmonic."""
 
     @property
     def xs_m(self):
         return 3e-3 + 1e-3 * np.arange(self.frames)
 
     @property
+    def along_m(self):
+        return (np.arange(self.elements) - (self.elements - 1) / 2) * self.pitch
+
+    @property
     def positions(self):
-        return np.outer(element_positions_m(self.elements, self.pitch), [1, 0, 0])
+        return self.face(self.along_m)
+
+    @property
+    def directions(self):
+        return np.array([(np.sin(angle), 0, np.cos(angle)) for angle in self.angles])
+
+    @property
+    def weights(self):
+        return np.outer(self.signs or np.ones(len(self.angles)), np.ones(self.elements))
+
+    def face(self, along_m):
+        if not self.radius:
+            return np.outer(along_m, [1, 0, 0])
+        turn = along_m / self.radius
+        return self.radius * np.c_[np.sin(turn), 0 * turn, np.cos(turn) - 1]
+
+    def firing_s(self, along_m):
+        """Waves x places on the face; each wave passes the middle at 0."""
+        if self.source:
+            offsets_m = self.face(along_m) + self.source * self.directions[:, None]
+            return (np.linalg.norm(offsets_m, axis=-1) - self.source) / self.c
+        if self.follows_face:
+            return np.outer(np.sin(self.angles), along_m) / self.c
+        return self.directions @ self.face(along_m).T / self.c
+
+    @property
+    def centre_s(self):
+        return -self.firing_s(self.along_m).min(axis=1)
 
     @property
     def delays_s(self):
         """Waves x elements; the first to fire does so at 0."""
-        delays = np.outer(np.sin(self.angles), self.positions[:, 0]) / self.c
-        return delays - delays.min(axis=1, keepdims=True)
+        return self.firing_s(self.along_m) + self.centre_s[:, None]
 
-    @property
-    def centre_s(self):
-        return self.delays_s.mean(axis=1)
+    def paths_s(self, along_m):
+        """Frames x places on the face, to the point."""
+        x_m, _, z_m = self.face(along_m).T
+        return np.hypot(self.xs_m[:, None] - x_m, DEPTH_M - z_m) / self.c
 
     def record(self, first_s):
-        """Return frames x waves x elements x samples, from `first_s` after the first firing."""
-        times = np.resize(first_s, (len(self.angles), 1, 1))
-        times = times + np.arange(2 * round(self.duration_s * self.fs / 2)) / self.fs
-        paths_s = np.hypot(self.xs_m[:, None] - self.positions[:, 0], DEPTH_M) / self.c
-        angles = np.array(self.angles)
-        reach_m = np.outer(self.xs_m, np.sin(angles)) + DEPTH_M * np.cos(angles)
-        lag = times - ((reach_m / self.c + self.centre_s)[..., None] + paths_s[:, None])[..., None]
+        """Return frames x waves x elements x samples, from `first_s` after the first firing.
+
+        IQ is mixed down from its first sample on.
+        """
+        clock_s = np.arange(2 * round(self.duration_s * self.fs / 2)) / self.fs
+        times = np.resize(first_s, (len(self.angles), 1, 1)) + clock_s
+        wide_m = np.linspace(-0.03, 0.03, 601)  # The wave arrives by the quickest way.
+        reach_s = (self.firing_s(wide_m) + self.paths_s(wide_m)[:, None]).min(axis=-1)
+        echo_s = (reach_s + self.centre_s)[..., None] + self.paths_s(self.along_m)[:, None]
+        lag = times - echo_s[..., None]
         echo = 9000 * np.exp(-((lag * self.fc / 2) ** 2) + 2j * np.pi * self.fc * lag)
+        if self.signs:  # An echo of the sent frequency, 2 µs later, must cancel.
+            late = np.roll(echo, round(2e-6 * self.fs), axis=-1)
+            echo = 2 * echo**2 / 9000 + self.weights[..., None] * late
         if self.demod:
-            return (echo * np.exp(-2j * np.pi * self.demod * times)).astype(np.complex64)
+            return (echo * np.exp(-2j * np.pi * self.demod * clock_s)).astype(np.complex64)
         return echo.real.round().astype(np.int16)
 
 
@@ -156,10 +198,10 @@ def without_leading_ones(data):
 
 
 def plain(stem, scene, **changes):
-    wave = np.abs(scene.angles).argmin()
-    data = scene.record(START_S + scene.centre_s)[:, wave].swapaxes(1, 2)
+    data = scene.record(START_S).swapaxes(2, 3)
     values = {"data": data, "fs": scene.fs, "fc": scene.fc, "pitch": scene.pitch, "c": scene.c}
-    values |= {"t0": START_S, "angle": scene.angles[wave], "demod_frequency": scene.demod}
+    values |= {"t0": START_S, "element_delays": scene.delays_s, "weights": scene.weights}
+    values |= {"demod_frequency": scene.demod, "radius": scene.radius}
     np.savez(path := stem.with_suffix(".npz"), **merged(values, changes))
     return path
 
@@ -167,8 +209,17 @@ def plain(stem, scene, **changes):
 def uff(stem, scene, **changes):
     data = without_leading_ones(scene.record(START_S - LENS_S - PEAK_S))
     waves = [
-        {"source": {"azimuth": angle, "distance": np.inf}, "delay": -centre_s - LENS_S - PEAK_S}
-        for angle, centre_s in zip(scene.angles, scene.centre_s, strict=True)
+        {
+            "source": {
+                "azimuth": angle + np.pi * bool(scene.source),
+                "distance": scene.source or np.inf,
+            },
+            "delay": -centre_s - LENS_S - PEAK_S,
+            "apodization": {"apodization_vector": weights},
+        }
+        for angle, centre_s, weights in zip(
+            scene.angles, scene.centre_s, scene.weights, strict=True
+        )
     ]
     several = {f"sequence_{index + 1:04}": wave for index, wave in enumerate(waves)}
     tree = {
@@ -176,7 +227,7 @@ def uff(stem, scene, **changes):
         "data": {"real": data.real, "imag": data.imag} if scene.demod else data,
         "sequence": waves[0] if len(waves) == 1 else several,
         "probe": {
-            "@class": "uff.linear_array",
+            "@class": "uff.curvilinear_array" if scene.radius else "uff.linear_array",
             "geometry": np.pad(scene.positions.T, ((0, 4), (0, 0))),
         },
         "pulse": {"center_frequency": scene.fc},
@@ -200,9 +251,9 @@ def zea(stem, scene, tracks=True, **changes):
         "sound_speed": scene.c,
         "initial_times": np.full(count, START_S),
         "t0_delays": scene.delays_s.astype(np.float32),
-        "tx_apodizations": np.ones((count, scene.elements)),
+        "tx_apodizations": scene.weights,
         "polar_angles": np.array(scene.angles),
-        "focus_distances": np.full(count, np.inf if tracks else 0),
+        "focus_distances": np.full(count, -scene.source or (np.inf if tracks else 0)),
         "time_to_next_transmit": np.full((scene.frames, count), 1 / 60),
     }
     probe = {"probe_geometry": scene.positions}
@@ -222,7 +273,10 @@ def zea(stem, scene, tracks=True, **changes):
 
 
 def urx(stem, scene, by_delays=False, **changes):
+    """Its origin is not ours, but lies beside and behind the array."""
     wiring, fire_s = np.roll(np.arange(scene.elements), 5), 2e-6
+    middle_m = np.array([0.004, 0, 0.007])
+    places = [dict(zip("xyz", place, strict=True)) for place in scene.positions + middle_m]
     data = pairs(scene.record(START_S - fire_s)[:, :, wiring])
     events = [
         {
@@ -237,19 +291,21 @@ def urx(stem, scene, by_delays=False, **changes):
             "transmit_setup": {
                 "active_elements": list(wiring[:, None]) if by_delays else [],
                 "delays": delays_s[wiring] + PEAK_S,
-                "excitations": [0],
+                "excitations": [int(weights[0] < 0)],
                 "time_offset": fire_s - PEAK_S,
                 "wave": {
-                    "type": "PLANE_WAVE",
-                    "parameters": np.array([np.sin(angle), 0, np.cos(angle)]),
+                    "type": "DIVERGING_WAVE" if scene.source else "PLANE_WAVE",
+                    "parameters": middle_m - scene.source * ahead if scene.source else ahead,
                     "time_zero": np.nan if by_delays else delays_s[0] + PEAK_S,
-                    "time_zero_reference_point": {"x": scene.positions[0, 0], "y": 0, "z": 0},
+                    "time_zero_reference_point": places[0],
                 },
             },
         }
-        for angle, delays_s in zip(scene.angles, scene.delays_s, strict=True)
+        for ahead, delays_s, weights in zip(
+            scene.directions, scene.delays_s, scene.weights, strict=True
+        )
     ]
-    elements = [{"transform": {"translation": {"x": x}}} for x in scene.positions[:, 0]]
+    elements = [{"transform": {"translation": place}} for place in places]
     runs = [
         {
             "group": 0,
@@ -260,10 +316,13 @@ def urx(stem, scene, by_delays=False, **changes):
         if len(part)
     ]
     tree = {
-        "excitations": [{"transmit_frequency": scene.fc}],
+        "excitations": [
+            {"transmit_frequency": scene.fc, "waveform": np.array([sign, -sign])}
+            for sign in (1, -1)
+        ],
         "groups": [{"sequence": events, "sound_speed": scene.c}],
         "groups_data": runs,
-        "probes": [{"type": "LINEAR", "elements": elements}],
+        "probes": [{"type": "CURVILINEAR" if scene.radius else "LINEAR", "elements": elements}],
     }
     tree = {"dataset": {"acquisition": merged(tree, changes)}}
     return save_hdf5(stem.with_suffix(".urx"), tree, {})
@@ -310,7 +369,8 @@ def cubdl(stem, scene, site="JHU", **changes):
 
 def must(stem, scene, hdf5=False, **changes):
     param = {"fs": scene.fs, "fc": scene.demod or scene.fc, "pitch": scene.pitch, "c": scene.c}
-    param |= {"t0": START_S, "TXdelay": scene.delays_s, "radius": np.inf, "PRF": 60}
+    param |= {"t0": START_S, "TXdelay": scene.delays_s, "radius": scene.radius or np.inf}
+    param |= {"TXapodization": scene.weights, "PRF": 60}
     data = scene.record(START_S)
     data = without_leading_ones(data[:, 0] if len(scene.angles) == 1 else data).T
     tree = {"IQ" if scene.demod else "RF": data, "param": param}
@@ -325,7 +385,9 @@ def old_must(stem, scene, **changes):
     return save_mat(stem.with_suffix(".mat"), tree, changes, hdf5=False)
 
 
-def verasonics(stem, scene, hdf5=False, units="mm", mode="NS200BW", mux=False, **changes):
+def verasonics(
+    stem, scene, hdf5=False, units="mm", mode="NS200BW", mux=False, by_delays=True, **changes
+):
     """With `mux`, each wave is sent twice and heard by half of the elements each time."""
     data = scene.record(START_S - LENS_S - PEAK_S)
     spacing = {"BS100BW": 2, "BS50BW": 4}.get(mode, 1)
@@ -340,7 +402,7 @@ def verasonics(stem, scene, hdf5=False, units="mm", mode="NS200BW", mux=False, *
     scale = 1e3 if units == "mm" else scene.fc / scene.c
     trans = {
         "name": "L11-4v",
-        "type": 0,
+        "type": int(bool(scene.radius)),
         "units": units,
         "frequency": scene.fc / 1e6,
         "numelements": count,
@@ -367,15 +429,27 @@ def verasonics(stem, scene, hdf5=False, units="mm", mode="NS200BW", mux=False, *
         for frame, shot in np.ndindex(shots.shape[:2])
     ]
     events = [{"tx": waves - n // (1 + mux) % waves, "rcv": n + 1} for n in range(len(receives))]
+    pulses = [
+        {"peak": PEAK_S * scene.fc, "Parameters": np.array([scene.fc / 1e6, 0.67, 2, sign])}
+        for sign in (1, -1)
+    ]
     tree = {
         "RcvData": (without_leading_ones(buffer.T).T,),
         "Trans": trans,
         "Resource": {"Parameters": {"speedOfSound": scene.c}, "RcvBuffer": {"lastFrame": 1}},
-        "TW": [{"peak": 9.0}, {"peak": PEAK_S * scene.fc}],
+        "TW": [{"peak": 9.0, "Parameters": np.empty(0)}, *pulses],
         "TX": [
-            {"waveform": 2, "focus": 0, "Apod": np.ones(count), "Delay": delays_s * scene.fc}
-            for delays_s in scene.delays_s[::-1]
-        ],
+            {
+                "waveform": 2 + int(weights[0] < 0),
+                "focus": -scene.source * scene.fc / scene.c,
+                "Steer": np.array([angle, 0]),
+                "Apod": np.ones(count),
+                "Delay": delays_s * scene.fc if by_delays else np.empty(0),
+            }
+            for angle, delays_s, weights in zip(
+                scene.angles, scene.delays_s, scene.weights, strict=True
+            )
+        ][::-1],
         "Receive": receives,
         "Event": [{"tx": 0, "rcv": 0}, *events],
     }

@@ -17,7 +17,6 @@ from us_dnn_node import Frame, Imager, InputError, open_recording
 from us_dnn_node.acoustics.spectrum import measure_center_freq_hz
 from us_dnn_node.analysis.measures.metrics import dice
 from us_dnn_node.imaging.bmode import amplitude
-from us_dnn_node.recordings.formats.scan import Wave
 
 ONE, LONG = Scene(frames=1), Scene(frames=1, duration_s=55e-6)
 WRITERS = {
@@ -57,7 +56,7 @@ DAS = Imager("das")
 
 def assert_shows_the_point(frames, scene):
     found_m = []
-    for result in map(DAS, frames):
+    for result in (DAS(frame.only_waves([0])) for frame in frames):
         weights = amplitude(result.bmode) ** 4
         x_m, z_m = np.meshgrid(result.grid.x_m, result.grid.z_m)
         found_m.append([np.average(x_m, weights=weights), np.average(z_m, weights=weights)])
@@ -70,10 +69,106 @@ def test_a_moving_point_keeps_its_depth_side_and_order(tmp_path, name):
     write, scene = (WRITERS | VARIANTS)[name]
     path = write(tmp_path / "scan", scene)
     frames = open_recording(path)
-    assert frames[0].acquisition.angle_rad == pytest.approx(min(scene.angles, key=abs), abs=1e-5)
+    angles = [wave.angle_rad for wave in frames[0].waves]
+    assert angles == pytest.approx(scene.angles, abs=1e-5)
     assert_shows_the_point(frames, scene)
-    if not name.startswith("npz"):  # It holds one wave.
-        assert_shows_the_point(open_recording(path, angle_rad=-0.3), scene)
+    assert_shows_the_point(open_recording(path, angle_rad=-0.3), scene)
+
+
+def assert_echoes_arrive_when_the_waves_say(frame, scene):
+    """Check each echo's time to 0.05 mm of depth, and that all are in phase."""
+    settings, array = frame.acquisition, frame.geometry.array
+    x_m, c = scene.xs_m[0], settings.sound_speed_m_s
+    paths_s = np.hypot(array.x_m - x_m, array.z_m - w.DEPTH_M) / c
+    phases = []
+    for wave, samples in zip(frame.geometry.waves, frame.transmits, strict=True):
+        heard = list(wave.receiving) or slice(None)
+        echo_s = (wave.element_delays_s(array, c) + paths_s).min() + paths_s[heard]
+        times_s = settings.start_time_s + np.arange(len(samples)) / settings.sampling_freq_hz
+        lags_s, echoes = times_s[:, None] - echo_s, samples[:, heard].astype(complex)
+        assert abs(np.average(lags_s, axis=0, weights=abs(echoes) ** 2)).max() < 0.1e-3 / c
+        turns = settings.demod_freq_hz * times_s[:, None] - settings.center_freq_hz * lags_s
+        phases += list((echoes * np.exp(2j * np.pi * turns)).sum(axis=0))
+    assert abs(np.mean(phases)) > 0.95 * np.mean(np.abs(phases))
+
+
+STEERED = replace(ONE, angles=(-0.1, 0.05, 0.2))
+SEQUENCES = {
+    "plane": STEERED,
+    "plane iq": replace(STEERED, fs=10e6, demod=5e6),
+    "diverging": replace(STEERED, source=0.01),
+    "curved plane": replace(STEERED, radius=0.04),
+    "curved diverging": replace(STEERED, radius=0.04, source=0.06),
+    "curved ramp": replace(STEERED, radius=0.04, follows_face=True),
+    "inverted": replace(ONE, angles=(-0.1, -0.1, 0.2, 0.2), signs=(1, -1, -1, 1), fs=40e6),
+}
+STATED_WRITERS = {  # Each with the sequences that it cannot describe.
+    "npz": (w.plain, ()),
+    "uff": (w.uff, ("curved ramp",)),
+    "zea": (w.zea, ()),
+    "zea by angles": (partial(w.zea, **{"tracks/track_0/scan/t0_delays": None}), ("curved ramp",)),
+    "urx": (w.urx, ("curved ramp",)),
+    "urx by delays": (partial(w.urx, by_delays=True), ()),
+    "must": (w.must, ()),
+    "verasonics": (w.verasonics, ("plane iq",)),
+    "verasonics by angles": (partial(w.verasonics, by_delays=False), ("plane iq", "curved plane")),
+    "picmus": (w.picmus, ("diverging", "curved diverging", "curved ramp", "inverted")),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "sequence"),
+    [(n, s) for n, (_, unable) in STATED_WRITERS.items() for s in SEQUENCES if s not in unable],
+)
+def test_every_array_and_sequence_is_read_from_every_format(tmp_path, name, sequence):
+    scene = SEQUENCES[sequence]
+    (frame,) = open_recording(STATED_WRITERS[name][0](tmp_path / "scan", scene))
+    assert frame.acquisition.radius_m == pytest.approx(scene.radius)
+    assert len(frame.waves) == len(set(scene.angles))
+    assert_echoes_arrive_when_the_waves_say(frame, scene)
+
+
+def test_waves_of_unequal_start_and_length_are_aligned(tmp_path):
+    scene, starts_s = SEQUENCES["plane iq"], w.START_S + np.array([0, 1.03e-6, 2.51e-6])
+    iq = scene.record(starts_s)[0] * np.exp(-2j * np.pi * scene.demod * starts_s)[:, None, None]
+    cells = tuple(wave.T[: 200 - 10 * number] for number, wave in enumerate(iq))
+    for path in (
+        w.must(tmp_path / "scan", scene, **{"IQ": cells, "param/t0": starts_s}),
+        w.plain(tmp_path / "scan", scene, data=iq.swapaxes(1, 2), t0=starts_s),
+    ):
+        assert_echoes_arrive_when_the_waves_say(open_recording(path)[0], scene)
+
+
+def test_each_wave_keeps_its_own_receiving_elements(tmp_path):
+    heard = np.array([np.arange(first, first + 40) for first in (0, 12, 24)])
+    data = STEERED.record(w.START_S - w.LENS_S - w.PEAK_S)
+    data = np.take_along_axis(data, heard[None, ..., None], axis=2).swapaxes(2, 3)[..., None]
+    changes = {
+        "tracks/track_0/data/raw_data": data,
+        "tracks/track_0/scan/rx_aperture_indices": heard,
+    }
+    (frame,) = open_recording(w.zea(tmp_path / "scan", STEERED, **changes))
+    assert [list(wave.receiving) for wave in frame.waves] == heard.tolist()
+    assert_echoes_arrive_when_the_waves_say(frame, STEERED)
+
+
+def test_a_focused_beam_is_passed_over_but_a_wave_of_another_rate_is_not(tmp_path):
+    path = w.verasonics(tmp_path / "scan", ONE, **{"TX/1/focus": 100})
+    frames = open_recording(path)
+    assert [wave.angle_rad for wave in frames[0].waves] == pytest.approx([-0.2, 0.25])
+    assert "1 of 3" in frames.facts["left out"]
+    with pytest.raises(InputError, match=r"wave 1: .*TX.focus: the wave is focused"):
+        open_recording(path, wave=1)
+    slower = {"groups/0/sequence/2/receive_setup/sampling_frequency": 15e6}
+    with pytest.raises(InputError, match=r"fs: .* in wave 2, so they cannot be summed.*--wave"):
+        open_recording(w.urx(tmp_path / "scan", ONE, **slower))
+
+
+@pytest.mark.parametrize("sound_speed_m_s", [1400, 1600])
+def test_another_sound_speed_does_not_make_a_wave_unusable(tmp_path, sound_speed_m_s):
+    for scene in (replace(STEERED, radius=0.02), SEQUENCES["diverging"]):
+        path = w.must(tmp_path / "scan", scene)
+        assert len(open_recording(path, sound_speed_m_s=sound_speed_m_s)[0].waves) == 3
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -130,10 +225,10 @@ BOWL = 1e-6 * np.linspace(-1, 1, 64) ** 2
 @pytest.mark.parametrize(
     ("write", "changes", "message"),
     [
-        (w.uff, {"probe/@class": "uff.curvilinear_array"}, "curved arrays"),
+        (w.uff, {"probe/@class": "uff.curvilinear_array"}, "radius: missing.*--radius-m"),
         (w.uff, {"probe/@class": "uff.matrix_array"}, "matrix arrays"),
         (w.uff, {"@class": "uff.beamformed_data"}, "channel_data: missing"),
-        (w.uff, {"sequence/source/distance": -0.01}, "diverging.*phased"),
+        (w.uff, {"sequence/source/distance": 0.01}, "source: the wave is focused"),
         (w.uff, {"sequence/source/azimuth": np.nan}, "angle: NaN"),
         (w.uff, {"sequence/source/azimuth": 10.0}, "angle: .*radians"),
         (w.uff, {"initial_time": np.nan}, "t0: "),
@@ -141,8 +236,9 @@ BOWL = 1e-6 * np.linspace(-1, 1, 64) ** 2
         (w.uff, {"data": np.full((64, 400), np.nan)}, "frame 0: data: .*NaN"),
         (w.uff, {"data": np.ones((60, 400))}, "do not fit 64"),
         (w.uff, {"data": np.ones((2, 2, 64, 400))}, "does not fit 1 waves"),
-        (w.zea, {"probe/type": "phased"}, "phased arrays"),
-        (w.zea, {"probe/probe_geometry": CURVE}, "curved arrays"),
+        (w.zea, {"probe/type": "curved"}, "radius: missing"),
+        (w.zea, {"probe/probe_geometry": CURVE * [1, 1, -1]}, "concave arrays"),
+        (w.zea, {"probe/probe_geometry": CURVE * [1, 1, 9]}, "uneven"),
         (w.zea, {"tracks/track_0/scan/focus_distances": np.array([0.03])}, "focused"),
         (w.urx, {"probes/0/type": "RCA"}, "row-column arrays"),
         (w.urx, {"groups_data/0/raw_data": np.ones((999, 1))}, "raw_data: cut short"),
@@ -150,12 +246,12 @@ BOWL = 1e-6 * np.linspace(-1, 1, 64) ** 2
         (w.picmus, {"data/imag": np.ones((1, 64, 400))}, "demod_frequency"),
         (w.cubdl, {"transmit_focus": 0.03}, "focused"),
         (w.cubdl, {"element_positions": None}, "pitch: missing.*--probe-file"),
-        (w.must, {"param/radius": 0.05}, "curved arrays"),
-        (w.must, {"param/TXdelay": BOWL}, "diverging"),
+        (w.must, {"param/TXdelay": Scene(radius=0.02).delays_s[0]}, "TXdelay: radius: missing"),
+        (w.must, {"param/TXdelay": BOWL**2 * 1e6}, "param.TXdelay: delays: they are up to"),
         (w.must, {"param/c": "fast"}, "c: expected numbers"),
         (w.must, {"RF": None}, "RF: missing"),
-        (w.verasonics, {"Trans/type": 1}, "curved arrays"),
-        (w.verasonics, {"Trans/name": "P4-2v"}, "phased arrays"),
+        (w.verasonics, {"Trans/type": 1}, "radius: missing"),
+        (w.verasonics, {"Trans/type": 2}, "matrix arrays"),
         (w.verasonics, {"TX/0/focus": 100}, "focused"),
         (w.verasonics, {"RcvData": None}, "RcvData: missing"),
         (w.verasonics, {"Receive": None}, "Receive: missing"),
@@ -229,7 +325,7 @@ def test_early_zea_iq_was_mixed_down_by_its_centre_frequency(tmp_path):
 
 def test_a_second_scan_and_the_frame_rate_are_found(tmp_path):
     first, second = (open_recording(w.old_must(tmp_path / "scan", ONE), scan=n) for n in (0, 1))
-    assert (first[0].samples == second[0].samples[:, ::-1]).all()
+    assert (first[0].samples == second[0].samples[..., ::-1]).all()
     for write in (w.uff, w.zea, w.urx, w.must):
         assert open_recording(write(tmp_path / "new", Scene())).frame_rate_hz == pytest.approx(20)
 
@@ -279,26 +375,6 @@ def test_any_field_may_be_odd_without_a_crash(small_files, tmp_path_factory, pla
         assert all(np.isfinite(frame.samples).all() for frame in open_recording(path))
 
 
-@given(
-    angle_rad=st.floats(-0.7, 0.7),
-    late_s=st.floats(0, 1e-5),
-    offset_m=st.floats(-0.02, 0.02),
-    silent=st.integers(0, 40),
-)
-def test_every_way_to_describe_a_wave_agrees(angle_rad, late_s, offset_m, silent):
-    scene = Scene(angles=(angle_rad,))
-    places_m, delays_s = scene.positions + np.array([offset_m, 0, 0]), scene.delays_s[0]
-    fired_s = np.where(np.arange(64) < silent, np.nan, delays_s + late_s)
-    for wave in (
-        Wave(1e-5, angle_rad),
-        Wave(1e-5 + late_s, delays_s=fired_s),
-        Wave(1e-5 - delays_s[7], angle_rad, through_m=places_m[7]),
-    ):
-        angle, start_s = wave.at_centre(places_m, scene.c)
-        assert angle == pytest.approx(angle_rad, abs=1e-6)
-        assert start_s == pytest.approx(1e-5 - scene.centre_s[0], abs=1e-11)
-
-
 @given(fc=st.floats(3e6, 12e6), ratio=st.floats(3, 10), mixed=st.sampled_from([0, 0.8, 1]))
 def test_a_missing_centre_frequency_is_measured(frame, fc, ratio, mixed):
     scene = Scene(1, (0.0,), ratio * fc, fc, mixed * fc, elements=8)
@@ -319,7 +395,7 @@ def test_a_spectrum_that_may_be_folded_is_not_guessed_at(tmp_path):
 def test_the_real_scan_has_the_same_cysts_in_each_format(imager, outside_frames, end):
     path = outside_frames.with_name("formats") / f"picmus_cirs_3pw{end}"
     plain = imager(open_recording(outside_frames / "picmus_cirs_cysts.npz")[0])
-    assert dice(imager(open_recording(path)[0]).mask, plain.mask) > 0.99
+    assert dice(imager(open_recording(path, wave=1)[0]).mask, plain.mask) > 0.99
     for wave in (0, 2):
         assert picmus_errors_m(centres_m(imager(open_recording(path, wave=wave)[0]))).max() < 5e-4
 

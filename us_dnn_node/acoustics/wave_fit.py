@@ -21,6 +21,10 @@ _LEAST_ELEMENTS = 4  # Any three delays fit some curve.
 _LEAST_RAMP_APERTURE = 0.2  # Of the elements. Fewer make a beam, not a plane wave.
 
 
+class BeamError(InputError):
+    """A transmit is a focused or narrow beam. It may be as intended, but it cannot be summed."""
+
+
 def fit_wave(delays_s: ArrayLike, acquisition: Acquisition, weights: ArrayLike = ()) -> Wave:
     """Return the ramp or diverging wave that these firing times make. The answer is cached.
 
@@ -38,7 +42,7 @@ def _fit_wave(delays: bytes, amplitudes: bytes, acquisition: Acquisition) -> Wav
     array = Array(len(delays_s), acquisition.pitch_m, acquisition.radius_m)
     fires = weights != 0
     if fires.sum() < _LEAST_ELEMENTS:
-        raise InputError(
+        raise BeamError(
             f"delays: {fires.sum()} elements fire, but a wave needs at least {_LEAST_ELEMENTS}"
         )
     if abs(delays_s[fires]).max() > MAX_DURATION_S:
@@ -145,7 +149,7 @@ def _shape(firing: _Firing, array: Array, acquisition: Acquisition) -> tuple[flo
         )
     sag_m = curvature * np.ptp(firing.x_m) ** 2 / 8
     if sag_m < -tolerance_m:
-        raise InputError(
+        raise BeamError(
             f"delays: the wave is focused {-1e3 / curvature:.0f} mm from the array, but only plane "
             f"and diverging waves can be summed{advice}"
         )
@@ -165,7 +169,7 @@ def _shape(firing: _Firing, array: Array, acquisition: Acquisition) -> tuple[flo
 
 def _ramp_angle_rad(firing: _Firing, array: Array) -> float:
     if len(firing.x_m) < _LEAST_RAMP_APERTURE * array.element_count:
-        raise InputError(
+        raise BeamError(
             f"weights: only {len(firing.x_m)} of {array.element_count} elements fire, which makes "
             "a narrow beam, but only plane and diverging waves can be summed"
         )

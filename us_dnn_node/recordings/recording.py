@@ -88,8 +88,10 @@ class Recording(Sequence[Frame]):
 
     def _note_waves(self, numbers: Sequence[int], count: int, waves: tuple[Wave, ...]) -> None:
         """Add to the facts which of a frame's `count` waves are taken, and how they are summed."""
-        if len(numbers) < count:
+        if len(numbers) == 1 < count:
             self.facts["wave"] = f"{numbers[0]}, of 0 to {count - 1}"
+        elif len(numbers) < count:
+            self.facts["left out"] = f"{count - len(numbers)} of {count} transmits, which are beams"
         if pairs := inverted_pairs(waves):
             self.facts["pulse inversion"] = f"{2 * len(pairs)} waves, summed in pairs"
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import h5py
@@ -21,10 +22,10 @@ from us_dnn_node.recordings.formats.scan import (
     Channels,
     Parts,
     Scan,
-    Wave,
     check_wave_count,
     stacked_channels,
 )
+from us_dnn_node.recordings.formats.transmits import Transmit
 from us_dnn_node.recordings.options import ReadOptions
 from us_dnn_node.recordings.recording import chosen
 
@@ -50,7 +51,7 @@ def read_picmus(file: h5py.File, options: ReadOptions) -> Scan:
     prf = number(group, "PRF")
     return Scan(
         "PICMUS",
-        [Wave(*pair, _ORIGIN) for pair in zip(starts_s, angles, strict=True)],
+        [Transmit(*pair, _ORIGIN) for pair in zip(starts_s, angles, strict=True)],
         lambda wave: stacked_channels(data, wave, count, frequencies),
         positions(numbers(group, "probe_geometry")),
         settings={"sound_speed_m_s": number(group, "sound_speed")},
@@ -69,13 +70,15 @@ def read_cubdl(file: h5py.File, options: ReadOptions) -> Scan:
     fs = number(file, "channel_data_sampling_frequency") or number(file, "sampling_frequency")
     frequencies = {"sampling_freq_hz": fs, "center_freq_hz": fc}
 
+    whole = cache(lambda: bounded(data, "channel_data")[()])
+
     def channels(wave: int) -> Channels:
         if count == 1 or (data.ndim > 2 and data.shape[-3] == count):
             return stacked_channels(data, wave, count, frequencies)
         elements = _TSH_ELEMENTS if len(data) == _TSH_ELEMENTS * count else len(data)
         if site != "TSH" or data.size % (elements * count):
             raise InputError(f"channel_data: shape {data.shape} does not fit {count} waves")
-        samples = bounded(data, "channel_data")[()].reshape(elements, count, -1)[:, wave].T
+        samples = whole().reshape(elements, count, -1)[:, wave].T
         return Channels(1, samples.shape, lambda _: samples, frequencies)
 
     keys = () if site in ("EUT", "MYO", "TSH") else ("channel_data_t0", "time_zero", "start_time")
@@ -86,11 +89,11 @@ def read_cubdl(file: h5py.File, options: ReadOptions) -> Scan:
         starts_s = [-_EUT_DELAY_CYCLES * cycle_s] * count
     from_first_element = key is None or site == "INS"
     waves = [
-        Wave(*pair, None if from_first_element else _ORIGIN)
+        Transmit(*pair, None if from_first_element else _ORIGIN)
         for pair in zip(starts_s, angles, strict=True)
     ]
     if site not in ("EUT", "INS") and 0 < abs(number(file, "transmit_focus") or 0) < 1:
-        waves = [replace(wave, plane=False) for wave in waves]
+        waves = [replace(wave, beam="transmit_focus") for wave in waves]
     return Scan(
         f"CUBDL {site}".strip(),
         waves,

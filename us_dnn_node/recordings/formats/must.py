@@ -2,26 +2,33 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from us_dnn_node.acoustics.arrays import Floats
 from us_dnn_node.errors import InputError
 from us_dnn_node.recordings.formats.fields import number, numbers, per_wave, positions
 from us_dnn_node.recordings.formats.matlab import structs
 from us_dnn_node.recordings.formats.scan import (
+    Channels,
     Scan,
-    Wave,
     check_wave_count,
     stacked_channels,
-    unsupported_array,
 )
+from us_dnn_node.recordings.formats.transmits import Transmit
 from us_dnn_node.recordings.options import ReadOptions
 from us_dnn_node.recordings.recording import chosen
 
+Struct = Mapping[str, Any]
 
-def read(variables: Mapping[str, Any], options: ReadOptions) -> Scan:
-    """Describe the scan. Time 0 is that of `TXdelay`, or else when the first element fires."""
+
+def read(variables: Struct, options: ReadOptions) -> Scan:
+    """Describe the scan. Time 0 is that of `TXdelay`, or else when the first element fires.
+
+    MUST's z starts at the chord of a curved array, but neither delays nor angles depend on that.
+    """
     names = {name.lower(): name for name in variables}
     found = sorted(
         (int(match[2] or 0), match[1] != "rf", name, match[2])
@@ -34,41 +41,83 @@ def read(variables: Mapping[str, Any], options: ReadOptions) -> Scan:
     param_name = names.get(f"param{suffix}", names.get("param"))
     stored = structs(variables, param_name)[0] if param_name else {}
     param = {key.lower(): stored[key] for key in stored}
-    if not hasattr(data := variables[name], "shape"):
-        raise InputError(f"{name}: expected an array of samples x elements [x frames]")
-    if 0 < (number(param, "radius") or 0) < np.inf:
-        raise unsupported_array("curved")
+    data, transmits = variables[name], _transmits(param)
+    if not all(hasattr(each, "shape") for each in (data if isinstance(data, list) else [data])):
+        raise InputError(f"{name}: expected an array of samples x elements [x waves] [x frames]")
+    if isinstance(data, list) and len(data) != len(transmits):
+        raise InputError(f"{name}: {len(data)} cells, but param describes {len(transmits)} waves")
 
-    waves = _waves(param)
-    fc = number(param, "fc")
-    frequencies = {"sampling_freq_hz": number(param, "fs"), "center_freq_hz": fc}
-    if data.dtype.kind in "cV":
-        frequencies["demod_freq_hz"] = fc
     width, kerf = number(param, "width"), number(param, "kerf")
     pitch = number(param, "pitch") or (width + kerf if width and kerf is not None else None)
-    delays_s, prf = waves[0].delays_s, number(param, "prf")
+    delays_s, prf = transmits[0].delays_s, number(param, "prf")
     count = number(param, "nelements") if delays_s is None else len(delays_s)
     return Scan(
         "MUST",
-        waves,
-        lambda wave: stacked_channels(data, wave, len(waves), frequencies),
+        transmits,
+        lambda wave: _channels(data, param, transmits, wave),
         positions_m=positions(numbers(param, "elements")),
         element_count=int(count) if count else None,
-        settings={"pitch_m": pitch, "sound_speed_m_s": number(param, "c")},
-        frame_rate_hz=prf / len(waves) if prf else None,
+        settings={
+            "pitch_m": pitch,
+            "radius_m": number(param, "radius"),
+            "sound_speed_m_s": number(param, "c"),
+        },
+        frame_rate_hz=prf / len(transmits) if prf else None,
         scan_count=len(found),
+        delays_field="param.TXdelay",
     )
 
 
-def _waves(param: Mapping[str, Any]) -> list[Wave]:
-    delays_s, angles = numbers(param, "txdelay"), numbers(param, "txangle")
-    count = 1 if angles is None or np.ptp(angles) == 0 else check_wave_count(angles.size)
-    if delays_s is not None and delays_s.size > 1:
-        table = np.atleast_2d(delays_s.T)  # A row for each wave.
-        table = table.T if table.shape[1] == 1 or table.shape[1] == count != len(table) else table
-        if count in (1, len(table)) and (table.any() or angles is None):
-            starts_s = per_wave(param, "t0", check_wave_count(len(table)))
-            return [Wave(t0, delays_s=row) for t0, row in zip(starts_s, table, strict=True)]
-    if count == 1:
-        return [Wave(number(param, "t0") or 0.0, number(param, "txangle"))]
-    return list(map(Wave, per_wave(param, "t0", count), per_wave(param, "txangle", count)))
+def _channels(data: Any, param: Struct, transmits: list[Transmit], wave: int) -> Channels:
+    """Return one wave of an array, or of a cell array that has a cell for each wave."""
+    is_cells = isinstance(data, list)
+    array, place, count = (data[wave], 0, 1) if is_cells else (data, wave, len(transmits))
+    fc, is_iq = number(param, "fc"), array.dtype.kind in "cV"
+    frequencies = {"sampling_freq_hz": number(param, "fs"), "center_freq_hz": fc}
+    frequencies["demod_freq_hz"] = fc if is_iq else None
+    channels = stacked_channels(array, place, count, frequencies)
+    late_s = transmits[wave].first_sample_s - transmits[0].first_sample_s
+    if not (is_iq and fc and late_s):
+        return channels
+    # rf2iq mixes on the clock of t0, but a frame's waves must all be mixed from their first sample.
+    turn = np.complex64(np.exp(2j * np.pi * fc * late_s))
+    return replace(channels, read=lambda frame: turn * channels.read(frame))
+
+
+def _transmits(param: Struct) -> list[Transmit]:
+    angles = numbers(param, "txangle")
+    angle_count = 1 if angles is None or np.ptp(angles) == 0 else angles.size
+    delays_s = _rows(param, "txdelay", angle_count)
+    if angles is not None and delays_s is not None:
+        fits_angles = angle_count in (1, len(delays_s))
+        delays_s = delays_s if fits_angles and delays_s.any() else None  # Else a placeholder.
+    count = angle_count if delays_s is None else len(delays_s)
+    if (weights := _rows(param, "txapodization", count)) is not None:
+        if count > 1 and len(weights) not in (1, count):
+            raise InputError(f"TXapodization: {len(weights)} rows for {count} waves")
+        count = max(count, len(weights))
+    starts_s = _per_wave(param, "t0", check_wave_count(count))
+    return [
+        Transmit(
+            starts_s[wave],
+            None if angles is None else float(angles.flat[wave % angles.size]),
+            delays_s=None if delays_s is None else delays_s[wave % len(delays_s)],
+            weights=None if weights is None else weights[wave % len(weights)],
+        )
+        for wave in range(count)
+    ]
+
+
+def _per_wave(param: Struct, name: str, count: int) -> list[float]:
+    """Return a value for each wave. A lone wave may repeat its value for each element or frame."""
+    return [number(param, name) or 0.0] if count == 1 else per_wave(param, name, count)
+
+
+def _rows(param: Struct, name: str, wave_count: int) -> Floats | None:
+    """Return a table of the elements' values with a row for each wave, however it was saved."""
+    if (values := numbers(param, name)) is None or values.size == 1:
+        return None
+    table = np.atleast_2d(values.squeeze().T)
+    rows, columns = table.shape
+    is_turned = columns == wave_count or rows == number(param, "nelements")
+    return table.T if is_turned and rows != columns else table

@@ -1,21 +1,33 @@
-"""One wave of a `Scan`, as frames in our conventions."""
+"""The waves of a `Scan`, as frames in our conventions."""
 
 import math
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from us_dnn_node.acoustics.frame import ELEMENT_LIMITS, Frame, Geometry
-from us_dnn_node.acoustics.grid import element_positions_m
+from us_dnn_node.acoustics.arrays import Array
+from us_dnn_node.acoustics.frame import (
+    ELEMENT_LIMITS,
+    MAX_WAVES,
+    Acquisition,
+    Frame,
+    Geometry,
+    simplest_form,
+)
+from us_dnn_node.acoustics.pulse_inversion import inverted_pairs, sum_inverted_pairs
+from us_dnn_node.acoustics.wave_fit import BeamError
+from us_dnn_node.acoustics.waves import Wave, straightest
 from us_dnn_node.errors import InputError
-from us_dnn_node.recordings.formats.completion import Completion
-from us_dnn_node.recordings.formats.scan import Scan, unsupported_array
+from us_dnn_node.recordings.formats.completion import KEYS, Completion
+from us_dnn_node.recordings.formats.scan import Channels, Scan
+from us_dnn_node.recordings.formats.transmits import Placement
 from us_dnn_node.recordings.options import ReadOptions
 from us_dnn_node.recordings.recording import Recording, chosen
 
-_TOLERANCE = 0.1  # Of the pitch.
+_TAKE_ONE = "take one wave with wave (--wave)"
 
 
 class ScanRecording(Recording):
@@ -34,97 +46,170 @@ class ScanRecording(Recording):
             if scan.scan_count > 1:
                 self.facts["scan"] = f"{options.scan or 0}, of 0 to {scan.scan_count - 1}"
             settings.add(**scan.settings)
-            positions_m = _linear_array(scan, settings)
-            self._channels = scan.channels(self._choose_wave(scan, positions_m, settings, options))
-            self._set_count(self._channels.frame_count)
-            settings.add(**self._channels.settings)
-            angle_rad = settings.needed("angle_rad")
-            self.acquisition = settings.acquisition()
-            self._wire(positions_m, settings)
-            first = self._channels.read(0)
-            blank_iq = bool(self.acquisition.demod_freq_hz) and not first.any()
-            self._is_rf = not np.iscomplexobj(first) or not (first.imag.any() or blank_iq)
-            if self._is_rf:
-                settings.values["demod_freq_hz"] = 0.0
-            Geometry(self.acquisition, *self._shape, is_iq=not self._is_rf)
-            self.acquisition = settings.measured(lambda: self._frame(0))
-            self.acquisition = self.acquisition.changed(angle_rad=angle_rad)
+            placement = _placement(scan, settings)
+            taken = _taken_waves(scan, placement, settings, options)
+            self._echoes = [_Echoes(scan.channels(number), placement, settings) for number in taken]
+            self._set_count(min(echoes.channels.frame_count for echoes in self._echoes))
+            settings.add(**_common_frequencies(dict(zip(taken, self._echoes, strict=True))))
+            waves = options.corrected(self._on_one_clock(list(taken.values()), settings))
+            if inverted_pairs(tuple(waves)):
+                settings.add(center_freq_hz=scan.transmits[min(taken)].sent_freq_hz)
+            self._note_waves(list(taken), len(scan.transmits), tuple(waves))
+            self._describe_frames(waves, placement.array, settings)
 
-    def _choose_wave(
-        self, scan: Scan, positions_m: NDArray[np.float64], settings: Completion, asked: ReadOptions
-    ) -> int:
-        c = settings.needed("sound_speed_m_s")
-        found = {index: wave.at_centre(positions_m, c) for index, wave in enumerate(scan.waves)}
-        plane = {index: pair for index, pair in found.items() if pair is not None}
-        if any(math.isnan(angle_rad) for angle_rad, _ in plane.values()):
-            raise InputError("angle: NaN")
-        if asked.wave is not None:
-            wave = chosen("wave", asked.wave, len(found))
-        else:
-            if plane:
-                asked.check_angle([angle_rad for angle_rad, _ in plane.values()])
-            wanted_rad = asked.angle_rad or 0.0
-            wave = min(plane, key=lambda index: abs(plane[index][0] - wanted_rad), default=0)
-        if wave not in plane:
-            raise InputError(
-                f"wave: {f'{wave} is not' if plane else 'none is'} a plane wave; focused and "
-                "diverging waves, as curved and phased arrays send, are not supported"
+    def _on_one_clock(self, found: list[tuple[Wave, float]], settings: Completion) -> list[Wave]:
+        """Return the waves on the straightest one's clock, each with the elements that heard it."""
+        reference = straightest([wave for wave, _ in found])
+        start_s = next(start_s for wave, start_s in found if wave is reference)
+        settings.add(angle_rad=reference.angle_rad, start_time_s=round(start_s, 12) + 0.0)
+        settings.needed("start_time_s")
+        return [
+            wave.changed(
+                delay_s=0.0 if wave is reference else round(start_s - own_start_s, 12) + 0.0,
+                receiving=echoes.receiving,
             )
-        settings.add(angle_rad=plane[wave][0], start_time_s=round(plane[wave][1], 12) + 0.0)
-        angles = [math.degrees(angle_rad) for angle_rad, _ in plane.values()]
-        if len(found) > 1:
-            span = f"{min(angles):.1f}° to {max(angles):.1f}°"
-            self.facts["wave"] = f"{wave}, of 0 to {len(found) - 1} ({span})"
-        return wave
+            for (wave, own_start_s), echoes in zip(found, self._echoes, strict=True)
+        ]
 
-    def _wire(self, positions_m: NDArray[np.float64], settings: Completion) -> None:
-        """Find each channel's column, and check the size before anything is read."""
-        count, elements = len(positions_m), self._channels.elements
-        elements = np.arange(count) if elements is None else elements
-        if elements.max(initial=-1) not in range(count):
-            raise InputError(f"data: the channels are not wired to the {count} elements")
-        self._transposed = settings.is_transposed(*self._channels.shape, len(elements))
-        self._shape: tuple[int, int] = (self._channels.shape[self._transposed], count)
-        Geometry(self.acquisition, *self._shape, is_iq=False)
-        if len(elements) > ELEMENT_LIMITS[1]:
-            raise InputError(f"data: over {ELEMENT_LIMITS[1]} channels")
-        sources = np.full(count, -1)
-        sources[elements[elements >= 0]] = np.flatnonzero(elements >= 0)
-        self._sources = sources[positions_m[:, 0].argsort()]
-        if (sources < 0).any():
-            self.facts["elements recorded"] = f"{(sources >= 0).sum()} of {count}"
+    def _describe_frames(self, waves: list[Wave], array: Array, settings: Completion) -> None:
+        """Settle what the frames have in common, and check their size before any is read."""
+        if len(waves) == 1 and not (waves[0].source_distance_m or array.radius_m):
+            waves = [waves[0].changed(weights=())]  # Weights matter only where waves are summed.
+        self._shape = (max(echoes.sample_count for echoes in self._echoes), array.element_count)
+        self.acquisition, self._waves = simplest_form(settings.acquisition(), waves)
+        Geometry(self.acquisition, *self._shape, is_iq=False, listed_waves=self._waves)
+        first = self._echoes[0].read(0)
+        blank_iq = bool(self.acquisition.demod_freq_hz) and not first.any()
+        self._is_rf = not np.iscomplexobj(first) or not (first.imag.any() or blank_iq)
+        if self._is_rf:
+            self.acquisition = self.acquisition.changed(demod_freq_hz=0.0)
+        Geometry(self.acquisition, *self._shape, is_iq=not self._is_rf)
+        center_freq_hz = settings.measured(lambda: self._frame(0)).center_freq_hz
+        self.acquisition = self.acquisition.changed(center_freq_hz=center_freq_hz)
 
     def _frame(self, index: int) -> Frame:
-        stored = self._channels.read(index)
-        stored = stored.T if self._transposed else stored
-        samples = (stored.real if self._is_rf else stored).take(self._sources, axis=1)
-        samples[:, self._sources < 0] = 0
-        return Frame(samples, self.acquisition)
+        samples = None
+        for number, echoes in enumerate(self._echoes):
+            stored = echoes.read(index).real if self._is_rf else echoes.read(index)
+            if samples is None:
+                samples = np.zeros((len(self._echoes), *self._shape), stored.dtype)
+            samples[number, : len(stored)] = stored  # A shorter wave ends in zeros.
+        assert samples is not None
+        frame = Frame(samples if self._waves else samples[0], self.acquisition, waves=self._waves)
+        return sum_inverted_pairs(frame)
 
 
-def _linear_array(scan: Scan, settings: Completion) -> NDArray[np.float64]:
-    """Note the pitch, and return the elements' positions at it. Refuse other arrays."""
-    stored = scan.positions_m
-    count = scan.element_count if stored is None else len(stored)
+class _Echoes:
+    """One wave's channels, as samples x elements in our order."""
+
+    def __init__(self, channels: Channels, placement: Placement, settings: Completion) -> None:
+        self.channels = channels
+        count = placement.array.element_count
+        elements = np.arange(count) if channels.elements is None else channels.elements
+        if elements.max(initial=-1) not in range(count):
+            raise InputError(f"data: the channels are not wired to the {count} elements")
+        self._transposed = settings.is_transposed(*channels.shape, len(elements))
+        self.sample_count = channels.shape[self._transposed]
+        if len(elements) > ELEMENT_LIMITS[1]:
+            raise InputError(f"data: over {ELEMENT_LIMITS[1]} channels")
+        columns = np.full(count, -1)
+        columns[elements[elements >= 0]] = np.flatnonzero(elements >= 0)
+        self._columns = columns[placement.order]
+        heard = self._columns >= 0
+        self.receiving = () if heard.all() else tuple(np.flatnonzero(heard).tolist())
+
+    def read(self, index: int) -> NDArray[Any]:
+        """Return a frame's samples, with zeros for an element that did not record."""
+        stored = self.channels.read(index)
+        samples = (stored.T if self._transposed else stored).take(self._columns, axis=1)
+        samples[:, self._columns < 0] = 0
+        return samples
+
+
+def _placement(scan: Scan, settings: Completion) -> Placement:
+    """Note the pitch and the radius, and return the array that they make."""
+    count = scan.element_count if scan.positions_m is None else len(scan.positions_m)
     if count is None:
         shape = scan.channels(0).shape
         count = shape[not settings.is_transposed(*shape)]
-    if stored is not None:
-        if not np.isfinite(stored).all():
-            raise InputError("probe: some element positions are NaN or infinite")
-        pitch = float(np.ptp(stored[:, 0])) / max(count - 1, 1)
-        for kind, error in [
-            ("matrix", np.ptp(stored[:, 1])),
-            ("curved", np.ptp(stored[:, 2])),
-            ("sparse", abs(np.diff(np.sort(stored[:, 0])) - pitch).max(initial=0)),
-        ]:
-            if error > _TOLERANCE * pitch:
-                raise unsupported_array(kind)
-        settings.add(pitch_m=float(f"{pitch:.6g}") or None)
     least, most = ELEMENT_LIMITS
     if not least <= count <= most:
         raise InputError(f"data: {count} elements, where {least} to {most} are supported")
-    pitch_m = settings.needed("pitch_m")
-    if stored is None or not pitch:
-        return np.outer(element_positions_m(count, pitch_m), [1, 0, 0])
-    return stored * (pitch_m / pitch)
+    order, middle_m = np.arange(count), np.zeros(2)
+    if scan.positions_m is not None:
+        stored = Placement.of_positions(scan.positions_m)
+        if stored.array.pitch_m:  # Some files fill the table with zeros.
+            settings.add(pitch_m=stored.array.pitch_m)
+            scale = settings.needed("pitch_m") / stored.array.pitch_m
+            if stored.array.radius_m or not scan.is_curved:
+                settings.add(radius_m=scale * stored.array.radius_m)
+            order, middle_m = stored.order, scale * stored.middle_m
+    if scan.is_curved and "radius_m" not in settings.values:
+        raise InputError(
+            "radius: missing, though the file says that the array is curved; "
+            "give radius_m (--radius-m) or probe_file (--probe-file)"
+        )
+    array = Array(count, settings.needed("pitch_m"), settings.needed("radius_m"))
+    return Placement(array, order, middle_m)
+
+
+def _taken_waves(
+    scan: Scan, placement: Placement, settings: Completion, options: ReadOptions
+) -> dict[int, tuple[Wave, float]]:
+    """Return each wave that is to be summed, and its start time, by its number in the file.
+
+    Focused beams between the waves, such as a push for elastography, are passed over.
+    """
+    count = len(scan.transmits)
+    numbers = range(count) if options.wave is None else [chosen("wave", options.wave, count)]
+    settings.add(**scan.channels(numbers[0]).settings)
+    acquisition = settings.acquisition()
+    found, beams = {}, []
+    for number in numbers:
+        place = [f"wave {number}"] if count > 1 else []
+        if scan.transmits[number].delays_s is not None:
+            place.append(scan.delays_field)
+        try:
+            found[number] = _wave(scan, number, placement, acquisition)
+        except InputError as error:
+            refusal = InputError(": ".join([*place, str(error)]))
+            if not isinstance(error, BeamError):
+                raise refusal from None
+            beams.append(refusal)
+    if not found:
+        raise beams[0]
+    if options.wave is None:
+        places = options.wave_numbers([wave.angle_rad for wave, _ in found.values()])
+        usable = list(found)
+        found = {usable[place]: found[usable[place]] for place in places}
+    if len(found) > MAX_WAVES:
+        raise InputError(
+            f"waves: {len(found)} in a frame, where up to {MAX_WAVES} can be summed; {_TAKE_ONE}"
+        )
+    return found
+
+
+def _wave(
+    scan: Scan, number: int, placement: Placement, acquisition: Acquisition
+) -> tuple[Wave, float]:
+    transmit = scan.transmits[number]
+    try:
+        return transmit.wave(placement, acquisition)
+    except BeamError:
+        # In faster tissue, the delays of a curved array's plane wave focus slightly.
+        intended_m_s = scan.settings.get("sound_speed_m_s") or acquisition.sound_speed_m_s
+        return transmit.wave(placement, acquisition.changed(sound_speed_m_s=intended_m_s))
+
+
+def _common_frequencies(echoes: dict[int, _Echoes]) -> dict[str, float | None]:
+    """Return the frequencies that all these waves were recorded with."""
+    (first_number, first), *others = echoes.items()
+    for number, other in others:
+        for name, value in first.channels.settings.items():
+            if not np.isclose(value or 0, other.channels.settings[name] or 0, equal_nan=True):
+                raise InputError(
+                    f"{KEYS[name]}: it is {value} in wave {first_number} but "
+                    f"{other.channels.settings[name]} in wave {number}, so they cannot be summed; "
+                    f"{_TAKE_ONE}"
+                )
+    return first.channels.settings

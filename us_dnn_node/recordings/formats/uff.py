@@ -10,15 +10,16 @@ from us_dnn_node.recordings.formats.fields import number, numbers, part, positio
 from us_dnn_node.recordings.formats.scan import (
     Parts,
     Scan,
-    Wave,
     check_wave_count,
     stacked_channels,
-    unsupported_array,
 )
+from us_dnn_node.recordings.formats.transmits import Transmit, unsupported_array
 from us_dnn_node.recordings.options import ReadOptions
 from us_dnn_node.recordings.recording import chosen
 
-_PLANE, _SPHERICAL = 0, 1
+_PLANE = 0  # These are values of the toolbox's enumeration `wavefront`.
+_SPHERICAL = 1
+_NEAREST_SOURCE_M = -1e-3  # The toolbox times a wave from any nearer source as a focused one.
 
 
 def is_uff(file: h5py.File) -> bool:
@@ -43,12 +44,11 @@ def read(file: h5py.File, options: ReadOptions) -> Scan:
         raise InputError("channel_data: missing; beamformed data cannot be used")
     group = groups[chosen("scan", options.scan, len(groups))]
     probe, sequence, data = (part(group, name) for name in ("probe", "sequence", "data"))
-    for word, kind in [("matrix", "matrix"), ("curvilinear", "curved")]:
-        if word in text(probe.attrs, "class"):
-            raise unsupported_array(kind)
+    if "matrix" in text(probe.attrs, "class"):
+        raise unsupported_array("matrix")
     check_wave_count(len(sequence))
     names = ["."] if "source" in sequence else sorted(sequence, key=lambda name: (len(name), name))
-    waves = [_wave(sequence[name], number(group, "initial_time") or 0.0) for name in names]
+    waves = [_transmit(sequence[name], number(group, "initial_time") or 0.0) for name in names]
     data = Parts(data) if isinstance(data, h5py.Group) else data
     frequencies = {
         "sampling_freq_hz": number(group, "sampling_frequency"),
@@ -64,20 +64,32 @@ def read(file: h5py.File, options: ReadOptions) -> Scan:
         element_count=int(count) if count else None,
         settings={
             "pitch_m": number(probe, "pitch"),
+            "radius_m": number(probe, "radius"),
             "sound_speed_m_s": number(group, "sound_speed"),
         },
         frame_rate_hz=prf / len(waves) if prf else None,
         scan_count=len(groups),
+        is_curved="curvilinear" in text(probe.attrs, "class"),
     )
 
 
-def _wave(wave: h5py.Group, initial_time_s: float) -> Wave:
-    front = number(wave, "wavefront")
-    far = number(wave, "source/distance") == math.inf  # How older files say plane.
-    plane = front == _PLANE or (front in (None, _SPHERICAL) and far)
-    return Wave(
+def _transmit(wave: h5py.Group, initial_time_s: float) -> Transmit:
+    front, azimuth_rad = number(wave, "wavefront"), number(wave, "source/azimuth") or 0.0
+    distance_m = number(wave, "source/distance") or 0.0
+    source_m, beam = None, ""
+    if front not in (None, _PLANE, _SPHERICAL):
+        beam = "wavefront"
+    elif abs(math.sin(number(wave, "source/elevation") or 0)) > 1e-6:
+        beam = "source/elevation"
+    elif front != _PLANE and distance_m != math.inf:  # Older files give only that distance.
+        source_m = (distance_m * math.sin(azimuth_rad), 0, distance_m * math.cos(azimuth_rad))
+        beam = "source" if source_m[2] >= _NEAREST_SOURCE_M else ""
+    weights = numbers(wave, "apodization/apodization_vector")
+    return Transmit(
         initial_time_s + (number(wave, "delay") or 0.0),
-        number(wave, "source/azimuth"),
+        azimuth_rad,
         through_m=(0, 0, 0),
-        plane=plane and abs(number(wave, "source/elevation") or 0) < 1e-6,
+        source_m=source_m,
+        weights=None if weights is None or weights.size == 1 else weights.ravel(),
+        beam=beam,
     )

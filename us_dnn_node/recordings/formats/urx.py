@@ -1,6 +1,7 @@
 """URX, the Ultrasound Raw data eXchange format."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import h5py
@@ -13,15 +14,14 @@ from us_dnn_node.recordings.formats.fields import needed_numbers, number, number
 from us_dnn_node.recordings.formats.scan import (
     Channels,
     Scan,
-    Wave,
     check_wave_count,
     from_pairs,
-    unsupported_array,
 )
+from us_dnn_node.recordings.formats.transmits import Transmit, unsupported_array
 from us_dnn_node.recordings.options import ReadOptions
 from us_dnn_node.recordings.recording import chosen
 
-_REFUSED = {"CURVILINEAR": "curved", "MATRIX": "matrix", "RCA": "row-column", "SPARSE": "sparse"}
+_REFUSED = {"MATRIX": "matrix", "RCA": "row-column", "SPARSE": "sparse"}
 
 
 def read(file: h5py.File, options: ReadOptions) -> Scan:
@@ -59,7 +59,7 @@ def read(file: h5py.File, options: ReadOptions) -> Scan:
 
         frequencies = {
             "sampling_freq_hz": _set(receives[wave], "sampling_frequency"),
-            "center_freq_hz": _transmit_freq_hz(root, events[wave]["transmit_setup"]),
+            "center_freq_hz": _set(_excitation(root, events[wave]), "transmit_frequency"),
             "demod_freq_hz": _set(receives[wave], "modulation_frequency"),
         }
         wiring = _active_elements(receives[wave])
@@ -70,31 +70,55 @@ def read(file: h5py.File, options: ReadOptions) -> Scan:
 
     return Scan(
         "URX",
-        [_wave(event, len(elements)) for event in events],
+        [
+            replace(_transmit(event, len(elements)), is_inverted=is_inverted)
+            for event, is_inverted in zip(events, _inversions(root, events), strict=True)
+        ],
         channels,
         np.array([_point(each, "transform/translation") for each in elements]).reshape(-1, 3),
         settings={"sound_speed_m_s": _set(group, "sound_speed")},
         frame_rate_hz=_frame_rate_hz(runs[0]),
         scan_count=len(runs_by_group),
+        is_curved=kind == "CURVILINEAR",
+        delays_field="transmit_setup",
     )
 
 
-def _wave(event: h5py.Group, element_count: int) -> Wave:
-    transmit = part(event, "transmit_setup")
+def _transmit(event: h5py.Group, element_count: int) -> Transmit:
+    setup = part(event, "transmit_setup")
     start_s = _set(event, "receive_setup/time_offset") or 0.0
-    start_s -= _set(transmit, "time_offset") or 0.0
-    kind, zero_s = text(transmit, "wave/type"), _set(transmit, "wave/time_zero")
-    if kind not in ("PLANE_WAVE", "UNDEFINED", ""):
-        return Wave(start_s, plane=False)
-    if kind == "PLANE_WAVE" and zero_s is not None:
-        x, y, z = needed_numbers(transmit, "wave/parameters").ravel()
-        through_m = _point(transmit, "wave/time_zero_reference_point")
-        return Wave(start_s - zero_s, math.atan2(x, z), through_m, plane=bool(abs(y) < 1e-6))
-    delays_s = np.full(element_count, np.nan)
-    stored_s = needed_numbers(transmit, "delays").ravel()
-    for fired, delay_s in zip(_active_elements(transmit), stored_s, strict=True):
-        delays_s[fired] = delay_s
-    return Wave(start_s, delays_s=delays_s)
+    start_s -= _set(setup, "time_offset") or 0.0
+    kind, zero_s = text(setup, "wave/type"), _set(setup, "wave/time_zero")
+    if kind in ("CONVERGING_WAVE", "CYLINDRICAL_WAVE"):
+        return Transmit(start_s, beam="wave/type")
+    if kind not in ("PLANE_WAVE", "DIVERGING_WAVE") or zero_s is None:
+        delays_s = np.full(element_count, np.nan)
+        stored_s = needed_numbers(setup, "delays").ravel()
+        for fired, delay_s in zip(_active_elements(setup), stored_s, strict=True):
+            delays_s[fired] = delay_s
+        return Transmit(start_s, delays_s=delays_s)
+    weights = None
+    if 0 < len(setup.get("active_elements", ())) < element_count:
+        fired = [element for each in _active_elements(setup) for element in each]
+        weights = np.isin(np.arange(element_count), fired).astype(float)
+    x, y, z = needed_numbers(setup, "wave/parameters").ravel()  # A direction, or a source.
+    return Transmit(
+        start_s - zero_s,
+        math.atan2(x, z),
+        through_m=_point(setup, "wave/time_zero_reference_point"),
+        source_m=(x, y, z) if kind == "DIVERGING_WAVE" else None,
+        weights=weights,
+        beam="wave/parameters" if abs(y) > 1e-6 else "",
+    )
+
+
+def _inversions(root: h5py.Group, events: list[h5py.Group]) -> list[bool]:
+    """Return for each event whether its pulse is that of the first event upside down."""
+    pulses = [numbers(_excitation(root, event), "waveform") for event in events]
+    if pulses[0] is None or not pulses[0].any():
+        return [False] * len(events)
+    inverted = -pulses[0]
+    return [pulse is not None and np.array_equal(pulse, inverted) for pulse in pulses]
 
 
 def _frame_rate_hz(run: h5py.Group) -> float | None:
@@ -104,9 +128,10 @@ def _frame_rate_hz(run: h5py.Group) -> float | None:
     return (stamps_s.size - 1) / float(np.ptp(stamps_s))
 
 
-def _transmit_freq_hz(root: h5py.Group, transmit: h5py.Group) -> float | None:
-    index = _set(transmit, "excitations/00000000")
-    return None if index is None else _set(root, f"excitations/{index:08.0f}/transmit_frequency")
+def _excitation(root: h5py.Group, event: h5py.Group) -> Any:
+    """Return the pulse of an event's first channel, or an empty mapping."""
+    index = _set(event, "transmit_setup/excitations/00000000")
+    return {} if index is None else root.get(f"excitations/{index:08.0f}", {})
 
 
 def _active_elements(setup: h5py.Group) -> list[list[int]]:

@@ -1,7 +1,6 @@
 """A Verasonics workspace, saved after VSX has run."""
 
 import math
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,16 +14,15 @@ from us_dnn_node.recordings.formats.matlab import structs
 from us_dnn_node.recordings.formats.scan import (
     Channels,
     Scan,
-    Wave,
     check_wave_count,
-    unsupported_array,
 )
+from us_dnn_node.recordings.formats.transmits import Transmit, unsupported_array
 from us_dnn_node.recordings.options import ReadOptions
 from us_dnn_node.recordings.recording import chosen
 
 Struct = Mapping[str, Any]
-_REFUSED = {1: "curved", 2: "matrix", 3: "annular", 4: "row-column"}
-_PHASED = re.compile(r"P\d|GE ?(M5S|6S|12S)")  # Their Trans.type is that of a linear array.
+_CURVED = 1  # A value of Trans.type. Linear and phased arrays both have 0.
+_REFUSED = {2: "matrix", 3: "annular", 4: "row-column"}
 _PAIR_SPACING = {"BS100BW": 2, "BS50BW": 4}  # Of four samples a cycle, one in this many is kept.
 _TIME_TAG_SAMPLES = 2  # With time tags on, each acquisition starts with its 32-bit time.
 
@@ -40,8 +38,8 @@ class _Shot:
 def read(workspace: Struct, options: ReadOptions) -> Scan:
     """Describe a receive buffer. Time 0 is that of `TX.Delay`."""
     trans, resource = structs(workspace, "Trans")[0], structs(workspace, "Resource")[0]
-    if (kind := int(number(trans, "type") or 0)) or _PHASED.match(text(trans, "name")):
-        raise unsupported_array(_REFUSED.get(kind, "phased"))
+    if (kind := int(number(trans, "type") or 0)) in _REFUSED:
+        raise unsupported_array(_REFUSED[kind])
     if (buffers := workspace.get("RcvData")) is None:
         raise InputError("RcvData: missing; save the workspace after VSX has run")
     buffers = buffers if isinstance(buffers, list) else [buffers]
@@ -59,28 +57,34 @@ def read(workspace: Struct, options: ReadOptions) -> Scan:
         n for n in range(1, len(order) + 1) if order == order[:n] * (len(order) // n)
     )
 
-    def wave(shot: _Shot) -> Wave:
+    ring = _ring(data, structs(resource, "RcvBuffer")[buffer])
+
+    def transmit(shot: _Shot) -> Transmit:
         tx = transmits[shot.tx]
-        peak_cycles = number(pulses[int(number(tx, "waveform") or 1) - 1], "peak") or 0
-        cycles = 2 * (number(shot.receives[0], "startDepth") or 0) - lens_cycles - peak_cycles
-        delays = _delays_in_cycles(tx, trans)
-        delays_s = None if delays is None else delays / fc
-        return Wave(cycles / fc, number(tx, "Steer"), None, delays_s, not number(tx, "focus"))
+        pulse = pulses[int(number(tx, "waveform") or 1) - 1]
+        cycles = 2 * (number(shot.receives[0], "startDepth") or 0) - lens_cycles
+        return _transmit(tx, pulse, trans, (cycles - (number(pulse, "peak") or 0)) / fc, fc, c)
 
     def channels(index: int) -> Channels:
-        ring = _ring(data, structs(resource, "RcvBuffer")[buffer])
         return _channels(data, ring, shots[index::period], trans, fc)
 
     table, spacing = positions(numbers(trans, "ElementPos")), number(trans, "spacing")
     pitch_m = 1e-3 * (number(trans, "spacingMm") or 0) or (spacing and spacing * c / fc)
+    radius_m = 1e-3 * (number(trans, "radiusMm") or 0) or (number(trans, "radius") or 0) * c / fc
     return Scan(
         "Verasonics workspace",
-        [wave(shot) for shot in shots[:period]],
+        [transmit(shot) for shot in shots[:period]],
         channels,
         None if table is None else table * unit_m,
         _element_count(trans),
-        {"pitch_m": pitch_m, "sound_speed_m_s": c},
+        {
+            "pitch_m": pitch_m,
+            "radius_m": radius_m or None,
+            "sound_speed_m_s": c,
+        },
         scan_count=len(buffers),
+        is_curved=kind == _CURVED,
+        delays_field="TX",
     )
 
 
@@ -155,9 +159,29 @@ def _columns(receive: Struct, trans: Struct) -> NDArray[np.int64]:
     return columns if weights is None else np.where(weights, columns, -1)
 
 
-def _delays_in_cycles(tx: Struct, trans: Struct) -> NDArray[np.float64] | None:
+def _transmit(
+    tx: Struct, pulse: Struct, trans: Struct, first_sample_s: float, fc: float, c: float
+) -> Transmit:
+    """Describe an entry of `TX`, whose lengths are in wavelengths and whose times are in cycles."""
     delays, weights = _by_element(tx, "Delay", trans), _by_element(tx, "Apod", trans)
-    return delays if delays is None or weights is None else np.where(weights, delays, np.nan)
+    focus, angle_rad = number(tx, "focus") or 0, number(tx, "Steer") or 0.0
+    x, z = (number(tx, "Origin") or 0) + focus * math.sin(angle_rad), focus * math.cos(angle_rad)
+    # A parametric pulse lists its frequency in MHz, duty cycle, half cycles and polarity.
+    parameters = numbers(pulse, "Parameters")
+    if parameters is None:
+        parameters = np.zeros(4)
+    sent_mhz, *_, polarity = np.atleast_2d(parameters.squeeze().T)[0]
+    return Transmit(
+        first_sample_s,
+        angle_rad,
+        source_m=(x * c / fc, 0, z * c / fc) if focus < 0 else None,
+        delays_s=None if delays is None else delays / fc,
+        weights=weights,
+        is_inverted=polarity < 0,
+        follows_face=True,
+        sent_freq_hz=1e6 * float(sent_mhz) or None,
+        beam="TX.focus" if focus > 0 else "",
+    )
 
 
 def _ring(data: Any, buffer: Struct) -> list[int] | range:

@@ -15,10 +15,10 @@ WAVE_SPELLINGS = {
     "angle_rad": ["angle", "angle_rad", "steering_rad"],
     "source_distance_m": ["source_distance", "source_distance_m"],
     "delay_s": ["wave_delay", "delay_s"],
-    "start_time_s": ["t0", "start_time_s"],
     "element_delays_s": ["element_delays", "element_delays_s"],
     "weights": ["weights"],
     "receiving": ["receiving"],
+    "start_time_s": ["t0", "start_time_s"],
 }
 """The keys that give each of a wave's settings: the short one, and those of the Python API."""
 _SHAPE = ("angle_rad", "source_distance_m", "delay_s")

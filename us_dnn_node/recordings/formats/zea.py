@@ -11,11 +11,10 @@ from us_dnn_node.recordings.formats.fields import number, numbers, part, per_wav
 from us_dnn_node.recordings.formats.scan import (
     Channels,
     Scan,
-    Wave,
     check_wave_count,
     from_pairs,
-    unsupported_array,
 )
+from us_dnn_node.recordings.formats.transmits import Transmit
 from us_dnn_node.recordings.options import ReadOptions
 from us_dnn_node.recordings.recording import chosen
 
@@ -31,8 +30,6 @@ def read(file: h5py.File, options: ReadOptions) -> Scan:
         raise InputError("data/raw_data: missing; beamformed data cannot be used")
     track = tracks[chosen("scan", options.scan, len(tracks))]
     data, scan, probe = track["data/raw_data"], part(track, "scan"), file.get("probe", {})
-    if (kind := text(probe, "type").lower()) in ("curved", "phased"):
-        raise unsupported_array(kind)
     if data.ndim != 5 or data.shape[-1] not in (1, 2):
         raise InputError(
             f"raw_data: expected frames x waves x samples x elements x 1 or 2, not {data.shape}"
@@ -61,32 +58,45 @@ def read(file: h5py.File, options: ReadOptions) -> Scan:
     interval_s = _frame_interval_s(scan, count)
     return Scan(
         "zea",
-        _waves(scan, count, _lens_delay_s(scan, probe)),
+        _transmits(scan, count, _lens_delay_s(scan, probe)),
         channels,
         positions(numbers(probe if "probe_geometry" in probe else scan, "probe_geometry")),
         settings={"sound_speed_m_s": number(scan, "sound_speed")},
         frame_rate_hz=1 / interval_s if interval_s > 0 else None,
         scan_count=len(tracks),
+        is_curved=text(probe, "type").lower() == "curved",
+        delays_field="t0_delays",
     )
 
 
-def _waves(scan: h5py.Group, count: int, lens_s: float) -> list[Wave]:
+def _transmits(scan: h5py.Group, count: int, lens_s: float) -> list[Transmit]:
     starts_s, angles, azimuths, foci_m = (
         per_wave(scan, name, count)
         for name in ("initial_times", "polar_angles", "azimuth_angles", "focus_distances")
     )
     delays_s, weights = numbers(scan, "t0_delays"), numbers(scan, "tx_apodizations")
-    if delays_s is not None and weights is not None:
-        delays_s[weights == 0] = np.nan
-    waves = []
+    origins_m = numbers(scan, "transmit_origins")
+    transmits = []
     for index, peak_s in enumerate(_peaks_s(scan, count)):
+        angle_rad, focus_m, source_m = angles[index], foci_m[index], None
+        if -np.inf < focus_m < 0:
+            source_m = focus_m * np.array([np.sin(angle_rad), 0, np.cos(angle_rad)])
+            source_m += 0 if origins_m is None else origins_m[index]
         fired_s = None if delays_s is None else delays_s[index]
-        if fired_s is not None and angles[index] and not fired_s.any():
+        if fired_s is not None and not fired_s.any() and (angle_rad or source_m is not None):
             fired_s = None  # A writer's placeholder.
-        plane = foci_m[index] in (0, np.inf, -np.inf) and abs(np.sin(azimuths[index])) < 1e-3
-        start_s = starts_s[index] - lens_s - peak_s
-        waves.append(Wave(start_s, angles[index], delays_s=fired_s, plane=plane))
-    return waves
+        beam = "azimuth_angles" if abs(np.sin(azimuths[index])) > 1e-3 else ""
+        transmits.append(
+            Transmit(
+                starts_s[index] - lens_s - peak_s,
+                angle_rad,
+                source_m=None if source_m is None else source_m.tolist(),
+                delays_s=fired_s,
+                weights=None if weights is None else weights[index],
+                beam="focus_distances" if 0 < focus_m < np.inf else beam,
+            )
+        )
+    return transmits
 
 
 def _peaks_s(scan: h5py.Group, count: int) -> list[float]:
