@@ -43,6 +43,19 @@ def picture(grey=200, source="live", **facts):
     return Picture(bmode, bmode * ~inside, inside * np.uint8(255), GRID, source, **facts)
 
 
+def sector_picture(**facts):
+    """What a curved array of 50 mm radius sees, with a vessel that runs across it 60 mm deep."""
+    grid = Grid(130, 200, -99.5e-3, -9.5e-3, 1e-3, 1e-3)
+    from_apex = grid.x_m * 1j + grid.z_m[:, None] + 50e-3
+    is_seen = (np.abs(np.angle(from_apex)) < 0.6) & (np.abs(np.abs(from_apex) - 0.11) < 0.06)
+    vessel = is_seen & (np.abs(grid.z_m[:, None] - 60e-3) < 4e-3)
+    arc = np.exp(1j * np.linspace(-0.6, 0.6, 33))
+    outline = np.r_[50e-3 * arc, 170e-3 * arc[::-1]] - 50e-3
+    sector_m = tuple(zip(outline.imag.tolist(), outline.real.tolist(), strict=True))
+    bmode = np.uint8(200 * is_seen - 80 * vessel)
+    return Picture(bmode, bmode, vessel * np.uint8(255), grid, "live", sector_m=sector_m, **facts)
+
+
 @contextmanager
 def chromium():
     """Yield a function that opens a page. An error in any page's script fails the block."""
@@ -92,8 +105,9 @@ def choose_model(page, name):
     page.click(f"#models [value='{name}']")
 
 
-def spot(page, x_m, z_m):
+def spot(page, x_m, z_m, grid=GRID):
     """Return the screen position of a point, from where the page draws the network's image."""
+    left, right, bottom, top = np.divide(grid.extent_mm, 1e3).tolist()
     return page.evaluate(
         """([across, down]) => new Promise((resolve) => {
           const canvas = document.getElementById("network"), pen = canvas.getContext("2d");
@@ -104,5 +118,5 @@ def spot(page, x_m, z_m):
           };
           document.getElementById("reset").click();
         })""",
-        [x_m / 38.4e-3 + 0.5, z_m / 30e-3],
+        [(x_m - left) / (right - left), (z_m - top) / (bottom - top)],
     )

@@ -12,8 +12,9 @@ import cv2
 import numpy as np
 import pytest
 from harness import wait_for
-from viewer_rig import GRID, Witness, picture
+from viewer_rig import GRID, Witness, picture, sector_picture
 
+from us_dnn_node.analysis.wording import contact_hint
 from us_dnn_node.errors import InputError
 from us_dnn_node.imaging.architectures import TRAITS
 from us_dnn_node.imaging.methods import CLASSICAL
@@ -273,7 +274,8 @@ def test_a_picture_waits_briefly_for_its_own_targets(clock):
 
 def test_a_picture_knows_what_kind_of_image_it_has():
     painted = picture(model="mine.safetensors")
-    assert painted.origin == "network"
+    assert painted.origin == "own"
+    assert picture(paints_mask=True).origin == "painted"
     assert replace(painted, image=painted.bmode).origin == "plain"
     assert picture(model="das-nlm-threshold").origin == "smoothed"
 
@@ -301,3 +303,31 @@ def test_the_overlay_marks_a_cut_target_and_prints_no_label_over_another(monkeyp
 def test_every_shipped_model_with_a_mask_is_offered():
     networks = {name for name, traits in TRAITS.items() if "logits" in traits.outputs}
     assert set(MODELS) == networks | {name for name in CLASSICAL if CLASSICAL[name].gives_mask}
+
+
+@pytest.mark.parametrize(
+    ("contact", "words"),
+    [
+        ((), ""),
+        ((1, 0.6, 1), ""),
+        ((0, 0.2, 1, 1, 1, 1), "on the left"),
+        ((1, 0, 0), "on the right"),
+        ((1, 1, 0, 1, 1), "in the middle"),
+        ((0, 1, 1, 0), "at both ends"),
+        ((0.1,), "does not touch"),
+    ],
+)
+def test_poor_contact_is_named_by_its_side(contact, words):
+    hint = contact_hint(contact)
+    assert words in hint
+    assert bool(hint) == bool(words) == bool(picture(contact=contact).poor_contact_m())
+
+
+def test_the_overlay_draws_poor_contact_along_a_curved_face():
+    sector = sector_picture(contact=(1, 1, 1, 0))
+    (line_m,) = sector.poor_contact_m()
+    assert np.hypot(line_m[:, 0], line_m[:, 1] + 50e-3) == pytest.approx(50e-3, abs=1e-5)
+    assert line_m[[0, -1], 0] == pytest.approx(50e-3 * np.sin([0.3, 0.6]), abs=1e-5)
+    rgb = draw_overlay(sector, [], "").astype(int)
+    column, row = np.rint((line_m[len(line_m) // 2] + (0.1, 0.01)) * 2000).astype(int)
+    assert rgb[row, column, 0] > rgb[row, column, 1] + 100

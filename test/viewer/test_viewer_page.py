@@ -12,10 +12,21 @@ from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import cv2
+import numpy as np
 import pytest
 from harness import wait_for
 from playwright.sync_api import expect
-from viewer_rig import CHROMIUM, Witness, choose_model, chromium, hang, picture, spot, texts
+from viewer_rig import (
+    CHROMIUM,
+    Witness,
+    choose_model,
+    chromium,
+    hang,
+    picture,
+    sector_picture,
+    spot,
+    texts,
+)
 
 from us_dnn_node.viewer.server import ViewerServer
 from us_dnn_node.viewer.view import Marker, View
@@ -47,6 +58,7 @@ def open_page():
 @pytest.fixture
 def rig(open_page):
     rig = SimpleNamespace(view=View(), robot=Witness(), grey=200, ended=threading.Event())
+    rig.picture = None
     rig.markers, rig.facts = [Marker(7, 8e-3, 20e-3, 5e-5, False)], {"model": "fast"}
 
     def say(state, reason="", armed=True, **more):
@@ -57,7 +69,7 @@ def rig(open_page):
         while not rig.ended.wait(0.03):
             if grey := rig.grey:
                 rig.view.show_markers(rig.markers, 0.0)
-                rig.view.show_picture(picture(grey, **rig.facts))
+                rig.view.show_picture(rig.picture or picture(grey, **rig.facts))
 
     rig.say, scanner = say, threading.Thread(target=scan)
     say("holding")
@@ -256,6 +268,51 @@ def test_labels_are_true_or_marked_as_cut_and_none_overprints_another(rig):
     assert len(labels) >= 3
     assert not any(overlap(*pair) for pair in combinations(labels, 2))
     assert max(box[2] for box in labels) <= rig.page.locator("#network").bounding_box()["width"]
+
+
+def test_a_sector_shows_its_waves_its_poor_contact_and_what_its_target_is(rig):
+    page, contact = rig.page, (1.0,) * 12 + (0.1,) * 4
+    rig.picture = sector_picture(wave_count=3, contact=contact, shows_echogenicity=True)
+    rig.markers = [Marker(4, 0, 60e-3, 1e-3, False, True, "vessel_lengthwise", 0.874, 8e-3)]
+    words = "#4  vessel, lengthwise 87 %  Ø 8.0 mm"
+    expect(page.locator("#targets button")).to_contain_text(words)
+    expect(page.locator("#waves")).to_have_text("3")
+    expect(page.locator("#contact")).to_contain_text("Poor contact on the right. Add gel")
+    assert {words, "its estimate of the tissue"} <= {text for text, _ in texts(page)}
+    assert "plain delay-and-sum of 3 waves" in dict(texts(page, "bmode"))
+
+    for angle_rad, is_red in [(0.45, True), (-0.45, False)]:
+        on_face_m = 50e-3 * math.sin(angle_rad), 50e-3 * (math.cos(angle_rad) - 1)
+        x, y = spot(page, *on_face_m, rig.picture.grid)
+        png = page.screenshot(clip={"x": x, "y": y, "width": 1, "height": 1})
+        _, green, red = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR)[0, 0].tolist()
+        assert (red > green + 100) == is_red
+    page.mouse.click(*spot(page, -55e-3, 60e-3, rig.picture.grid))
+    assert wait_for(lambda: rig.robot.actions)[0].target == 4, "a vessel is more than its middle"
+
+
+@pytest.mark.parametrize(("x_m", "z_m"), [(0, 33e-3), (-60e-3, 78e-3)])
+def test_the_side_view_shows_all_of_a_deep_cyst(rig, x_m, z_m):
+    def part(kind, centre_m, size_m):
+        return {
+            "kind": kind,
+            "centre_m": dict(zip("xyz", centre_m, strict=True)),
+            "size_m": dict.fromkeys("xyz", size_m),
+            "turn": {"x": 0, "y": 0, "z": 0, "w": 1},
+        }
+
+    parts = [part("probe", (0, 0, 0), 0.02), part("skin", (0, 0, 0.01), 0.1)]
+    rig.view.show("scene", [*parts, part("cyst", (x_m, 0, z_m), 8e-3)], math.inf)
+    x, y, radius, width, height = rig.page.evaluate("""() => new Promise((resolve) => {
+      const canvas = document.getElementById("side"), pen = canvas.getContext("2d");
+      pen.arc = (x, y, radius) => {
+        if (pen.getTransform().isIdentity && radius) {
+          resolve([x, y, radius, canvas.clientWidth, canvas.clientHeight]);
+        }
+      };
+    })""")
+    assert radius < x < width - radius
+    assert radius < y < height - radius
 
 
 def test_esc_stops_with_the_models_open_and_no_width_hides_or_cuts_anything(rig):

@@ -75,7 +75,9 @@ def run_node(name: str, ros_args: Sequence[str], network: str | None = None) -> 
             finally:
                 node.close()
                 node.presence.linger()
-                if stops:  # Its own work is done, so a hang from here on may be cut short.
+                # Fast DDS can deadlock when it forgets another node's publisher just as its own
+                # timers run, as may happen when all nodes leave at once. The work is done by now.
+                if stops:
                     signal.signal(signal.SIGALRM, signal.SIG_DFL)
                     signal.alarm(_CLEAN_UP_S)
                 node.destroy_node()

@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.grid import Grid
+from us_dnn_node.analysis import wording
 from us_dnn_node.errors import InputError
-from us_dnn_node.imaging.blobs import MAX_BLOBS
+from us_dnn_node.imaging.blobs import MAX_BLOBS, VESSEL_LENGTHWISE
 from us_dnn_node.recordings.replay.frame_note import FrameNote
 
 _SMOOTHING = ("das-nlm", "das-nlm-threshold")
@@ -49,13 +50,43 @@ class Picture:
     """Where in a recording it comes from."""
     header: Any = None
     """Its messages' header, which the overlay made from it takes over."""
+    wave_count: int = 1
+    sector_m: tuple[tuple[float, float], ...] = ()
+    """The x and z around a sector: along its top from -x to +x, and back along its bottom."""
+    contact: tuple[float, ...] = ()
+    """From 0 (none) to 1, for equal stretches of the array from -x to +x."""
+    paints_mask: bool = False
+    shows_echogenicity: bool = False
 
     @property
     def origin(self) -> str:
-        """What `image` is: `plain` or `smoothed` delay-and-sum, or a `network`'s work."""
+        """What `image` is: `painted`, `echogenicity`, `smoothed`, `plain` or else its `own`."""
+        if self.paints_mask:
+            return "painted"
+        if self.shows_echogenicity:
+            return "echogenicity"
         if self.model in _SMOOTHING:
             return "smoothed"
-        return "plain" if np.array_equal(self.image, self.bmode) else "network"
+        return "plain" if np.array_equal(self.image, self.bmode) else "own"
+
+    @property
+    def field_m(self) -> NDArray[np.float64]:
+        """The x and z around all that was imaged, in the order of `sector_m`."""
+        if len(self.sector_m) > 2:  # Fewer points enclose nothing.
+            return np.array(self.sector_m)
+        left, right, bottom, top = np.divide(self.grid.extent_mm, 1e3)
+        return np.array([(left, top), (right, top), (right, bottom), (left, bottom)])
+
+    def poor_contact_m(self) -> list[NDArray[np.float64]]:
+        """Return each stretch of the probe's face that touches poorly, as a line of x and z."""
+        face_m = self.field_m[: len(self.field_m) // 2]
+        along = np.linspace(0, len(self.contact), len(face_m))
+        is_poor = np.less(self.contact, wording.POOR_CONTACT)
+        lines = []
+        for start, end in np.flatnonzero(np.diff(is_poor, prepend=0, append=0)).reshape(-1, 2):
+            places = np.r_[start, along[(along > start) & (along < end)], end]
+            lines.append(np.column_stack([np.interp(places, along, axis) for axis in face_m.T]))
+        return lines
 
     @cached_property
     def outlines(self) -> list[NDArray[Any]]:
@@ -75,10 +106,31 @@ class Marker:
     selected: bool
     cut: bool = False
     """Whether an edge of the image cuts it, so that it is larger than its area says."""
+    kind: str = ""
+    """Empty if the method says neither what the target is nor how sure it is."""
+    confidence: float = 1.0
+    diameter_m: float = 0.0
+    """Zero stands for that of a circle of its area, as in older bags."""
 
     def __post_init__(self) -> None:
         if not (math.isfinite(self.x_m + self.z_m + self.area_m2) and self.area_m2 >= 0):
             raise InputError("targets: a centroid or area is not finite")
+        if not (0 <= self.confidence <= 1 and 0 <= self.diameter_m < math.inf):
+            raise InputError("targets: a confidence or diameter is impossible")
+
+    @property
+    def size(self) -> str:
+        """Its diameter in words. A lengthwise vessel's does not depend on where it is cut."""
+        diameter_m = self.diameter_m or 2 * math.sqrt(self.area_m2 / math.pi)
+        is_larger = self.cut and self.kind != VESSEL_LENGTHWISE
+        return f"{'cut, Ø >' if is_larger else 'Ø'} {1e3 * diameter_m:.1f} mm"
+
+    @property
+    def verdict(self) -> str:
+        """What it is and how sure that is, in words, if the method says."""
+        if not self.kind:
+            return ""
+        return f"{wording.kind_in_words(self.kind)} {wording.confidence_in_words(self.confidence)}"
 
 
 class View:
@@ -147,7 +199,10 @@ class View:
             "frames": self._condition(picture, silent_s, rate_hz),
             "age_s": picture and max(picture.latency_s, 0) + silent_s,
             "rate_hz": rate_hz,
-            "targets": [vars(marker) for marker in self.markers(picture)],
+            "targets": [
+                vars(marker) | {"size": marker.size, "verdict": marker.verdict}
+                for marker in self.markers(picture)
+            ],
         }
         if not (picture and is_new):
             return json.dumps(head).encode() + b"\n"
@@ -158,6 +213,12 @@ class View:
             "origin": picture.origin,
             "unfit_to_steer": picture.unfit_to_steer,
             "note": picture.note and picture.note.model_dump(),
+            "wave_count": picture.wave_count,
+            "field_m": picture.field_m.tolist(),
+            "is_sector": bool(picture.sector_m),
+            "knows_contact": bool(picture.contact),
+            "poor_contact_m": [line.tolist() for line in picture.poor_contact_m()],
+            "contact_hint": wording.contact_hint(picture.contact),
             "outlines": [outline.tolist() for outline in picture.outlines],
         }
         pixels = picture.bmode.tobytes(), picture.image.tobytes()

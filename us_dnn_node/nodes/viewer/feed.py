@@ -1,5 +1,6 @@
 """The topics that the page shows."""
 
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -7,18 +8,29 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import TwistStamped, WrenchStamped
 from sensor_msgs.msg import Image
+from std_msgs.msg import String
 from us_dnn_msgs.msg import ImageInfo, PlaybackStatus, ServoStatus, TargetArray
 from visualization_msgs.msg import MarkerArray
 
+from us_dnn_node.errors import InputError
 from us_dnn_node.nodes.common.base import BaseNode, listen_together
 from us_dnn_node.nodes.common.replay_notes import Notes
-from us_dnn_node.recordings.messages import read_grid, read_image, read_twist, seconds, source_name
+from us_dnn_node.recordings.messages import (
+    read_contact,
+    read_grid,
+    read_image,
+    read_outline,
+    read_twist,
+    seconds,
+    source_name,
+)
 from us_dnn_node.viewer.view import Marker, Picture, View
 
 _REPORT_LASTS_S = 2.5  # Diagnostics come once a second, and one may be lost.
 _FORCE_LASTS_S = 0.5  # A reading that a busy computer delays should not blink.
 _STEADY_LASTS_S = 1.0  # For what decides which controls are on show.
 _STATUS = ("state", "reason", "armed", "mode", "cause", "next_step", "next_service")
+_TARGET = ("area_m2", "selected", "cut", "kind", "confidence", "diameter_m")
 _IMAGES = ("us/bmode", "us/image", "us/mask")
 
 
@@ -30,6 +42,9 @@ class Feed:
         self._node, self._view, self._on_news = node, view, on_news
         self._subscriptions: set[Any] = set()
         self._notes: Notes | None = None
+        self._image_traits: dict[str, dict[str, bool]] = {}
+        """What the image of each model shows, as the dnn node has announced."""
+        node.listen(String, "us/model", self._on_model, latched=True)
 
     def switch(self, *, on: bool) -> None:
         """Subscribe, or unsubscribe."""
@@ -56,6 +71,14 @@ class Feed:
         node.listen(MarkerArray, "sim/scene", self._on_scene)
         node.listen(DiagnosticArray, "/diagnostics", self._on_diagnostics, depth=10)
 
+    def _on_model(self, message: String) -> None:
+        try:
+            note = json.loads(message.data)
+            traits = {name: bool(note.get(name)) for name in ("paints_mask", "shows_echogenicity")}
+            self._image_traits[note["model"]] = traits
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise InputError("expected JSON with the key model") from None
+
     def _on_picture(self, bmode: Image, image: Image, mask: Image, info: ImageInfo) -> None:
         grid, stamp_s = read_grid(info), seconds(info.header.stamp)
         picture = Picture(
@@ -71,6 +94,10 @@ class Feed:
             unfit_to_steer=info.unfit_to_steer,
             note=self._notes.about(info.header.stamp) if self._notes else None,
             header=info.header,
+            wave_count=info.wave_count,
+            sector_m=read_outline(info),
+            contact=read_contact(info),
+            **self._image_traits.get(info.model, {}),
         )
         self._node.counts["pictures"] += 1
         self._view.show_picture(picture)
@@ -78,8 +105,8 @@ class Feed:
 
     def _on_targets(self, message: TargetArray) -> None:
         markers = [
-            Marker(t.id, t.centroid.x, t.centroid.z, t.area_m2, t.selected, t.cut)
-            for t in message.targets
+            Marker(each.id, each.centroid.x, each.centroid.z, **_fields(each, *_TARGET))
+            for each in message.targets
         ]
         self._view.show_markers(markers, seconds(message.header.stamp))
         self._on_news()

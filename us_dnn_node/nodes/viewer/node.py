@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import Field
 from sensor_msgs.msg import Image
 
+from us_dnn_node.analysis import wording
 from us_dnn_node.nodes.common.base import BaseNode
 from us_dnn_node.nodes.viewer.controls import Controls
 from us_dnn_node.nodes.viewer.feed import Feed
@@ -77,7 +78,8 @@ class ViewerNode(BaseNode[ViewerSettings]):
         if now_s - self._overlaid_s > _OVERLAY_GAP_S and self._overlays.get_subscription_count():
             self._overlaid, self._overlaid_s = picture, now_s
             state = (self._view.fact("status") or {}).get("state", "no word from the guard")
-            caption = f"{picture.source}, {Path(picture.model).name}, {state}"
+            waves = wording.waves_in_words(picture.wave_count)
+            caption = f"{picture.source}, {waves}, {Path(picture.model).name}, {state}"
             rgb = draw_overlay(picture, self._view.markers(picture), caption)
             (height, width, _), data = rgb.shape, array("B", rgb.tobytes())
             shape = {"height": height, "width": width, "step": 3 * width}

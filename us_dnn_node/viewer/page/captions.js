@@ -5,18 +5,19 @@ import { fileName, seconds } from "./drawing.js";
 const ORIGINS = {
   plain: "its mask on plain B-mode",
   smoothed: "its mask on smoothed B-mode",
-  network: "paints its cysts black",
+  painted: "paints its targets black",
+  echogenicity: "its estimate of the tissue",
+  own: "its own image",
 };
 
 export const dateOf = (ms) => new Date(ms).toLocaleString("sv");
 
 // Returns the titles of the two images, each as a name and a remark.
-export function titles({ model, origin, outlines }) {
-  // With nothing marked, a network that only paints leaves the B-mode as it is.
-  const remark = origin === "plain" && !outlines.length ? "marks nothing" : ORIGINS[origin];
+export function titles({ model, origin, wave_count: waves }) {
+  const plain = waves > 1 ? `plain delay-and-sum of ${waves} waves` : "plain delay-and-sum";
   return [
-    ["B-mode", "plain delay-and-sum"],
-    [fileName(model) || "Model", remark],
+    ["B-mode", plain],
+    [fileName(model) || "Model", ORIGINS[origin]],
   ];
 }
 

@@ -8,7 +8,7 @@ import {
   offset,
   plainKey,
   set,
-  size,
+  spaced,
   turn,
   write,
 } from "./drawing.js";
@@ -105,7 +105,7 @@ export class Controls {
         list.appendChild(Object.assign(document.createElement("button"), { value }));
       button.onclick = (event) => this.select(target.id, event);
       set(button, {
-        textContent: `#${value}  ${size(target)}  ${mm(target.z_m)} deep`,
+        textContent: spaced(`#${value}`, target.verdict, target.size, `${mm(target.z_m)} deep`),
         title: offset(target.x_m),
         ariaPressed: String(target.selected),
       });

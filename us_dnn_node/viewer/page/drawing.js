@@ -35,10 +35,8 @@ export const isOn = (id) => element(id).ariaPressed === "true";
 export const turn = (id, on) => set(element(id), { ariaPressed: String(on) });
 
 export const mm = (metres) => `${Math.abs(metres * 1e3).toFixed(1)} mm`;
-export const diameter = (target) => 2 * Math.sqrt(target.area_m2 / Math.PI);
-// A target that an edge of the image cuts is larger than the part that shows.
-export const size = (target) =>
-  target.cut ? `cut, Ø > ${mm(diameter(target))}` : `Ø ${mm(diameter(target))}`;
+export const diameter = (target) => target.diameter_m || 2 * Math.sqrt(target.area_m2 / Math.PI);
+export const spaced = (...words) => words.filter(Boolean).join("  ");
 export const byImportance = (targets) =>
   [...targets].sort((a, b) => b.selected - a.selected || b.area_m2 - a.area_m2);
 export const seconds = (time) => time.toFixed(2);
@@ -73,13 +71,11 @@ export function label(pen, colour, text, x, y, textAlign = "left") {
   pen.fillText(text, x, y);
 }
 
+export const segment = (x0, y0, x1, y1) => [
+  [x0, y0],
+  [x1, y1],
+];
 export const cross = (x, y, arm) => [
-  [
-    [x - arm, y],
-    [x + arm, y],
-  ],
-  [
-    [x, y - arm],
-    [x, y + arm],
-  ],
+  segment(x - arm, y, x + arm, y),
+  segment(x, y - arm, x, y + arm),
 ];

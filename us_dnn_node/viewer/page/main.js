@@ -6,9 +6,10 @@ import { Header } from "./header.js";
 import { release } from "./held.js";
 import { Link } from "./link.js";
 import { tellOutcome } from "./messages.js";
-import { Plot, drawSideView } from "./plots.js";
+import { Plot } from "./plots.js";
 import { Replay } from "./replay.js";
 import { Screen } from "./screen.js";
+import { SideView } from "./side_view.js";
 
 const SILENCE_MS = 250; // After this long without a packet, the pictures are marked as old.
 const LOST_MS = 1200; // The state and the buttons wait longer, or a busy computer makes them blink.
@@ -25,6 +26,7 @@ const replay = new Replay(link, () => screen.freeze(false));
 const header = new Header(link, () => replay.endFreeze());
 const errors = new Plot(element("error-plot"), GREEN);
 const forces = new Plot(element("force-plot"), WHITE);
+const sideView = new SideView(element("side"));
 // The browser's compositor runs this, so it shows even while the script is stuck.
 const hung = element("hung").animate({ opacity: [1, 1] }, { delay: SILENCE_MS, duration: 1e9 });
 let timers = [];
@@ -97,6 +99,7 @@ function showNumbers(view, isCurrent) {
     "age",
     Number.isFinite(view.age_s) && !["paused", "ahead"].includes(view.frames) ? age : "–",
   );
+  write("waves", String(picture?.wave_count ?? "–"));
   write("drops", String(view.dnn?.dropped ?? "–"));
   controls.showTargets(targets, screen.obstacleToSelecting);
   write("stop-key", document.hasFocus() ? "Esc" : ""); // Keys reach only the window in front.
@@ -130,10 +133,6 @@ function showNumbers(view, isCurrent) {
   scene = view.scene ?? scene;
   if (scene) {
     element("phantom").hidden = false;
-    drawSideView(
-      element("side"),
-      scene,
-      picture ? picture.grid.rows * picture.grid.spacing_z_m : 0,
-    );
+    sideView.draw(scene, picture);
   }
 }

@@ -1,6 +1,6 @@
-// The last ten seconds of a value, and the side view of the simulation.
+// The last ten seconds of a value.
 
-import { AMBER, BLUE, GREY, LINE, PANEL, WHITE, blank, label, mm, stroke } from "./drawing.js";
+import { GREY, LINE, PANEL, blank, label, segment, stroke } from "./drawing.js";
 
 const WINDOW_MS = 10e3; // Two or three breaths.
 const GAP_MS = 300; // A longer silence breaks the line.
@@ -40,12 +40,7 @@ export class Plot {
       stroke(
         pen,
         colour ?? LINE,
-        [
-          [
-            [LEFT, y(value)],
-            [width, y(value)],
-          ],
-        ],
+        [segment(LEFT, y(value), width, y(value))],
         1,
         colour ? [3, 4] : [],
       );
@@ -60,73 +55,4 @@ export class Plot {
     });
     stroke(pen, this.#colour, lines, 1.5);
   }
-}
-
-// `parts` are the probe, the skin and the cysts, in metres from where the probe started.
-export function drawSideView(canvas, parts, depthM) {
-  const { pen, width, height } = blank(canvas, PANEL);
-  const [probe, skin] = ["probe", "skin"].map((kind) => parts.find((part) => part.kind === kind));
-  if (!probe || !skin) return;
-  const top = Math.min(probe.centre_m.z - 4e-3, -14e-3);
-  const scale = Math.min(height / (0.034 - top), width / 0.09);
-  const x = (metres) => width / 2 + metres * scale;
-  const y = (metres) => (metres - top) * scale;
-
-  pen.fillStyle = "#5a4640";
-  pen.fillRect(0, y(skin.centre_m.z), width, height);
-  stroke(
-    pen,
-    "#c9a393",
-    [
-      [
-        [0, y(skin.centre_m.z)],
-        [width, y(skin.centre_m.z)],
-      ],
-    ],
-    2,
-  );
-
-  pen.save();
-  pen.translate(x(probe.centre_m.x), y(probe.centre_m.z));
-  const { x: qx, y: qy, z: qz, w: qw } = probe.turn;
-  pen.rotate(-Math.atan2(2 * (qx * qz + qw * qy), 1 - 2 * (qx * qx + qy * qy)));
-  const half = (probe.size_m.x * scale) / 2;
-  const face = (probe.size_m.z * scale) / 2;
-  pen.fillStyle = "#7dd3fc30";
-  pen.fillRect(-half, face, 2 * half, depthM * scale);
-  pen.fillStyle = "#cbd5e1";
-  pen.beginPath();
-  pen.roundRect(-half - 2, face * 0.2, 2 * half + 4, face * 0.8, [8, 8, 2, 2]);
-  pen.roundRect(-half * 0.45, -height, half * 0.9, height + face * 0.4, 4);
-  pen.fill();
-  pen.fillStyle = "#0284c7";
-  pen.beginPath();
-  pen.arc(-half + 5, face * 0.6, 2.5, 0, 2 * Math.PI);
-  pen.fill();
-  stroke(
-    pen,
-    BLUE,
-    [
-      [
-        [0, face],
-        [0, face + depthM * scale],
-      ],
-    ],
-    1,
-    [2, 4],
-  );
-  pen.restore();
-
-  const cysts = parts.filter((part) => part.kind === "cyst");
-  for (const { centre_m: centre, size_m: size } of cysts) {
-    pen.beginPath();
-    pen.arc(x(centre.x), y(centre.z), Math.abs(size.x * scale) / 2, 0, 2 * Math.PI);
-    Object.assign(pen, { fillStyle: "#000", strokeStyle: WHITE, lineWidth: 1 });
-    pen.setLineDash([]);
-    pen.fill();
-    pen.stroke();
-  }
-  label(pen, WHITE, "Side view", 3, height - 9);
-  const aside = cysts[0]?.centre_m.y - probe.centre_m.y;
-  if (Math.abs(aside) > 1e-3) label(pen, AMBER, `${mm(aside)} off plane`, width, 7, "right");
 }

@@ -6,6 +6,7 @@ import {
   BLUE,
   GREEN,
   GREY,
+  RED,
   WHITE,
   blank,
   byImportance,
@@ -14,7 +15,8 @@ import {
   label,
   mm,
   set,
-  size,
+  segment,
+  spaced,
   stroke,
 } from "./drawing.js";
 import { TAG_HEIGHT, Tags } from "./tags.js";
@@ -32,6 +34,7 @@ const TICK_STEPS_MM = [5, 10, 20, 50];
 const LEAST_TICK_GAP_PX = 32; // Closer numbers would touch.
 const TICKS_PER_STEP = 5;
 const CENTRE_PX = 10; // No label covers this much of the middle of a target.
+const STRIP_PX = 7; // The width of the line that shows poor contact.
 const YELLOW = "#fde047";
 
 export class Scan {
@@ -58,19 +61,17 @@ export class Scan {
     this.#paintPixels(frame, greySettings);
     pen.drawImage(this.#pixels, x(left), y(top), x(right) - x(left), y(bottom) - y(top));
     drawScales(pen, place);
+    drawField(pen, place, frame);
     drawTitle(pen, titles(frame)[this.#index], x(left), y(top) - 38, width);
     const tags = new Tags(pen, { left: x(left), top: y(top), right: width, bottom: y(bottom) });
     labelCalliper(tags, place, marks);
     if (overlays) {
       const isModel = this.#index === 1;
-      const centre = [
-        [
-          [x(0), y(top)],
-          [x(0), y(bottom)],
-        ],
-      ];
+      const centre = [segment(x(0), y(top), x(0), y(bottom))];
       stroke(pen, "#000a", centre, 4, [5, 9]);
       stroke(pen, BLUE, centre, 2, [5, 9]);
+      drawContact(pen, place, frame);
+      if (!isModel) labelContact(tags, place, frame);
       drawTargets(pen, place, frame, isModel);
       if (frame.twist && isModel) drawMotion(pen, tags, x(0), y(top) + 34, frame.twist);
       if (isModel) labelTargets(tags, place, frame.targets);
@@ -158,27 +159,45 @@ function drawScales(pen, { x, y, left, top, right, bottom, scale }) {
     }
   };
   along(left, right, (at, length, text) => {
-    ticks.push([
-      [x(at), y(top) - 2],
-      [x(at), y(top) - 2 - length],
-    ]);
+    ticks.push(segment(x(at), y(top) - 2, x(at), y(top) - 2 - length));
     if (text) label(pen, GREY, text, x(at), y(top) - 17, "center");
   });
   along(top, bottom, (at, length, text) => {
-    ticks.push([
-      [x(left) - 2, y(at)],
-      [x(left) - 2 - length, y(at)],
-    ]);
+    ticks.push(segment(x(left) - 2, y(at), x(left) - 2 - length, y(at)));
     if (text) label(pen, GREY, text, x(left) - 12, y(at), "right");
   });
   stroke(pen, GREY, ticks);
   label(pen, GREY, "mm", x(left) - 12, y(top) - 17, "right");
-  // The probe's marker, on the side of its first element.
+}
+
+const onCanvas = ({ x, y }, points) => points.map(([across, down]) => [x(across), y(down)]);
+
+// Draws a sector's edge, and the probe's marker on the side of its first element.
+function drawField(pen, place, { field_m: field, is_sector: isSector }) {
+  const points = onCanvas(place, field);
+  if (isSector) stroke(pen, "#9aa5b180", [[...points, points[0]]]);
+  const [cornerX, cornerY] = points[0];
   pen.beginPath();
-  pen.arc(x(left) + 12, y(top) + 12, 6, 0, 2 * Math.PI);
+  if (isSector) pen.arc(cornerX - 14, cornerY + 7, 6, 0, 2 * Math.PI);
+  else pen.arc(cornerX + 12, cornerY + 14, 6, 0, 2 * Math.PI);
   Object.assign(pen, { fillStyle: BLUE, strokeStyle: "#000", lineWidth: 2 });
   pen.fill();
   pen.stroke();
+}
+
+// The probe's face is a thin green line, and a thick red one where it touches poorly.
+function drawContact(pen, place, { field_m: field, knows_contact: isKnown, poor_contact_m: poor }) {
+  if (!isKnown) return;
+  stroke(pen, GREEN, [onCanvas(place, field.slice(0, field.length / 2))], 2);
+  const lines = poor.map((line) => onCanvas(place, line));
+  stroke(pen, RED, lines, STRIP_PX);
+}
+
+// The label has only the hint's first sentence. The advice stands under the list of targets.
+function labelContact(tags, { x, y }, { contact_hint: hint, poor_contact_m: poor }) {
+  if (!hint) return;
+  const [[x0, z0], [x1, z1]] = [poor[0][0], poor[0].at(-1)];
+  tags.add(RED, hint.split(".")[0], [[x((x0 + x1) / 2), y(Math.max(z0, z1)) + 32]]);
 }
 
 // The plain image gets only a dashed outline, so that the true border can be seen.
@@ -212,7 +231,8 @@ function labelTargets(tags, { x, y, scale }, targets) {
       disc.x,
       disc.y + down,
     ]);
-    if (tags.add(colour, `#${target.id}  ${size(target)}`, spots, disc)) continue;
+    if (tags.add(colour, spaced(`#${target.id}`, target.verdict, target.size), spots, disc))
+      continue;
     tags.add(
       colour,
       `#${target.id}`,
@@ -220,6 +240,20 @@ function labelTargets(tags, { x, y, scale }, targets) {
       disc,
     );
   }
+}
+
+// Returns how far a point lies outside a target. A vessel reaches as far as its outline does.
+export function gapTo(target, [x, z], { grid, outlines }) {
+  const inPixels = (across, down) => [
+    (across - grid.origin_x_m) / grid.spacing_x_m,
+    (down - grid.origin_z_m) / grid.spacing_z_m,
+  ];
+  const holdsBoth = (outline) =>
+    [inPixels(x, z), inPixels(target.x_m, target.z_m)].every((point) =>
+      encloses([...outline, outline[0]], ...point),
+    );
+  const gap = Math.hypot(target.x_m - x, target.z_m - z) - diameter(target) / 2;
+  return outlines.some(holdsBoth) ? Math.min(gap, 0) : gap;
 }
 
 function encloses(points, x, y) {
@@ -246,10 +280,7 @@ function drawMotion(pen, tags, x, y, [vx, vy, vz, ...turning]) {
     ];
     const tail = [x, y - Math.min(0, length * Math.sin(angle))];
     const tip = from(tail, 0, length);
-    const arrow = [
-      [tail, tip],
-      [from(tip, 2.6, 10), tip, from(tip, -2.6, 10)],
-    ];
+    const arrow = segment(tail, tip, from(tip, 2.6, 10), tip, from(tip, -2.6, 10));
     stroke(pen, "#000", arrow, 6);
     stroke(pen, BLUE, arrow, 3);
   }
@@ -257,8 +288,8 @@ function drawMotion(pen, tags, x, y, [vx, vy, vz, ...turning]) {
   tags.add(BLUE, `Probe ${(speed * 1e3).toFixed(0)} mm/s${sweep}`, [[x, y - 20]]);
 }
 
-function drawCalliper(pen, { x, y }, marks) {
-  const points = marks.map(([across, down]) => [x(across), y(down)]);
+function drawCalliper(pen, place, marks) {
+  const points = onCanvas(place, marks);
   const crosses = points.flatMap((point) => cross(...point, 7));
   stroke(pen, "#000", crosses, 4);
   stroke(pen, YELLOW, crosses, 2);

@@ -1,9 +1,9 @@
 // The two images and the sonographer's tools: grey map, freeze, cine, calliper and snapshot.
 
 import { agreement, caption, sourceName, unfitWarning } from "./captions.js";
-import { diameter, element, isOn, mm, plainKey, set, turn, write } from "./drawing.js";
+import { element, isOn, mm, plainKey, set, turn, write } from "./drawing.js";
 import { sentence, tell } from "./messages.js";
-import { Scan, span } from "./scan.js";
+import { Scan, gapTo, span } from "./scan.js";
 import { saveSnapshot } from "./snapshot.js";
 
 const CINE_FRAMES = 150; // Five seconds, which hold a whole breath.
@@ -125,6 +125,15 @@ export class Screen {
     return frames === "fresh" && now - brief.seenAt < LINGER_MS ? brief.text : TROUBLES[frames];
   }
 
+  // Contact may come and go with each frame, so a hint stays long enough to be read.
+  get #contactHint() {
+    if (this.#cine) return this.frame.contact_hint;
+    const isRecent = ({ time }) => Date.now() - time < RECENT_MS;
+    const frames =
+      this.#view.frames === "paused" ? this.#recent.slice(-1) : this.#recent.filter(isRecent);
+    return frames.findLast((frame) => frame.contact_hint)?.contact_hint ?? "";
+  }
+
   #showNotice() {
     const { frames, status, dnn, driver, control } = this.#view;
     const trouble = this.#trouble(frames);
@@ -142,12 +151,13 @@ export class Screen {
     classList.toggle("asking", Boolean(asking));
     const canSelect =
       control === "yours" && !this.obstacleToSelecting && this.frame.targets.length > 1;
-    write("hint", canSelect ? `Click a cyst to ${status?.armed ? "follow" : "select"} it` : "");
+    write("hint", canSelect ? `Click a target to ${status?.armed ? "follow" : "select"} it` : "");
 
     // A node's own words go above the pictures, where they hide nothing and can be copied.
     const problem =
       ["none", "silent", "paused"].includes(frames) && (dnn?.problem || driver?.problem);
     write("doubt", dnn?.warning && !this.#cine ? sentence(dnn.warning) : ""); // Such as dead channels.
+    write("contact", this.#contactHint);
     const warnings = [problem, this.frame && unfitWarning(this.frame)];
     write("warning", warnings.filter(Boolean).map(sentence).join("\n"));
   }
@@ -279,8 +289,7 @@ export class Screen {
     canvas.onclick = (event) => {
       if (isOn("calliper")) return;
       if (this.obstacleToSelecting) return tell("refused", this.obstacleToSelecting);
-      const [x, z] = scan.locate(event);
-      const gap = (target) => Math.hypot(target.x_m - x, target.z_m - z) - diameter(target) / 2;
+      const gap = (target) => gapTo(target, scan.locate(event), this.frame);
       const [nearest] = [...this.frame.targets].sort((a, b) => gap(a) - gap(b));
       if (nearest && gap(nearest) < CLICK_MARGIN_M) select(nearest.id, event);
       else tell("refused", "No target is marked there. Click inside an outline.");
