@@ -1,5 +1,6 @@
 """An array and the pulse it sends."""
 
+import math
 from pathlib import Path
 
 from pydantic import Field, model_validator
@@ -20,6 +21,9 @@ class Probe(Settings):
     radius_m: float = Field(
         default=0.0, ge=0, le=1, description="radius of a curved face in metres, or 0 if it is flat"
     )
+    phased: bool = Field(
+        default=False, description="whether a flat array images a sector, with diverging waves"
+    )
     element_width_m: float = Field(ge=1e-5, description="element width in metres")
     elevation_height_m: float = Field(ge=5e-4, le=0.03, description="element height in metres")
     elevation_focus_m: float = Field(ge=2e-3, le=1, description="depth of the lens focus in metres")
@@ -32,9 +36,13 @@ class Probe(Settings):
     sampling_freq_hz: float = Field(ge=1e6, le=1e9, description="RF sampling frequency in Hz")
 
     @model_validator(mode="after")
-    def _elements_do_not_overlap(self) -> "Probe":
+    def _can_be_built(self) -> "Probe":
         if self.element_width_m > self.pitch_m:
             raise ValueError(f"element_width_m: {self.element_width_m} is more than pitch_m")
+        if self.radius_m and self.aperture_m > math.pi * self.radius_m:
+            raise ValueError(f"radius_m: {self.radius_m} bends the array by over half a turn")
+        if self.radius_m and self.phased:
+            raise ValueError("phased: a phased array is flat, so leave out radius_m")
         return self
 
     @property
@@ -44,7 +52,7 @@ class Probe(Settings):
 
     @property
     def aperture_m(self) -> float:
-        """Length of the array."""
+        """The length of the array, along its face."""
         return self.element_count * self.pitch_m
 
 

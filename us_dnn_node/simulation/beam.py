@@ -1,48 +1,58 @@
-"""Diffraction: the elevation lens, the transmitted wave and each element's directivity.
+"""Diffraction: the elevation lens, the main wavefront and each element's directivity.
 
 Fields are Fresnel integrals at the echo frequency. Their phase becomes extra path length.
 """
 
-import math
-from functools import partial
+from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import fresnel
 
-from us_dnn_node.acoustics.delays import f_number
-from us_dnn_node.acoustics.frame import Acquisition
+from us_dnn_node.acoustics.arrays import Array
 from us_dnn_node.acoustics.probe import Probe
+from us_dnn_node.acoustics.waves import Wave
 from us_dnn_node.simulation import pulse
+from us_dnn_node.simulation.rays import Rays, trace
+from us_dnn_node.simulation.scatterers import Floats
 
-Floats = NDArray[np.float32]
+# The sizes of the tables of fields, as depths x offsets. A focused line has the finer detail.
+_LENS_CELLS = (96, 48)
+_LINE_CELLS = (256, 512)
+_APERTURE_POINTS = 96  # Enough for the integral over a strip, from half its width away.
+_LINE_F_NUMBER = 3.0  # A usual transmit aperture for focused lines.
+_EDGE_REACH = 12.0  # In Fresnel units. Farther into the shadow, the wave is under -34 dB.
+_EDGE_STEPS = 1024
+_ANGLE_STEPS = 1025  # An odd number, so that one step faces straight ahead.
+_SCREEN_DEPTHS = 64
+_RELATIVE_BANDWIDTH = 0.2  # A usual pulse's standard deviation, over its centre frequency.
+_LEAST_F_NUMBER = 1.25  # Beamformers use no wider a receive aperture than this.
 
-_LENS_CELLS, _LINE_CELLS = (96, 48), (256, 512)  # Depths x offsets.
-_APERTURE_POINTS = 96
-_LINE_F_NUMBER = 3.0
-_EDGE_REACH, _EDGE_STEPS = 12.0, 1024  # In Fresnel units from the edge of the wave.
 
-
-def directivity(probe: Probe, sound_speed_m_s: float, steps: int) -> Floats:
+def directivity(probe: Probe, sound_speed_m_s: float) -> Floats:
     """Return an element's response in a soft baffle, for sines of the angle from -1 to 1."""
-    sine = np.linspace(-1, 1, steps)
+    sine = np.linspace(-1, 1, _ANGLE_STEPS)
     freq_hz, share = pulse.band(probe)
     widths = np.outer(sine, freq_hz) * probe.element_width_m / sound_speed_m_s
     return np.asarray(np.sinc(widths) @ share * np.sqrt(1 - sine**2), dtype=np.float32)
 
 
-def resolution_m(probe: Probe, settings: Acquisition, depth_m: float) -> NDArray[np.float64]:
-    """Return the rough width and height of a speckle cell at a depth."""
-    lateral = max(f_number(settings), depth_m / probe.aperture_m)
-    return settings.wavelength_m * np.array([lateral, max(probe.transmit_cycles, 1.8) / 2])
+def resolution_m(
+    probe: Probe, wavelength_m: float, depth_m: ArrayLike
+) -> tuple[NDArray[np.float64], float]:
+    """Return the rough width of a speckle cell at each depth, and its height."""
+    # Elements that lie many wavelengths apart hear a narrower cone.
+    least = max(_LEAST_F_NUMBER, 1.1 * probe.pitch_m / wavelength_m)
+    f_number = np.maximum(least, np.asarray(depth_m) / probe.aperture_m)
+    return wavelength_m * f_number, wavelength_m * max(probe.transmit_cycles, 1.8) / 2
 
 
-def _polar(field: NDArray[np.complexfloating], wavelength_m: float) -> tuple[Floats, Floats]:
-    path_m = np.unwrap(np.angle(field)) / (2 * np.pi) * wavelength_m
-    return np.abs(field).astype(np.float32).ravel(), path_m.astype(np.float32).ravel()
+def edge_wave_share(fresnel_units: NDArray[np.floating]) -> NDArray[np.floating]:
+    """Return how much of the wave from an edge overlaps the pulse, this far inside the beam."""
+    return np.exp(-((fresnel_units**2 / 6) ** 2))
 
 
-class _FocusedAperture:
+class FocusedStrip:
     """The field of a focused strip, out to one width from its axis."""
 
     def __init__(
@@ -62,7 +72,34 @@ class _FocusedAperture:
         path_m = (offset - source) ** 2 / (2 * z) - source**2 / (2 * focus_m)
         phase = (2 * np.pi / wavelength_m * path_m).astype(np.float32)
         field = np.cos(phase).mean(2) + 1j * np.sin(phase).mean(2)
-        self._field = _polar(field * width_m / np.sqrt(wavelength_m * z[:, 0]), wavelength_m)
+        self._field = _gain_and_path(
+            field * width_m / np.sqrt(wavelength_m * z[:, 0]), wavelength_m
+        )
+
+    @classmethod
+    def lens(cls, probe: Probe, wavelength_m: float, depth_m: float) -> "FocusedStrip":
+        """Return the field of the probe's elevation lens."""
+        return cls(
+            _LENS_CELLS,
+            width_m=probe.elevation_height_m,
+            focus_m=probe.elevation_focus_m,
+            wavelength_m=wavelength_m,
+            depth_m=depth_m,
+        )
+
+    @classmethod
+    def line(
+        cls, probe: Probe, wavelength_m: float, depth_m: float, focus_m: float
+    ) -> "FocusedStrip":
+        """Return the field of one focused line, in the image plane."""
+        width_m = min(focus_m / _LINE_F_NUMBER, probe.aperture_m / 2)
+        return cls(
+            _LINE_CELLS,
+            width_m=width_m,
+            focus_m=focus_m,
+            wavelength_m=wavelength_m,
+            depth_m=depth_m,
+        )
 
     def at(self, offset_m: Floats, z_m: Floats) -> tuple[Floats, Floats]:
         """Return each point's gain, and its path beyond its depth."""
@@ -73,53 +110,82 @@ class _FocusedAperture:
         return self._field[0].take(cell) * (column < offsets), self._field[1].take(cell)
 
 
-class Beam:
-    """The wave as it reaches a point, and the lens again on the echo's way back."""
+class Screen:
+    """What uneven tissue and poor contact at the face do to a wave, as it travels on.
+
+    The screen's angular spectrum is carried down to each depth. Delays thus grow into bright
+    and dark streaks, and the edges of a shadow soften.
+    """
 
     def __init__(
-        self,
-        probe: Probe,
-        *,
-        wavelength_m: float,
-        angle_rad: float,
-        depth_m: float,
-        focus_depth_m: float | None = None,
+        self, array: Array, wavelength_m: float, depth_m: float, path_m: Floats, contact: Floats
     ) -> None:
-        self._wavelength_m, self._angle_rad = wavelength_m, angle_rad
-        self._half_aperture_m = probe.aperture_m / 2
-        aperture = partial(_FocusedAperture, wavelength_m=wavelength_m, depth_m=depth_m)
-        self._lens = aperture(
-            _LENS_CELLS, width_m=probe.elevation_height_m, focus_m=probe.elevation_focus_m
-        )
-        self._line = None
-        if focus_depth_m is not None:
-            width_m = min(focus_depth_m / _LINE_F_NUMBER, probe.aperture_m / 2)
-            self._line = aperture(_LINE_CELLS, width_m=width_m, focus_m=focus_depth_m)
+        count = array.element_count
+        self._pitch_m, self._step_m = array.pitch_m, depth_m / (_SCREEN_DEPTHS - 1)
+        at_face = np.pad(contact * np.exp(2j * np.pi * path_m / wavelength_m), count // 2, "edge")
+        self._columns = len(at_face)
+        cycles_per_m = np.fft.fftfreq(self._columns, array.pitch_m)
+        lag = np.outer(np.arange(_SCREEN_DEPTHS), cycles_per_m**2)
+        lag_rad = np.pi * wavelength_m * self._step_m * lag
+        # A part that lags by many cycles misses the short pulse, and no longer interferes with it.
+        carried = np.exp(-1j * lag_rad - (_RELATIVE_BANDWIDTH * lag_rad) ** 2 / 2)
+        field = np.fft.ifft(np.fft.fft(at_face) * carried).ravel()
+        self._gain = np.abs(field).astype(np.float32)
+        self._path_m = (np.angle(field) / (2 * np.pi) * wavelength_m).astype(np.float32)
 
-        # Inside the wave, a short pulse has passed before the ripple from the edge arrives.
-        inside = np.linspace(_EDGE_REACH, -_EDGE_REACH, _EDGE_STEPS)
-        sin, cos = fresnel(inside)
-        ripple = (cos + 1j * sin) / (1 + 1j) - 0.5
-        self._edge = _polar(1 + ripple * np.exp(-((inside.clip(0) ** 2 / 6) ** 2)), wavelength_m)
+    def at(self, rays: Rays) -> tuple[Floats, Floats]:
+        """Return the gain and the extra path at the end of each ray."""
+        row = rays.length_m / rays.spread / self._step_m + 0.5
+        column = rays.foot_m / self._pitch_m + self._columns / 2
+        cell = row.clip(0, _SCREEN_DEPTHS - 1).astype(np.int32) * self._columns
+        cell += column.clip(0, self._columns - 1).astype(np.int32)
+        return self._gain.take(cell), self._path_m.take(cell)
 
-    def at(self, x_m: Floats, y_m: Floats, z_m: Floats) -> tuple[Floats, Floats]:
-        """Return each point's gain, and its echo's path less the way back in the image plane.
 
-        For a focused line, x is measured from the line.
-        """
-        sin, cos = math.sin(self._angle_rad), math.cos(self._angle_rad)
-        lens_gain, lens_path_m = self._lens.at(y_m, z_m)
-        gain = lens_gain**2 * np.sqrt(z_m)
-        path_m = x_m * sin + z_m * cos + 2 * lens_path_m
-        if self._line is not None:
-            line_gain, line_path_m = self._line.at(x_m, z_m)
-            # The pulse already holds the eighth of a cycle that a row of sources adds.
-            return gain * line_gain, path_m + line_path_m - self._wavelength_m / 8
-        source_m = x_m - z_m * (sin / cos)
-        per_m = np.sqrt(2 * cos**3 / self._wavelength_m / z_m)
-        for inside_m in (self._half_aperture_m - source_m, self._half_aperture_m + source_m):
-            step = (0.5 - inside_m * per_m / (2 * _EDGE_REACH)) * (_EDGE_STEPS - 1) + 0.5
-            index = step.astype(np.int32)
-            gain *= self._edge[0].take(index, mode="clip") * (index < _EDGE_STEPS)
-            path_m += self._edge[1].take(index, mode="clip")
+class Wavefront:
+    """The main front of a probe's unfocused waves, as a continuous aperture would send it."""
+
+    def __init__(self, probe: Probe, wavelength_m: float) -> None:
+        self._probe, self._wavelength_m = probe, wavelength_m
+
+    def at(
+        self, wave: Wave, x_m: Floats, z_m: Floats, screen: Screen | None = None
+    ) -> tuple[Floats, Floats]:
+        """Return the wave's amplitude at each point, and its path since the middle of the face."""
+        probe, wavelength_m = self._probe, self._wavelength_m
+        rays = trace(probe.array, wave, x_m, z_m)
+        sine = np.sqrt((1 - rays.cosine**2).clip(0))
+        gain = np.sinc(sine * (probe.element_width_m / wavelength_m)) / np.sqrt(rays.spread)
+        path_m = rays.path_m
+        if wave.weights:
+            weights = np.interp(rays.foot_m, probe.array.along_m, wave.weights)
+            gain = gain * weights.astype(np.float32)
+        if screen is not None:
+            screen_gain, screen_path_m = screen.at(rays)
+            gain, path_m = gain * screen_gain, path_m + screen_path_m
+
+        edge_gain, edge_path = _edge_field()
+        units_per_m = rays.cosine * np.sqrt(2 / wavelength_m * rays.spread / rays.length_m)
+        for inside_m in (probe.aperture_m / 2 - rays.foot_m, probe.aperture_m / 2 + rays.foot_m):
+            step = (0.5 - inside_m * units_per_m / (2 * _EDGE_REACH)) * (_EDGE_STEPS - 1) + 0.5
+            index = step.clip(0, _EDGE_STEPS).astype(np.int32)
+            gain = gain * edge_gain.take(index)
+            path_m = path_m + edge_path.take(index) * wavelength_m
         return gain, path_m
+
+
+@lru_cache(1)
+def _edge_field() -> tuple[Floats, Floats]:
+    """Return the gain and the path in wavelengths across an edge, from the beam to its shadow."""
+    inside = np.linspace(_EDGE_REACH, -_EDGE_REACH, _EDGE_STEPS)
+    sin, cos = fresnel(inside)
+    ripple = (cos + 1j * sin) / (1 + 1j) - 0.5
+    gain, path = _gain_and_path(1 + ripple * edge_wave_share(inside.clip(0)), 1.0)
+    return np.pad(gain, (0, 1)), np.pad(path, (0, 1))  # Beyond the table, there is silence.
+
+
+def _gain_and_path(
+    field: NDArray[np.complexfloating], wavelength_m: float
+) -> tuple[Floats, Floats]:
+    path_m = np.unwrap(np.angle(field)) / (2 * np.pi) * wavelength_m
+    return np.abs(field).astype(np.float32).ravel(), path_m.astype(np.float32).ravel()

@@ -1,34 +1,41 @@
 """Channel data from point scatterers, in the time domain.
 
-Each scatterer drops a spike onto each element's trace; one filter turns spikes into pulses.
+Each pulse that reaches a scatterer drops a spike onto each element's trace. One filter then
+turns the spikes into echoes.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numba import float32, int32, njit, uint32
+from numba import float32, njit, uint32
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, model_validator
 
-from us_dnn_node.acoustics.frame import Acquisition, Geometry
-from us_dnn_node.acoustics.grid import element_positions_m
+from us_dnn_node.acoustics.frame import Acquisition, Frame, Geometry
 from us_dnn_node.acoustics.probe import Probe
+from us_dnn_node.acoustics.waves import Wave
+from us_dnn_node.errors import InputError
 from us_dnn_node.settings import Settings
 from us_dnn_node.simulation import pulse
-from us_dnn_node.simulation.beam import Beam, directivity
+from us_dnn_node.simulation.beam import FocusedStrip, Screen, Wavefront, directivity
+from us_dnn_node.simulation.elements import Arrivals, Elements
+from us_dnn_node.simulation.rays import depth_below_face_m, range_m
+from us_dnn_node.simulation.scatterers import Floats, Scatterers
 
-Floats = NDArray[np.float32]
+__all__ = ["EchoSimulator", "Scatterers", "Shot"]
 
-_SPIKES_PER_CYCLE = 8
-_ANGLE_STEPS = 1025
-_CHUNK = 512  # Scatterers whose intermediate values stay in the first-level cache.
-_NEAREST_M = 1e-4
+_SPIKES_PER_CYCLE = 8  # Sharing a spike between two samples then errs by under -35 dB.
+_CHUNK = 512  # So many scatterers' intermediate values stay in the first-level cache.
+_EXACT_POINTS = 256  # These cost about as much as 100,000 points of speckle.
+_SPARE_DEPTH = 1.2  # Tables reach beyond the recorded depth, as steered waves do.
 
 
 class Shot(Settings):
-    """One plane wave or a focused line per element, the medium, and the recorded depths."""
+    """What is sent, the medium, and the depths that are recorded.
+
+    The probe sends one wave at `angle_rad`, unless `waves` or `focus_depth_m` is given.
+    """
 
     min_depth_m: float = Field(
         default=0.0, ge=0, le=0.3, description="first recorded depth in metres"
@@ -44,141 +51,239 @@ class Shot(Settings):
     focus_depth_m: float | None = Field(
         default=None, ge=1e-3, le=0.3, description="transmit focus in metres; unset, a plane wave"
     )
+    waves: tuple[Wave, ...] = Field(default=(), description="the waves of one frame")
 
     @model_validator(mode="after")
-    def _depths_are_ordered(self) -> "Shot":
+    def _is_consistent(self) -> "Shot":
         if self.max_depth_m <= self.min_depth_m:
             raise ValueError("max_depth_m: should be more than min_depth_m")
+        if self.waves and (self.angle_rad or self.focus_depth_m is not None):
+            raise ValueError("waves: give them without angle_rad and focus_depth_m")
         return self
 
 
-@dataclass(frozen=True, eq=False)
-class Scatterers:
-    """Points in the probe frame. `detour_m` is extra path, as in a reverberation."""
-
-    x_m: Floats
-    y_m: Floats
-    z_m: Floats
-    amplitude: Floats
-    detour_m: Floats
-
-    @classmethod
-    def of(
-        cls,
-        x_m: ArrayLike,
-        y_m: ArrayLike,
-        z_m: ArrayLike,
-        amplitude: ArrayLike = 1.0,
-        detour_m: ArrayLike = 0.0,
-    ) -> "Scatterers":
-        """Make scatterers from values that broadcast together."""
-        columns = np.broadcast_arrays(x_m, y_m, z_m, amplitude, detour_m)
-        return cls(*(np.asarray(column, np.float32).ravel() for column in columns))
-
-    @classmethod
-    def joined(cls, groups: Sequence["Scatterers"]) -> "Scatterers":
-        """Put groups of scatterers together."""
-        return cls(*map(np.concatenate, zip(*(vars(g).values() for g in groups), strict=True)))
-
-
 class EchoSimulator:
-    """Simulates one probe and shot, for any scatterers."""
+    """Simulates one probe and shot, for any scatterers.
 
-    def __init__(self, probe: Probe, shot: Shot) -> None:
-        c, fc, fs = shot.sound_speed_m_s, pulse.echo_freq_hz(probe), probe.sampling_freq_hz
-        s_per_m = (1 + math.cos(shot.angle_rad)) / c
-        acquisition = Acquisition(
-            sampling_freq_hz=fs,
-            center_freq_hz=fc,
-            pitch_m=probe.pitch_m,
-            sound_speed_m_s=c,
-            start_time_s=shot.min_depth_m * s_per_m,
-            angle_rad=shot.angle_rad,
-        )
-        sample_count = round((shot.max_depth_m - shot.min_depth_m) * s_per_m * fs)
-        lines = None if shot.focus_depth_m is None else probe.element_count
-        self.geometry = Geometry(
-            acquisition, sample_count, probe.element_count, is_iq=False, line_count=lines
-        )
-        rate_hz = _SPIKES_PER_CYCLE * fc
+    The `exact_points` strongest scatterers hear each element's own wavelet. The others hear the
+    main wavefront and, with `tails`, a random sample of its grating lobes and edge waves.
+    """
+
+    def __init__(
+        self, probe: Probe, shot: Shot, *, exact_points: int = _EXACT_POINTS, tails: bool = True
+    ) -> None:
+        self._probe, self._shot = probe, shot
+        self._exact_points, self._has_tails = exact_points, tails
+        self.geometry = _geometry(probe, shot)
+        settings = self.geometry.acquisition
+        speed_m_s, wavelength_m = settings.sound_speed_m_s, settings.wavelength_m
+        rate_hz = _SPIKES_PER_CYCLE * settings.center_freq_hz
         self._pulse, first_s = pulse.pulse_filter(
             probe,
-            acquisition.start_time_s + np.arange(sample_count) / fs,
+            settings.start_time_s + np.arange(self.geometry.sample_count) / probe.sampling_freq_hz,
             rate_hz=rate_hz,
-            loss_db_per_hz_s=shot.attenuation_db_cm_mhz * 1e-4 * c,
+            loss_db_per_hz_s=shot.attenuation_db_cm_mhz * 1e-4 * speed_m_s,
         )
-        self._first_m, self._spikes_per_m = first_s * c, rate_hz / c
-        self._beam = Beam(
-            probe,
-            wavelength_m=c / fc,
-            angle_rad=shot.angle_rad,
-            depth_m=1.2 * shot.max_depth_m,
-            focus_depth_m=shot.focus_depth_m,
-        )
-        self._directivity = directivity(probe, c, _ANGLE_STEPS)
-        self._elements_m = element_positions_m(probe.element_count, probe.pitch_m)
+        self._first_m, self._spikes_per_m = first_s * speed_m_s, rate_hz / speed_m_s
         # Echoes outside the recording land on spare spikes at each end, which no tap reads.
-        self._traces = np.empty((probe.element_count, self._pulse.sources.max() + 3), np.float32)
+        self._spike_count = int(self._pulse.sources.max()) + 3
+        self._depth_m = _SPARE_DEPTH * shot.max_depth_m
+        self._lens = FocusedStrip.lens(probe, wavelength_m, self._depth_m)
+        self._wavefront, self._elements = Wavefront(probe, wavelength_m), Elements(probe, speed_m_s)
+        self._directivity = directivity(probe, speed_m_s)
+        self._line = None
+        if shot.focus_depth_m is not None:
+            self._line = FocusedStrip.line(probe, wavelength_m, self._depth_m, shot.focus_depth_m)
 
-    def echoes(self, scatterers: Scatterers, aberration_m: ArrayLike = 0.0) -> Floats:
-        """Return noise-free RF, shaped like a frame. `aberration_m` is extra path per element."""
-        if self.geometry.line_count is None:
-            return self._transmit(scatterers, aberration_m, 0.0)
-        return np.stack(
-            [self._transmit(scatterers, aberration_m, x) for x in self._elements_m.tolist()]
+    def frame(self, samples: NDArray[Any]) -> Frame:
+        """Return the frame that holds these echoes, or a recording of them."""
+        return Frame(samples, self.geometry.acquisition, self._shot.focus_depth_m, self._shot.waves)
+
+    def echoes(
+        self, scatterers: Scatterers, aberration_m: ArrayLike = 0.0, contact: ArrayLike = 1.0
+    ) -> Floats:
+        """Return noise-free RF, shaped like a frame.
+
+        `aberration_m` is each element's extra path, and `contact` the share of its amplitude that
+        crosses the skin. Both act on the way back and, for unfocused waves, on the way out.
+        """
+        count = self._probe.element_count
+        aberration_m = np.full(count, aberration_m, np.float32)
+        contact = np.full(count, contact, np.float32)
+        points = self._behind_lens(scatterers)
+        if self._line is not None:
+            lines = [self._line_echoes(points, x_m, aberration_m) for x_m in self._probe.array.x_m]
+            return np.stack(lines) * contact
+        spikes = self._wave_spikes(points, aberration_m, contact)
+        rf = np.stack([self._as_echoes(one_wave) for one_wave in spikes])
+        rf *= contact * self.listening[:, None]
+        return rf if self._shot.waves else rf[0]
+
+    @property
+    def listening(self) -> NDArray[np.bool_]:
+        """Waves x elements: whether the element records that wave."""
+        numbers = np.arange(self._probe.element_count)
+        return np.array([np.isin(numbers, w.receiving or numbers) for w in self.geometry.waves])
+
+    def _behind_lens(self, points: Scatterers) -> Scatterers:
+        """Return points in the image plane that echo as these do through the lens, both ways."""
+        array = self._probe.array
+        distance_m = range_m(array, points.x_m, points.z_m)
+        gain, path_m = self._lens.at(points.y_m, distance_m)
+        in_front = depth_below_face_m(array, points.x_m, points.z_m) > 0
+        # The spikes fall off as 1 / distance, but the lens's field already holds the root of that.
+        amplitude = points.amplitude * in_front * gain**2 * np.sqrt(distance_m)
+        detour_m = points.detour_m + 2 * path_m
+        return Scatterers(
+            points.x_m, 0 * points.y_m, points.z_m, amplitude, detour_m, points.sidestep_m
         )
 
-    def _transmit(self, scatterers: Scatterers, aberration_m: ArrayLike, line_m: float) -> Floats:
-        z_m = np.maximum(scatterers.z_m, _NEAREST_M)
-        gain, path_m = self._beam.at(scatterers.x_m - line_m, scatterers.y_m, z_m)
-        scale = self._spikes_per_m
-        self._traces.fill(0)
+    def _line_echoes(self, points: Scatterers, line_m: float, aberration_m: Floats) -> Floats:
+        assert self._line is not None
+        gain, path_m = self._line.at(points.x_m - np.float32(line_m), points.z_m)
+        # The pulse already holds the eighth of a cycle that a row of sources adds.
+        path_m += points.z_m - self.geometry.acquisition.wavelength_m / 8
+        spikes = np.zeros((1, len(aberration_m), self._spike_count), np.float32)
+        self._receive(points, gain[None], path_m[None], aberration_m, spikes)
+        return self._as_echoes(spikes[0])
+
+    def _wave_spikes(self, points: Scatterers, aberration_m: Floats, contact: Floats) -> Floats:
+        """Return the spikes of all waves, as waves x elements x time."""
+        waves, array, settings = self.geometry.waves, self._probe.array, self.geometry.acquisition
+        speed_m_s = settings.sound_speed_m_s
+        screen = None
+        if aberration_m.any() or (contact != 1).any():
+            screen = Screen(array, settings.wavelength_m, self._depth_m, aberration_m, contact)
+        exact, points = _strongest(points, self._exact_points)
+        lit_x_m = points.x_m + points.sidestep_m
+        spikes = np.zeros((len(waves), array.element_count, self._spike_count), np.float32)
+        gains, paths_m = np.empty((2, len(waves), len(points)), np.float32)
+        rng = np.random.default_rng(0)  # The same scatterers always give the same echoes.
+
+        def receive(chosen: Scatterers, arrivals: Arrivals, number: int) -> None:
+            gain, path_m, own = arrivals.gain[None], arrivals.path_m[None], spikes[number, None]
+            self._receive(chosen[arrivals.point], gain, path_m, aberration_m, own)
+
+        for number, wave in enumerate(waves):
+            gains[number], path_m = self._wavefront.at(wave, lit_x_m, points.z_m, screen)
+            paths_m[number] = path_m + wave.delay_s * speed_m_s
+            fired_m = wave.element_delays_s(array, speed_m_s) * speed_m_s + aberration_m
+            sent = fired_m.astype(np.float32), contact * np.array(wave.weights or 1, np.float32)
+            if len(exact):
+                exact_x_m = exact.x_m + exact.sidestep_m
+                receive(exact, self._elements.wavelets(exact_x_m, exact.z_m, *sent), number)
+            if self._has_tails:
+                receive(points, self._elements.tails(lit_x_m, points.z_m, *sent, rng), number)
+        self._receive(points, gains, paths_m, aberration_m, spikes)
+        return spikes
+
+    def _receive(
+        self,
+        points: Scatterers,
+        gains: Floats,
+        paths_m: Floats,
+        aberration_m: Floats,
+        spikes: Floats,
+    ) -> None:
+        """Add the echoes of arrivals whose gains and paths are given as waves x points."""
+        scale = np.float32(self._spikes_per_m)
+        element_x_m, element_z_m, sine, cosine = self._elements.layout
         _drop_spikes(
-            scatterers.x_m * scale,
-            (z_m * scale) ** 2,
-            (path_m + scatterers.detour_m - self._first_m) * scale,
-            gain * scatterers.amplitude * (scatterers.z_m > 0) * scale,
-            (self._elements_m * scale).astype(np.float32),
-            (np.broadcast_to(aberration_m, self._elements_m.shape) * scale).astype(np.float32),
+            points.x_m * scale,
+            points.z_m * scale,
+            (paths_m + (points.detour_m - self._first_m)) * scale,
+            gains * (points.amplitude * scale),
+            np.stack(
+                [element_x_m * scale, element_z_m * scale, sine, cosine, aberration_m * scale]
+            ),
             self._directivity,
-            self._traces,
+            spikes,
         )
+
+    def _as_echoes(self, spikes: Floats) -> Floats:
         rf = np.empty((self.geometry.sample_count, self.geometry.element_count), np.float32)
-        self._pulse.apply(np.ascontiguousarray(self._traces.T), rf)
+        self._pulse.apply(np.ascontiguousarray(spikes.T), rf)
         return rf
+
+
+def _geometry(probe: Probe, shot: Shot) -> Geometry:
+    if probe.radius_m and shot.focus_depth_m is not None:
+        raise InputError("focus_depth_m: focused lines need a flat array; send waves instead")
+    s_per_m = (1 + math.cos(shot.angle_rad)) / shot.sound_speed_m_s
+    delays_s = [wave.delay_s for wave in shot.waves] or [0.0]
+    duration_s = (shot.max_depth_m - shot.min_depth_m) * s_per_m + max(delays_s) - min(delays_s)
+    acquisition = Acquisition(
+        sampling_freq_hz=probe.sampling_freq_hz,
+        center_freq_hz=pulse.echo_freq_hz(probe),
+        pitch_m=probe.pitch_m,
+        radius_m=probe.radius_m,
+        sound_speed_m_s=shot.sound_speed_m_s,
+        start_time_s=shot.min_depth_m * s_per_m + min(delays_s),
+        angle_rad=shot.angle_rad,
+    )
+    return Geometry(
+        acquisition,
+        round(duration_s * probe.sampling_freq_hz),
+        probe.element_count,
+        is_iq=False,
+        line_count=None if shot.focus_depth_m is None else probe.element_count,
+        listed_waves=shot.waves,
+    )
+
+
+def _strongest(points: Scatterers, count: int) -> tuple[Scatterers, Scatterers]:
+    """Split the points into the `count` strongest and the others."""
+    if not count:
+        return points[np.arange(0)], points
+    if count >= len(points):
+        return points, points[np.arange(0)]
+    chosen = np.zeros(len(points), np.bool_)
+    chosen[np.argpartition(np.abs(points.amplitude), -count)[-count:]] = True
+    return points[chosen], points[~chosen]
 
 
 @njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
 def _drop_spikes(
     x: Floats,
-    z_squared: Floats,
+    z: Floats,
     outward: Floats,
     amplitude: Floats,
     elements: Floats,
-    aberration: Floats,
     response: Floats,
-    traces: Floats,
+    spikes: Floats,
 ) -> None:
-    """Add the spikes to `traces`. All lengths are in spikes."""
-    slot, direction = np.empty(_CHUNK, np.int32), np.empty(_CHUNK, np.int32)
+    """Add to `spikes`, which is waves x elements x time. All lengths are in spikes.
+
+    `outward` and `amplitude` are waves x points. The waves share the way back to each element.
+    Indices are unsigned, which spares a test for negative ones and lets the loops be vectorised.
+    """
+    slot = np.empty(_CHUNK, np.uint32)
+    back, heard = np.empty(_CHUNK, np.float32), np.empty(_CHUNK, np.float32)
     early, late = np.empty(_CHUNK, np.float32), np.empty(_CHUNK, np.float32)
-    last, middle = float32(traces.shape[1] - 2), float32(len(response) // 2)
-    for e in range(len(elements)):
-        trace, element, delay = traces[e], elements[e], aberration[e]
+    last, middle = float32(spikes.shape[2] - 2), float32(len(response) // 2)
+    for e in range(elements.shape[1]):
+        element_x, element_z = elements[0, e], elements[1, e]
+        sine, cosine, delay = elements[2, e], elements[3, e], elements[4, e]
         for first in range(0, len(x), _CHUNK):
             count = uint32(min(_CHUNK, len(x) - first))
-            for k in range(count):  # Vectorised; the scattered writes below cannot be.
-                n = uint32(first) + k
-                across = x[n] - element
-                distance = np.sqrt(across * across + z_squared[n])
-                nearness = float32(1) / distance
-                arrival = min(max(outward[n] + distance + delay, float32(0)), last)
-                slot[k] = int32(arrival)
-                direction[k] = int32((across * nearness + float32(1)) * middle + float32(0.5))
-                strength = amplitude[n] * nearness
-                late[k] = strength * (arrival - np.floor(arrival))
-                early[k] = strength - late[k]
             for k in range(count):
-                heard = response[uint32(direction[k])]
-                trace[uint32(slot[k])] += heard * early[k]
-                trace[uint32(slot[k] + 1)] += heard * late[k]
+                across, down = x[uint32(first) + k] - element_x, z[uint32(first) + k] - element_z
+                distance = np.sqrt(across * across + down * down + float32(1e-3))
+                nearness = float32(1) / distance
+                direction = (across * cosine - down * sine) * nearness
+                slot[k] = uint32((direction + float32(1)) * middle + float32(0.5))
+                back[k] = distance + delay
+                heard[k] = nearness if across * sine + down * cosine > 0 else float32(0)
+            for k in range(count):
+                heard[k] *= response[slot[k]]
+            for wave in range(len(spikes)):
+                trace, sent, strength = spikes[wave, e], outward[wave], amplitude[wave]
+                for k in range(count):
+                    arrival = min(max(sent[uint32(first) + k] + back[k], float32(0)), last)
+                    slot[k] = uint32(arrival)
+                    whole = strength[uint32(first) + k] * heard[k]
+                    late[k] = whole * (arrival - np.floor(arrival))
+                    early[k] = whole - late[k]
+                for k in range(count):
+                    trace[slot[k]] += early[k]
+                    trace[slot[k] + uint32(1)] += late[k]

@@ -54,7 +54,8 @@ def paper_scene(scenes: SceneSet, index: int) -> Scene:
     )
 
     receiver = _receiver(probe, shot)
-    cell_m2 = resolution_m(probe, receiver.acquisition, (top_m + bottom_m) / 2).prod()
+    wavelength_m = receiver.acquisition.wavelength_m
+    cell_m2 = math.prod(resolution_m(probe, wavelength_m, (top_m + bottom_m) / 2))
     cells = _WIDTH_M * across * (bottom_m - top_m) / cell_m2
     count = max(_SCATTERERS, round(_LEAST_PER_CELL * cells))
     # Where the paper's number is too few, spend them all where the lens hears them best.
@@ -74,7 +75,8 @@ class _Receiver:
     """Simulates one shot, and decimates its echoes to 16-bit IQ."""
 
     def __init__(self, probe: Probe, shot: Shot) -> None:
-        self._simulator, self._focus_depth_m = EchoSimulator(probe, shot), shot.focus_depth_m
+        self._simulator = EchoSimulator(probe, shot, exact_points=0, tails=False)
+        self._focus_depth_m = shot.focus_depth_m
         self._to_iq = decimator(self._simulator.geometry)
         self.acquisition = self._simulator.geometry.acquisition
 

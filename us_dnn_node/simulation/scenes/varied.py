@@ -46,7 +46,7 @@ def varied_scene(scenes: SceneSet, index: int) -> Scene:
     box = Box(view.half_width_m + side_m, max(0, view.top_m - 2 * _BORDER_M), view.bottom_m + 2e-3)
     crowded = rng.spawn(1)[0].random() < scenes.crowded_share  # The other scenes stay the same.
     anatomy = random_anatomy(box, view, rng, living=living, crowded=crowded)
-    cell_m2 = resolution_m(probe, true, (view.top_m + view.bottom_m) / 2).prod()
+    cell_m2 = math.prod(resolution_m(probe, true.wavelength_m, (view.top_m + view.bottom_m) / 2))
     cells = 2 * box.half_width_m * box.height_m / cell_m2
     count = int(min(cells * _SCATTERERS_PER_CELL * rng.uniform(0.5, 1.3), _MAX_SCATTERERS))
     # Outlines that change across the slice are blurred in the image.

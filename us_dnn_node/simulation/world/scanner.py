@@ -8,7 +8,8 @@ from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.acoustics.probe import Probe
 from us_dnn_node.geometry.pose import Pose
 from us_dnn_node.simulation.beam import resolution_m
-from us_dnn_node.simulation.echoes import EchoSimulator, Floats, Scatterers, Shot
+from us_dnn_node.simulation.echoes import EchoSimulator, Shot
+from us_dnn_node.simulation.scatterers import Floats, Scatterers
 from us_dnn_node.simulation.receiver import digitise, rms_by_time, white_noise
 from us_dnn_node.simulation.world.scenarios import Scenario
 
@@ -35,7 +36,7 @@ class SimulatedScanner:
     def __init__(self, scenario: Scenario, probe: Probe, *, depth_m: float, seed: int) -> None:
         self._scenario, self._rng = scenario, np.random.default_rng(seed)
         shot = Shot(max_depth_m=depth_m, attenuation_db_cm_mhz=_ATTENUATION_DB_CM_MHZ)
-        self._simulator = EchoSimulator(probe, shot)
+        self._simulator = EchoSimulator(probe, shot, exact_points=0, tails=False)
         self._acquisition = self._simulator.geometry.acquisition
 
         size_m = [
@@ -45,7 +46,7 @@ class SimulatedScanner:
         ]
         self._size_m = np.array(size_m, np.float32)[:, None]
         self._corner_m = np.array([-size_m[0] / 2, -size_m[1] / 2, _TOP_M], np.float32)[:, None]
-        step_m = resolution_m(probe, self._acquisition, depth_m / 2) / math.sqrt(
+        step_m = np.array(resolution_m(probe, self._acquisition.wavelength_m, depth_m / 2)) / math.sqrt(
             _SCATTERERS_PER_CELL
         )
         shape = (round(size_m[0] / step_m[0]), 1, round(depth_m / step_m[1]))
