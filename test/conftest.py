@@ -68,6 +68,6 @@ def paper_scenes(tmp_path_factory):
 @pytest.fixture(scope="session")
 def varied_scenes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("varied")
-    command = harness.us_dnn("simulate", "--out", folder, "--scenes", 12, "--seed", 5)
+    command = harness.us_dnn("simulate", "--out", folder, "--scenes", 11, "--seed", 5)
     subprocess.run(command, check=True)
     return folder

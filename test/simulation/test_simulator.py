@@ -9,7 +9,7 @@ from us_dnn_node.acoustics.front_end import FrontEnd
 from us_dnn_node.acoustics.grid import element_positions_m
 from us_dnn_node.acoustics.probe import load_probe
 from us_dnn_node.geometry.pose import Pose
-from us_dnn_node.simulation.beam import Beam
+from us_dnn_node.simulation.beam import FocusedStrip
 from us_dnn_node.simulation.echoes import Scatterers, Shot
 from us_dnn_node.simulation.world.scanner import SimulatedScanner
 from us_dnn_node.simulation.world.scenarios import SCENARIOS
@@ -30,6 +30,8 @@ def test_an_echo_peaks_at_its_closed_form_arrival_time(name, angle, c):
     times_s = frame.acquisition.start_time_s + np.arange(len(energy)) / probe.sampling_freq_hz
     back_m = np.hypot(element_positions_m(128, probe.pitch_m) - x, z)
     expected_s = (x * np.sin(angle) + z * np.cos(angle) + back_m) / c
+    # The grating lobes of a coarse array follow a few cycles later.
+    energy *= np.abs(times_s[:, None] - times_s[energy.argmax(0)]) * probe.transmit_freq_hz < 3
     error_cycles = (times_s @ energy / energy.sum(0) - expected_s) * probe.transmit_freq_hz
     assert np.abs(error_cycles).max() < 0.05
 
@@ -56,7 +58,7 @@ def test_the_beam_at_the_lens_focus_is_a_squared_sinc():
     probe, wavelength_m = load_probe("L3-8"), 0.37e-3
     y = np.arange(20, dtype=np.float32) * probe.elevation_height_m / 47
     z = np.full_like(y, probe.elevation_focus_m)
-    gain, _ = Beam(probe, wavelength_m=wavelength_m, angle_rad=0, depth_m=z[0]).at(0 * y, y, z)
+    gain = FocusedStrip.lens(probe, wavelength_m, z[0]).at(y, z)[0] ** 2
     expected = np.sinc(y * probe.elevation_height_m / wavelength_m / z) ** 2
     assert gain / gain[0] == pytest.approx(expected, abs=0.01)
 

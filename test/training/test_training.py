@@ -40,9 +40,9 @@ def steps_of(recipe, folder, frames=None, **process):
 
 
 @pytest.mark.parametrize("name", ["fast", "raw2image"])
-def test_training_learns_and_resumes_exactly(name, varied_scenes, paper_scenes):
+def test_training_learns_and_resumes_exactly(name, paper_scenes):
     recipe = load_recipe(name, {"steps": 30} | ({"batch_size": 4} if name == "fast" else SMALL))
-    steps = steps_of(recipe, varied_scenes if name == "fast" else paper_scenes, frames=4)
+    steps = steps_of(recipe, paper_scenes, frames=4)
     first, second = Trainer(recipe, Processes()), Trainer(recipe, Processes())
     running = first.run(steps)
     losses = list(islice(running, 25))

@@ -33,6 +33,10 @@ def simulate(
     ] = None,
     max_angle_rad: Annotated[float, typer.Option(help="Steer some waves, up to this.")] = 0.0,
     angles: Annotated[int, typer.Option(help="Add a target image compounded from this many.")] = 1,
+    waves: Annotated[
+        int | None,
+        typer.Option(help="Waves in a frame.", show_default="mostly 3; with --probe, 1"),
+    ] = None,
     crowded_share: Annotated[
         float, typer.Option(help="Give this share of the scenes three times the cysts and lesions.")
     ] = 0.0,
@@ -59,8 +63,10 @@ def simulate(
         focus_depth_m=focus_depth_m,
         max_angle_rad=max_angle_rad,
         angles=angles,
+        waves=waves,
         crowded_share=crowded_share,
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ends the workers too.
     written = generate(out, scene_set, indices, workers)
-    print(f"{sum(1 for _ in progress(written, 'Simulating', len(indices)))} scenes in {out}")
+    count = sum(1 for _ in progress(written, "Simulating", len(indices)))
+    print(f"{count} {'scene' if count == 1 else 'scenes'} in {out}")

@@ -11,6 +11,7 @@ import numpy as np
 from numba import float32, njit, uint32
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, model_validator
+from scipy import fft
 
 from us_dnn_node.acoustics.frame import Acquisition, Frame, Geometry
 from us_dnn_node.acoustics.probe import Probe
@@ -172,6 +173,7 @@ class EchoSimulator:
             if len(exact):
                 exact_x_m = exact.x_m + exact.sidestep_m
                 receive(exact, self._elements.wavelets(exact_x_m, exact.z_m, *sent), number)
+                spikes[number] = _half_derivative(spikes[number])
             if self._has_tails:
                 receive(points, self._elements.tails(lit_x_m, points.z_m, *sent, rng), number)
         self._receive(points, gains, paths_m, aberration_m, spikes)
@@ -229,6 +231,15 @@ def _geometry(probe: Probe, shot: Shot) -> Geometry:
         line_count=None if shot.focus_depth_m is None else probe.element_count,
         listed_waves=shot.waves,
     )
+
+
+def _half_derivative(spikes: Floats) -> Floats:
+    """Undo what summing over a row of sources does to a pulse, as the pulse filter holds that."""
+    count = spikes.shape[1]
+    padded = fft.next_fast_len(count + 16 * _SPIKES_PER_CYCLE, real=True)
+    response = np.sqrt(1j * _SPIKES_PER_CYCLE * fft.rfftfreq(padded)).astype(np.complex64)
+    spectrum = fft.rfft(spikes[:, 1:-2], padded) * response
+    return np.pad(fft.irfft(spectrum, padded)[:, : count - 3], ((0, 0), (1, 2)))
 
 
 def _strongest(points: Scatterers, count: int) -> tuple[Scatterers, Scatterers]:

@@ -47,14 +47,16 @@ class Elements:
         self._energy_density = share / self._cycles_per_m[1]
 
     def wavelets(self, x_m: Floats, z_m: Floats, fired_m: Floats, weights: Floats) -> Arrivals:
-        """Return every element's wavelet at every point. Together they are the whole wave."""
+        """Return every element's wavelet at every point. Together they are the whole wave.
+
+        A wavelet's pulse is the half derivative of a plane wave's, which the caller must apply.
+        """
         nodes, shares = np.polynomial.legendre.leggauss(_POINTS_PER_ELEMENT)
         offsets_m = nodes[:, None] * self._probe.element_width_m / 2
         along_m, ahead_m = self._seen_from(self.layout, x_m[:, None, None], z_m[:, None, None])
         distance_m = np.hypot(along_m - offsets_m, ahead_m).clip(NEAREST_M)
         gain = weights * shares[:, None] / 2 * self._strength(ahead_m, distance_m)
-        # The pulse already holds the eighth of a cycle that a row of sources adds.
-        path_m = fired_m + distance_m - self._wavelength_m / 8
+        path_m = fired_m + distance_m
         point = np.arange(len(x_m)).repeat(_POINTS_PER_ELEMENT * len(weights))
         return Arrivals(point, gain.astype(np.float32).ravel(), path_m.astype(np.float32).ravel())
 

@@ -23,11 +23,14 @@ def compounded_labels(scenes: SceneSet, shot: Shot, scatterers: Scatterers) -> d
     total = np.complex64(0)
     for angle_rad in np.linspace(-_WIDEST_RAD, _WIDEST_RAD, scenes.angles).tolist():
         steered = {
+            "waves": (),
             "angle_rad": angle_rad,
             "min_depth_m": 0.0,
             "max_depth_m": _EXTRA_DEPTH * shot.max_depth_m,
         }
-        simulator = EchoSimulator(scenes.quick_probe(), shot.model_copy(update=steered))
+        simulator = EchoSimulator(
+            scenes.quick_probe(), shot.model_copy(update=steered), exact_points=0, tails=False
+        )
         rf = simulator.echoes(scatterers)
         grid = scenes.operating_range.grid(simulator.geometry)
         front_end = FrontEnd(DelayTable.of(simulator.geometry, grid))

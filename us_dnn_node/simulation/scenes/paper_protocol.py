@@ -55,7 +55,8 @@ def paper_scene(scenes: SceneSet, index: int) -> Scene:
 
     receiver = _receiver(probe, shot)
     wavelength_m = receiver.acquisition.wavelength_m
-    cell_m2 = math.prod(resolution_m(probe, wavelength_m, (top_m + bottom_m) / 2))
+    cell_width_m, cell_height_m = resolution_m(probe, wavelength_m, (top_m + bottom_m) / 2)
+    cell_m2 = float(cell_width_m * cell_height_m)
     cells = _WIDTH_M * across * (bottom_m - top_m) / cell_m2
     count = max(_SCATTERERS, round(_LEAST_PER_CELL * cells))
     # Where the paper's number is too few, spend them all where the lens hears them best.

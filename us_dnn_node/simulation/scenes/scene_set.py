@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field, model_validator
 
-from us_dnn_node.acoustics.frame import Frame
+from us_dnn_node.acoustics.frame import MAX_WAVES, Frame
 from us_dnn_node.acoustics.probe import Probe, shipped_name
 from us_dnn_node.imaging.operating_range import DEEPEST_WINDOW_M, OperatingRange
 from us_dnn_node.settings import Settings
@@ -39,6 +39,7 @@ class SceneSet(Settings):
     focus_depth_m: float | None = Field(default=None, ge=1e-3, le=0.3, description="in metres")
     max_angle_rad: float = Field(default=0.0, ge=0, le=0.8, description="steering in radians")
     angles: int = Field(default=1, ge=1, le=75, description="waves in the target image")
+    waves: int | None = Field(default=None, ge=1, le=MAX_WAVES, description="waves in a frame")
     crowded_share: float = Field(default=0.0, ge=0, le=1, description="of the varied scenes")
 
     @model_validator(mode="after")
@@ -56,6 +57,12 @@ class SceneSet(Settings):
             raise ValueError("probe: missing; depths and angles are set for one probe")
         if self.focus_depth_m is not None and (self.protocol != "paper" or self.angles > 1):
             raise ValueError("focus_depth_m: needs the paper protocol, and a single angle")
+        if self.waves and (self.protocol == "paper" or self.max_angle_rad):
+            raise ValueError("waves: needs the varied protocol, and no max_angle_rad")
+        if needs_probe and self.probe is not None and (self.probe.radius_m or self.probe.phased):
+            raise ValueError(
+                "probe: the paper protocol, angles and max_angle_rad need a linear one"
+            )
         return self
 
     @property
@@ -89,7 +96,7 @@ class SceneSet(Settings):
         rate_hz = _SAMPLES_PER_CYCLE * pulse.echo_freq_hz(self.probe)
         return self.probe.model_copy(update={"sampling_freq_hz": rate_hz})
 
-    def shot(self, **medium: float) -> Shot:
+    def shot(self, **medium: Any) -> Shot:
         """Return the shot over the set's depths."""
         return Shot(
             min_depth_m=self.min_depth_m,

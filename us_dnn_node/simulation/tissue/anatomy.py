@@ -1,322 +1,168 @@
-"""Random cross-sections of phantoms and tissue, drawn on a fine raster.
+"""A cross-section of tissue: a raster of echogenicity to paint on, and its smooth reflectors.
 
-Targets are echo-free regions with tissue above and below. Everything else here is
-something that a network must learn not to mark.
+Levels are in dB, relative to the speckle of plain tissue. Each part covers those painted before.
 """
 
-from collections.abc import Sequence
-from copy import copy
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from us_dnn_node.simulation.echoes import Scatterers
+from us_dnn_node.simulation.scatterers import Floats
+from us_dnn_node.simulation.tissue.view import Values, View
 
-Floats = NDArray[np.float32]
+Curve = NDArray[np.float64]
+"""Points along a line, one to a row, as x and z in metres."""
 
-_CELL_M = 0.08e-3
+ECHO_FREE_DB = -120.0
+_FINEST_CELL_M = 0.08e-3
+_MOST_CELLS = 300_000  # This bounds the time that painting a large sector takes.
 _SUBPIXEL_BITS = 4
-_ECHO_FREE_DB = -200.0
-_WALL_M = 1.5e-3  # The least tissue between two targets, and above and below one.
+_SHADE_CELLS = 4  # Shadows are soft, so their raster is this many times coarser.
+_MOST_ENHANCEMENT_DB = 8.0  # Behind fluid, tissue is seldom brighter than this.
+_POINTS_PER_WAVELENGTH = 2.5  # A row of points this dense reflects like a smooth surface.
 
 
-@dataclass(frozen=True)
-class Box:
-    """A rectangle in the image plane, centred on x = 0."""
+class Kind(IntEnum):
+    """What a part of the tissue is. The values of the targets are those of the `kind` label."""
 
-    half_width_m: float
-    top_m: float
-    bottom_m: float
+    TISSUE = 0
+    CYST = 1
+    VESSEL_ACROSS = 2
+    VESSEL_LENGTHWISE = 3
+    LESION = 4
+    WATER = 5
+    """Fluid around the tissue. It is no target, since it does not lie between tissue."""
 
-    @property
-    def height_m(self) -> float:
-        """Extent in depth."""
-        return self.bottom_m - self.top_m
+
+TARGETS = (Kind.CYST, Kind.VESSEL_ACROSS, Kind.VESSEL_LENGTHWISE)
 
 
 @dataclass(frozen=True, eq=False)
 class Reflector:
-    """A wire or a smooth interface: points whose echoes add in phase."""
+    """Points whose echoes add in phase: smooth surfaces, or wires if `slope_rad` is None.
 
-    x_m: NDArray[np.float64]
-    z_m: NDArray[np.float64]
-    gain_db: float
-    roughness_m: float = 0.0
+    `level_db` is the brightness of a wire, or of a surface where it faces the probe.
+    """
+
+    x_m: Values
+    z_m: Values
+    level_db: Values | float
+    slope_rad: Values | None
+    roughness_m: float
+    part: int
+    """The number of the last part that was painted before it. Later parts hide it."""
 
 
-@dataclass(eq=False)
 class Anatomy:
-    """Echogenicity and targets over `box`. Features go into `view`, the part that is imaged."""
+    """The tissue in a view, and as far around it as echoes still reach the probe."""
 
-    box: Box
-    view: Box
-    rng: np.random.Generator
-    reflectors: list[Reflector] = field(default_factory=list)
+    def __init__(self, view: View, side_m: float, above_m: float, below_m: float) -> None:
+        self.view, self.side_m = view, side_m
+        self.top_m, self.bottom_m = max(view.top_m - above_m, 0.0), view.bottom_m + below_m
+        x_m, z_m = view.position_m(np.linspace(0, 1, 9), [[self.top_m], [self.bottom_m]])
+        half_m = x_m.max() + side_m
+        first_m = z_m.min() - side_m if view.probe.radius_m else max(z_m.min() - side_m, 0.0)
+        first_m = first_m if view.is_sector else self.top_m
+        area_m2 = 2 * half_m * (self.bottom_m - first_m)
+        self.cell_m = max(_FINEST_CELL_M, view.wavelength_m / 3, math.sqrt(area_m2 / _MOST_CELLS))
+        self.x_m = np.arange(-half_m, half_m, self.cell_m, dtype=np.float32)
+        self.z_m = np.arange(first_m, self.bottom_m, self.cell_m, dtype=np.float32)
+        self.point_step_m = view.wavelength_m / _POINTS_PER_WAVELENGTH
 
-    def __post_init__(self) -> None:
-        box = self.box
-        self._x_m = np.arange(-box.half_width_m, box.half_width_m, _CELL_M, dtype=np.float32)
-        self._z_m = np.arange(box.top_m, box.bottom_m, _CELL_M, dtype=np.float32)[:, None]
-        self._gain_db = np.zeros((self._z_m.size, self._x_m.size), np.float32)
-        self._targets = np.zeros(self._gain_db.shape, np.uint8)
-        self._darkened = np.zeros(self._gain_db.shape, np.bool_)
-        self._fluid_db = np.zeros(256, np.float32)  # By target number.
+        self.level_db = np.zeros((self.z_m.size, self.x_m.size), np.float32)
+        self.parts = np.zeros(self.level_db.shape, np.uint8)
+        """The number of the part that each cell belongs to."""
+        self.kinds = [Kind.TISSUE]
+        """Each part's kind, by its number."""
+        self.reflectors: list[Reflector] = []
+        self.mirrors_m: list[float] = []
+        """The depths of bright, shallow layers, between which and the probe sound can bounce."""
+        coarse = (max(count // _SHADE_CELLS, 2) for count in self.level_db.shape)
+        self._shade_db = np.zeros(tuple(coarse), np.float32)
+        size = self._shade_db.shape[::-1]
+        positions_m = np.meshgrid(self.x_m, self.z_m)
+        self._shade_places = view.place(*(cv2.resize(along, size) for along in positions_m))
 
-    def amplitude_at(self, x_m: Floats, z_m: Floats) -> Floats:
-        """Return the relative strength of scatterers at these points."""
-        cells = self._cells(x_m, z_m)
-        gain_db = self._gain_db[cells] + self._fluid_db[self._targets[cells]]
-        return np.asarray(np.exp(gain_db * np.float32(np.log(10) / 20)))
+    @property
+    def shade_db(self) -> Floats:
+        """How much shadows darken each cell, or fluid above it brightens it."""
+        shade_db = self._shade_db.clip(max=_MOST_ENHANCEMENT_DB)
+        return np.asarray(cv2.resize(shade_db, self.level_db.shape[::-1]))
 
-    def target_at(self, x_m: NDArray[np.floating], z_m: NDArray[np.floating]) -> NDArray[np.uint8]:
-        """Return the number of the target that each point lies in, or 0."""
-        return self._targets[self._cells(x_m, z_m)]
+    def cells(self, x_m: Any, z_m: Any) -> NDArray[np.int32]:
+        """Return the index of each point's nearest cell in the flattened raster."""
+        rows = ((z_m - self.z_m[0]) / self.cell_m + 0.5).astype(np.int32)
+        columns = ((x_m - self.x_m[0]) / self.cell_m + 0.5).astype(np.int32)
+        return rows.clip(0, self.z_m.size - 1) * self.x_m.size + columns.clip(0, self.x_m.size - 1)
 
-    def inverted(self, numbers: Sequence[int]) -> "Anatomy":
-        """Return the tissue that would fill these targets, with nothing around it."""
-        filling = copy(self)
-        filling.reflectors = []
-        filling._fluid_db = np.full_like(self._fluid_db, _ECHO_FREE_DB)
-        filling._fluid_db[numbers] = 0
-        return filling
+    def kinds_at(self, points: Curve) -> NDArray[np.uint8]:
+        """Return the kind of the part that each point lies in."""
+        return np.array(self.kinds, np.uint8)[self.parts.take(self.cells(*points.T))]
 
-    def reflector_points(self, speckle_rms: float) -> list[Scatterers]:
-        """Return the reflectors as scatterers; at 0 dB, one point is as bright as speckle."""
-        return [
-            Scatterers.of(
-                r.x_m,
-                0,
-                r.z_m + self.rng.normal(0, r.roughness_m, r.z_m.shape),
-                speckle_rms * 10 ** (r.gain_db / 20) * (self.target_at(r.x_m, r.z_m) == 0),
-            )
-            for r in self.reflectors
-        ]
-
-    def add_texture(self) -> None:
-        """Vary the echogenicity in patches, at two scales, drawn out sideways."""
-        for size_m in (self.rng.uniform(0.5e-3, 1.5e-3), self.rng.uniform(3e-3, 12e-3)):
-            rows = int(self.box.height_m / size_m) + 2
-            columns = int(2 * self.box.half_width_m / size_m / self.rng.uniform(1, 6)) + 2
-            coarse = self.rng.normal(0, self.rng.uniform(0, 4), (rows, columns)).astype(np.float32)
-            size = self._gain_db.shape[::-1]
-            self._gain_db += cv2.resize(coarse, size, interpolation=cv2.INTER_CUBIC)
-
-    def add_layers(self) -> None:
-        """Split the tissue into layers, some under bright fascia, some streaked like muscle."""
-        level_db = 0.0
-        for depth_m in np.sort(self._depths(self.rng.integers(1, 6))):
-            boundary_m = self._curve(depth_m)
-            step_db = self.rng.uniform(-7, 6) - level_db
-            self._gain_db += np.float32(step_db) * (self._z_m > boundary_m)
-            level_db += step_db
-            if self.rng.random() < 0.6:
-                band = np.abs(self._z_m - boundary_m) < self.rng.uniform(0.1e-3, 0.8e-3)
-                self._gain_db += np.float32(self.rng.uniform(5, 18)) * band
-            if self.rng.random() < 0.4:
-                self._add_interface(self._x_m, boundary_m, self.rng.uniform(-8, 12))
-        if self.rng.random() < 0.5:
-            slope = self.rng.uniform(-0.45, 0.45)
-            for depth_m in self._depths(self.rng.integers(10, 90)):
-                along_m = np.arange(0, self.rng.uniform(1e-3, 12e-3), _CELL_M)
-                x_m = along_m + self.rng.uniform(-1.1, 1) * self.view.half_width_m
-                z_m = depth_m + along_m * (slope + self.rng.normal(0, 0.06))
-                self._add_interface(x_m, z_m, self.rng.uniform(-12, 4))
-
-    def add_wires(self) -> None:
-        """Add bright points, alone or in a row or column."""
-        count = self.rng.integers(1, 8)
-        x_m, z_m = self.rng.uniform(-1, 1, count) * self.view.half_width_m, self._depths(count)
-        lined_up = [x_m, z_m, np.zeros(1)][self.rng.integers(3)]
-        lined_up[:] = lined_up[0]
-        self.reflectors.append(Reflector(x_m, z_m, self.rng.uniform(12, 38)))
-
-    def add_lesion(self, irregularity: float) -> None:
-        """Add a dark or bright region that has speckle of its own."""
-        radius_m = self._radius_m()
-        darkest_db = -9 if radius_m < 3e-3 else -12
-        gain_db = (
-            self.rng.uniform(darkest_db, -2) if self.rng.random() < 0.6 else self.rng.uniform(2, 18)
-        )
-        self._add_solid(self._outline(radius_m, irregularity), gain_db)
-
-    def add_cyst(self, irregularity: float) -> None:
-        """Add a cyst or a vessel seen across, where it finds room."""
-        radius_m = self._radius_m()
-        for _ in range(4):
-            x_m, z_m = outline = self._outline(radius_m, irregularity)
-            if self._add_target(outline):
-                break
-        else:
-            return
-        if irregularity and self.rng.random() < 0.5:  # Fluid attenuates less than tissue.
-            self._add_column(x_m.mean(), np.ptp(x_m) / 2, z_m.mean(), self.rng.uniform(0, 6))
-        if irregularity and self.rng.random() < 0.35:  # An artery's wall.
-            swell = 1 + self.rng.uniform(0.3e-3, 1e-3) / radius_m
-            wall_x_m, wall_z_m = (at.mean() + swell * (at - at.mean()) for at in outline)
-            self._add_solid((wall_x_m, wall_z_m), self.rng.uniform(2, 10))
-        if self.rng.random() < 0.35:  # The wall glints where it faces the probe.
-            facing = np.abs(np.gradient(z_m)) < 0.25 * np.abs(np.gradient(x_m))
-            outward_m = 2 * _CELL_M * np.sign(z_m - z_m.mean())
-            gain_db = self.rng.uniform(-12, 4)
-            self.reflectors.append(Reflector(x_m[facing], (z_m + outward_m)[facing], gain_db))
-
-    def add_vessel(self) -> None:
-        """Add a vessel seen lengthwise across the whole image, or a dark muscle of that shape."""
-        half_m = self.rng.uniform(1.2e-3, 5e-3)
-        share = self.rng.uniform(0.15, 0.85)
-        centre_m = self._curve(self.view.top_m + share * self.view.height_m)
-        upper_m, lower_m = centre_m - half_m, centre_m + half_m
-        if (
-            upper_m.min() < self.view.top_m + _WALL_M
-            or lower_m.max() > self.view.bottom_m - _WALL_M
-        ):
-            return
-        outline = np.r_[self._x_m, self._x_m[::-1]], np.r_[upper_m, lower_m[::-1]]
-        if self.rng.random() < 0.25:
-            self._add_solid(outline, self.rng.uniform(-8, 0))
-        elif not self._add_target(outline):
-            return
-        outside_m = np.abs(self._z_m - centre_m) - half_m
-        wall = (outside_m > 0) & (outside_m < self.rng.uniform(0.3e-3, 1.2e-3))
-        self._gain_db += np.float32(self.rng.uniform(0, 12)) * wall
-        for wall_m in (upper_m - 2 * _CELL_M, lower_m + 2 * _CELL_M):
-            self._add_interface(self._x_m, wall_m, self.rng.uniform(-20, 6))
-
-    def add_shadow(self) -> None:
-        """Add the shadow of a bone, or of air under the probe."""
-        x_m = self.rng.uniform(-1.1, 1.1) * self.view.half_width_m
-        half_m = self.rng.uniform(1e-3, 9e-3)
-        depth_m = self._depths(1)[0] if self.rng.random() < 0.6 else self.box.top_m
-        self._add_column(x_m, half_m, depth_m, self.rng.uniform(-40, -8))
-        along_m = np.arange(-half_m, half_m, _CELL_M)
-        z_m = depth_m + along_m**2 / half_m * self.rng.uniform(0, 0.4)
-        self._add_interface(x_m + along_m, z_m, self.rng.uniform(-6, 12))
-
-    def confine(self, tissue: Box, *, wavy: bool) -> None:
-        """Leave water around the tissue. Later features stay inside it."""
-        top_m, bottom_m = tissue.top_m, tissue.bottom_m
-        top, bottom = (self._curve(z) if wavy else np.float32(z) for z in (top_m, bottom_m))
-        water = (self._z_m < top) | (self._z_m > bottom) | (np.abs(self._x_m) > tissue.half_width_m)
-        self._gain_db[water] = _ECHO_FREE_DB
-        self.view = Box(
-            self.view.half_width_m, max(self.view.top_m, top_m), min(self.view.bottom_m, bottom_m)
-        )
-
-    def _add_target(self, outline: tuple[NDArray[np.floating], NDArray[np.floating]]) -> bool:
-        x_m, z_m = outline
-        inner = np.abs(x_m) < self.view.half_width_m
-        around_m = np.r_[z_m[inner] - _WALL_M, z_m[inner] + _WALL_M]
-        around = self._cells(np.tile(x_m[inner], 2), around_m)
-        water = self._gain_db[around] < _ECHO_FREE_DB / 2
-        if not inner.any() or water.any() or self._targets[around].any():
-            return False
-        inside = self._fill(outline)
-        if self._targets[inside].any():
-            return False
-        self._targets[inside] = number = self._targets.max() + 1
-        self._fluid_db[number] = (
-            _ECHO_FREE_DB if self.rng.random() < 0.7 else self.rng.uniform(-40, -26)
-        )
-        return True
-
-    def _add_solid(
-        self, outline: tuple[NDArray[np.floating], NDArray[np.floating]], gain_db: float
-    ) -> None:
-        inside = self._fill(outline)
-        if gain_db < 0:  # Two dark lesions on top of each other would be as dark as blood.
-            inside &= ~self._darkened
-            self._darkened |= inside
-        self._gain_db[inside] += gain_db
-
-    def _add_interface(
-        self, x_m: NDArray[np.floating], z_m: NDArray[np.floating], gain_db: float
-    ) -> None:
-        roughness_m = self.rng.uniform(0, 0.05e-3)
-        self.reflectors.append(
-            Reflector(x_m.astype(float), z_m.astype(float), gain_db, roughness_m)
-        )
-
-    def _add_column(self, x_m: float, half_m: float, below_m: float, gain_db: float) -> None:
-        across = ((half_m - np.abs(self._x_m - x_m)) / self.rng.uniform(0.3e-3, 2e-3) + 0.5).clip(
-            0, 1
-        )
-        down = ((self._z_m - below_m) / 1e-3).clip(0, 1)
-        self._gain_db += (gain_db * across).astype(np.float32) * down.astype(np.float32)
-
-    def _radius_m(self) -> float:
-        largest_m = min(10e-3, self.view.height_m / 2.6, 1.2 * self.view.half_width_m)
-        return float(np.exp(self.rng.uniform(np.log(1.4e-3), np.log(max(largest_m, 1.5e-3)))))
-
-    def _depths(self, count: int | np.integer) -> NDArray[np.float64]:
-        return self.rng.uniform(self.view.top_m, self.view.bottom_m, count)
-
-    def _curve(self, depth_m: float) -> Floats:
-        phase = self._x_m / self.rng.uniform(4e-3, 20e-3) + self.rng.uniform(0, 2 * np.pi)
-        wave_m = self.rng.uniform(0, 1.2e-3) * np.sin(phase)
-        return np.asarray(depth_m + self.rng.normal(0, 0.08) * self._x_m + wave_m, np.float32)
-
-    def _outline(
-        self, radius_m: float, irregularity: float
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        turn = np.linspace(0, 2 * np.pi, int(2 * np.pi * radius_m / _CELL_M), endpoint=False)
-        lobes = np.arange(2, 7)[:, None]
-        bulges = self.rng.normal(0, 1, lobes.shape) / lobes**1.5
-        swell = (bulges * np.cos(lobes * turn + self.rng.uniform(0, 7, lobes.shape))).sum(0)
-        r_m = radius_m * np.exp(irregularity * swell)
-        squash = 1 + irregularity * self.rng.uniform(0, 1.2)
-        x_m = self.rng.uniform(-1, 1) * self.view.half_width_m
-        inset_m = min(0.6 * radius_m, self.view.height_m / 2)
-        z_m = self.rng.uniform(self.view.top_m + inset_m, self.view.bottom_m - inset_m)
-        return x_m + r_m * np.cos(turn) * squash, z_m + r_m * np.sin(turn) / squash
-
-    def _fill(
-        self, outline: tuple[NDArray[np.floating], NDArray[np.floating]]
-    ) -> NDArray[np.bool_]:
-        corners = np.stack([outline[0] - self._x_m[0], outline[1] - self._z_m[0]], axis=1) / _CELL_M
-        canvas = np.zeros_like(self._targets)
-        points = np.rint(corners * 2**_SUBPIXEL_BITS).astype(np.int32)
-        cv2.fillPoly(canvas, [points], (1,), shift=_SUBPIXEL_BITS)
+    def inside(self, outline: Curve) -> NDArray[np.bool_]:
+        """Return which cells lie inside an outline."""
+        canvas = np.zeros_like(self.parts)
+        cv2.fillPoly(canvas, [self._corners(outline)], (1,), shift=_SUBPIXEL_BITS)
         return canvas.view(np.bool_)
 
-    def _cells(
-        self, x_m: NDArray[np.floating], z_m: NDArray[np.floating]
-    ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-        rows = ((z_m - self._z_m[0, 0]) / _CELL_M + 0.5).astype(np.int32)
-        columns = ((x_m - self._x_m[0]) / _CELL_M + 0.5).astype(np.int32)
-        return rows.clip(0, self._z_m.size - 1), columns.clip(0, self._x_m.size - 1)
+    def paint(self, outline: Curve, level_db: ArrayLike, kind: Kind = Kind.TISSUE) -> None:
+        """Add a part, whose level is one number or a whole raster."""
+        inside = self.inside(outline)
+        np.copyto(self.level_db, np.asarray(level_db, np.float32), where=inside)
+        self.parts[inside] = len(self.kinds)
+        self.kinds.append(kind)
 
+    def draw(self, raster: Floats, lines: Any, width_m: float, level_db: float) -> None:
+        """Draw open curves of one width and level onto a raster."""
+        thickness = max(round(width_m / self.cell_m), 1)
+        corners = [self._corners(lines)] if lines.ndim == 2 else list(self._corners(lines))
+        cv2.polylines(raster, corners, False, (level_db,), thickness, shift=_SUBPIXEL_BITS)
 
-def random_anatomy(
-    box: Box, view: Box, rng: np.random.Generator, *, living: bool, crowded: bool = False
-) -> Anatomy:
-    """Draw living tissue, or a phantom of even speckle, with no, one or several targets.
+    def noise(self, rng: np.random.Generator, width_m: float, height_m: float) -> Floats:
+        """Return a raster of smooth noise, with patches of this size and a deviation near 1."""
+        rows, columns = self.level_db.shape
+        shape = int(rows * self.cell_m / height_m) + 3, int(columns * self.cell_m / width_m) + 3
+        coarse = rng.standard_normal(shape, np.float32)
+        return np.asarray(cv2.resize(coarse, (columns, rows), interpolation=cv2.INTER_CUBIC))
 
-    A `crowded` one has three times the cysts and lesions, and may be no wider than the image.
-    """
-    rounds = 3 if crowded else 1
-    anatomy = Anatomy(box, view, rng)
-    if living:
-        anatomy.add_texture()
-        anatomy.add_layers()
-    if rng.random() < (0.2 if living else 0.5):
-        gaps_m = rng.uniform(-0.08, 0.25, 2) * view.height_m
-        half_width_m = (
-            box.half_width_m if living else view.half_width_m + rng.uniform(0, 3e-3) / rounds
-        )
-        anatomy.confine(
-            Box(half_width_m, view.top_m + gaps_m[0], view.bottom_m - gaps_m[1]), wavy=living
-        )
-    irregularity = rng.uniform(0.05, 0.5) if living else 0.0
-    for _ in range(rng.choice(4, rounds, p=[0.55, 0.2, 0.15, 0.1]).sum()):
-        anatomy.add_lesion(irregularity)
-    if living and rng.random() < 0.4:
-        anatomy.add_vessel()
-    for _ in range(rounds * rng.choice(5, p=[0.15, 0.3, 0.25, 0.15, 0.15])):
-        anatomy.add_cyst(irregularity)
-    if rng.random() < (0.15 if living else 0.35):
-        anatomy.add_wires()
-    if rng.random() < (0.25 if living else 0.06):
-        anatomy.add_shadow()
-    return anatomy
+    def add_surface(self, curve: Curve, level_db: float, rng: np.random.Generator) -> None:
+        """Add a surface that reflects like a slightly rough mirror, and varies along its length."""
+        along_m = np.r_[0, np.hypot(*np.diff(curve, axis=0).T).cumsum()]
+        steps_m = np.arange(0, along_m[-1] + 2 * self.point_step_m, self.point_step_m)
+        x_m, z_m = (np.interp(steps_m, along_m, column) for column in curve.T)
+        knots_m = np.arange(0, steps_m[-1] + 3e-3, 3e-3)
+        ripple_db = np.interp(steps_m, knots_m, rng.normal(0, rng.uniform(0, 4), len(knots_m)))
+        slope_rad = np.arctan2(np.gradient(z_m), np.gradient(x_m))
+        self.add_reflector(x_m, z_m, level_db + ripple_db, slope_rad, rng)
+
+    def add_reflector(
+        self,
+        x_m: Values,
+        z_m: Values,
+        level_db: Values | float,
+        slope_rad: Values | None,
+        rng: np.random.Generator,
+    ) -> None:
+        """Add wires, or the points of surfaces, which must lie `point_step_m` apart."""
+        roughness_m = 0.0 if slope_rad is None else rng.uniform(0, 0.1) * self.view.wavelength_m
+        part = len(self.kinds) - 1
+        self.reflectors.append(Reflector(x_m, z_m, level_db, slope_rad, roughness_m, part))
+
+    def add_shade(
+        self, x_m: float, z_m: float, half_width_m: float, gain_db: float, softness_m: float
+    ) -> None:
+        """Darken or brighten all that the probe sees behind a strip around this point."""
+        bearing, depth_m = self.view.place(x_m, z_m)
+        bearings, depths_m = self._shade_places
+        aside_m = np.abs(bearings - bearing) * self.view.half_width_m(depth_m)
+        across = ((half_width_m - aside_m) / softness_m + 0.5).clip(0, 1)
+        self._shade_db += gain_db * across * ((depths_m - depth_m) / softness_m).clip(0, 1)
+
+    def _corners(self, points: Curve) -> NDArray[np.int32]:
+        cells = (points - [self.x_m[0], self.z_m[0]]) / self.cell_m
+        return np.rint(cells * 2**_SUBPIXEL_BITS).astype(np.int32)

@@ -9,8 +9,8 @@ from us_dnn_node.acoustics.probe import Probe
 from us_dnn_node.geometry.pose import Pose
 from us_dnn_node.simulation.beam import resolution_m
 from us_dnn_node.simulation.echoes import EchoSimulator, Shot
-from us_dnn_node.simulation.scatterers import Floats, Scatterers
 from us_dnn_node.simulation.receiver import digitise, rms_by_time, white_noise
+from us_dnn_node.simulation.scatterers import Floats, Scatterers
 from us_dnn_node.simulation.world.scenarios import Scenario
 
 # Equally strong scatterers on a jittered lattice give Rayleigh speckle from far fewer points
@@ -46,9 +46,9 @@ class SimulatedScanner:
         ]
         self._size_m = np.array(size_m, np.float32)[:, None]
         self._corner_m = np.array([-size_m[0] / 2, -size_m[1] / 2, _TOP_M], np.float32)[:, None]
-        step_m = np.array(resolution_m(probe, self._acquisition.wavelength_m, depth_m / 2)) / math.sqrt(
-            _SCATTERERS_PER_CELL
-        )
+        step_m = np.array(
+            resolution_m(probe, self._acquisition.wavelength_m, depth_m / 2)
+        ) / math.sqrt(_SCATTERERS_PER_CELL)
         shape = (round(size_m[0] / step_m[0]), 1, round(depth_m / step_m[1]))
         cells = np.indices(shape).reshape(3, -1)
         jittered = (cells + self._rng.random(cells.shape)) / np.array(shape)[:, None]
