@@ -143,7 +143,9 @@ class Response:
             self._fit(np.array(self._rows))
 
     def _fit(self, rows: Vector) -> None:
-        """Fit rows of a time, the arm's position and the commanded position."""
+        """Fit rows of a time, the true position and the commanded one, if they vary enough."""
+        if np.ptp(rows[:, 1:], axis=0).max() < _ENOUGH_M:
+            return
         recent = rows[rows[:, 0] >= rows[-1, 0] - _WINDOW_S]
         then_s = recent[:, 0] - _DELAYS_S[:, None]
         told_m = np.stack([np.interp(then_s, rows[:, 0], axis) for axis in rows[:, 4:].T], axis=-1)

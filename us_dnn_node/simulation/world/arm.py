@@ -61,6 +61,8 @@ class Arm:
         self._joints_rad = np.array(ur5e.HOME_RAD)
         self._data.qpos[:] = self._data.ctrl[:] = self._joints_rad
         self._twist, self._command = np.zeros((2, 6))
+        self._waiting: list[tuple[float, Vector]] = []
+        """The commands since the last pose. Simulating them in one go takes less time."""
         self._rng = np.random.default_rng(settings.seed)
         direction = self._rng.normal(size=3)
         self._bias_n = settings.force_bias_n * direction / np.linalg.norm(direction)
@@ -74,11 +76,14 @@ class Arm:
 
     def command(self, twist: Vector, now_s: float) -> None:
         """Follow this linear and angular velocity, in the probe frame, until the time-out."""
-        self._advance_to(now_s)
-        self._command, self._expiry_s = twist, now_s + self._settings.command_timeout_s
+        self._waiting.append((now_s, twist))
 
     def pose_at(self, now_s: float) -> Pose:
         """Move on to a later time, and return the pose."""
+        for command_s, twist in self._waiting:
+            self._advance_to(command_s)
+            self._command, self._expiry_s = twist, command_s + self._settings.command_timeout_s
+        self._waiting.clear()
         self._advance_to(now_s)
         mujoco.mj_kinematics(self._model, self._data)
         return self._from_start @ self._probe_in_base()
