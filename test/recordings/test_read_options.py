@@ -10,7 +10,7 @@ from bag_files import SETTINGS, write_mcap
 
 from us_dnn_node import Acquisition, Frame, InputError, open_recording
 from us_dnn_node.errors import explain
-from us_dnn_node.recordings.formats import detection
+from us_dnn_node.recordings.formats import other_tools
 
 SCENE = w.Scene(frames=1, angles=(0.0,), elements=8, duration_s=2e-6)
 WRITERS = {
@@ -94,7 +94,7 @@ def test_our_own_bug_is_not_blamed_on_the_file(tmp_path, monkeypatch, kind):
 def test_a_library_that_fails_to_load_is_not_blamed_on_the_file(tmp_path, monkeypatch):
     (tmp_path / "broken_library.py").write_text("raise OSError('libbroken.so is missing')")
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(detection, "read_scan", lambda *_: __import__("broken_library"))
+    monkeypatch.setattr(other_tools, "read_scan", lambda *_: __import__("broken_library"))
     with pytest.raises(OSError, match="libbroken") as failure:
         open_recording(WRITERS["uff"](tmp_path / "scan"))
     assert "module broken_library cannot be loaded" in explain(failure.value)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,58 +14,45 @@ from us_dnn_node.acoustics.waves import Wave
 from us_dnn_node.errors import InputError
 from us_dnn_node.settings import Settings
 
-ELEMENT_LIMITS = (8, 1024)
-SAMPLE_LIMITS = (16, 65_536)
-LINE_LIMITS = (8, 1024)
-MAX_WAVES = 256
-MAX_VALUES = 2**28
-MAX_DURATION_S = 1e-3
+ELEMENT_LIMITS = (8, 1024)  # The largest scanners have 1,024 channels.
+SAMPLE_LIMITS = (16, 65_536)  # The most is 400 mm of depth at 125 MHz.
+LINE_LIMITS = (8, 1024)  # A frame of focused lines has about as many as it has elements.
+MAX_WAVES = 256  # This allows for 128 transmits that are each heard in two halves.
+MAX_VALUES = 2**28  # In one frame. They take 1 GiB in single precision.
+MAX_DURATION_S = 1e-3  # Echoes this late come from 770 mm deep.
+MAX_FREQ_HZ = 5e7  # Probes for small animals reach this.
 _MAX_PLAIN_ANGLE_RAD = 0.8  # A wave that is steered further is listed as a `Wave`.
 _MAX_ARC_RAD = math.radians(240)  # Endocavity probes, which bend the most, span up to 210°.
+
+# These bounds hold every medical probe, but no value that is in MHz, mm, µs or degrees by mistake.
+SamplingFreqHz = Annotated[float, Field(ge=1e5, le=1e9)]
+CenterFreqHz = Annotated[float, Field(ge=5e5, le=MAX_FREQ_HZ)]
+PitchM = Annotated[float, Field(ge=2e-5, le=2e-3)]
+RadiusM = Annotated[float, Field(ge=0, le=1)]
+SoundSpeedMS = Annotated[float, Field(ge=900, le=2500)]
+StartTimeS = Annotated[float, Field(ge=-MAX_DURATION_S, le=MAX_DURATION_S)]
+AngleRad = Annotated[float, Field(ge=-_MAX_PLAIN_ANGLE_RAD, le=_MAX_PLAIN_ANGLE_RAD)]
+ElementCount = Annotated[int, Field(ge=ELEMENT_LIMITS[0], le=ELEMENT_LIMITS[1])]
+
+
+def _setting(key: str, description: str, default: Any = ...) -> Any:
+    return Field(default, validation_alias=key, description=description)
 
 
 class Acquisition(Settings):
     """How a frame was acquired. The aliases are the keys of the plain frame file."""
 
-    sampling_freq_hz: float = Field(
-        ge=1e5, le=1e9, validation_alias="fs", description="sampling frequency in Hz"
+    sampling_freq_hz: SamplingFreqHz = _setting("fs", "sampling frequency in Hz")
+    center_freq_hz: CenterFreqHz = _setting("fc", "centre frequency of the echoes in Hz")
+    pitch_m: PitchM = _setting("pitch", "element spacing in metres")
+    sound_speed_m_s: SoundSpeedMS = _setting("c", "speed of sound in m/s", 1540.0)
+    start_time_s: StartTimeS = _setting("t0", "first sample's time in seconds", 0.0)
+    angle_rad: AngleRad = _setting("angle", "steering angle in radians", 0.0)
+    demod_freq_hz: Annotated[float, Field(ge=0, le=MAX_FREQ_HZ)] = _setting(
+        "demod_frequency", "frequency in Hz that IQ samples were mixed down by", 0.0
     )
-    center_freq_hz: float = Field(
-        ge=5e5, le=5e7, validation_alias="fc", description="centre frequency of the echoes in Hz"
-    )
-    pitch_m: float = Field(
-        ge=2e-5, le=2e-3, validation_alias="pitch", description="element spacing in metres"
-    )
-    sound_speed_m_s: float = Field(
-        default=1540.0, ge=900, le=2500, validation_alias="c", description="speed of sound in m/s"
-    )
-    start_time_s: float = Field(
-        default=0.0,
-        ge=-1e-3,
-        le=1e-3,
-        validation_alias="t0",
-        description="first sample's time in seconds",
-    )
-    angle_rad: float = Field(
-        default=0.0,
-        ge=-_MAX_PLAIN_ANGLE_RAD,
-        le=_MAX_PLAIN_ANGLE_RAD,
-        validation_alias="angle",
-        description="steering angle in radians",
-    )
-    demod_freq_hz: float = Field(
-        default=0.0,
-        ge=0,
-        le=5e7,
-        validation_alias="demod_frequency",
-        description="frequency in Hz that IQ samples were mixed down by",
-    )
-    radius_m: float = Field(
-        default=0.0,
-        ge=0,
-        le=1,
-        validation_alias="radius",
-        description="radius of a curved array's face in metres, or 0 for a flat array",
+    radius_m: RadiusM = _setting(
+        "radius", "radius of a curved array's face in metres, or 0 for a flat array", 0.0
     )
 
     @property

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from us_dnn_node.cli.losses import state_losses
+from us_dnn_node.cli.reading import state_losses
 from us_dnn_node.errors import InputError, naming
 
 if TYPE_CHECKING:

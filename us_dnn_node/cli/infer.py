@@ -5,8 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from us_dnn_node.cli.losses import state_losses
-from us_dnn_node.cli.read_options import with_read_options
+from us_dnn_node.cli.reading import state_losses, with_read_options
 from us_dnn_node.errors import InputError, explain
 
 

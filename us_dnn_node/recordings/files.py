@@ -32,10 +32,9 @@ def _open(path: Path, asked: ReadOptions) -> Recording:
 
     if path.is_dir() or is_bag(path):
         return BagRecording(path, asked)
-    from us_dnn_node.recordings.formats.detection import read_scan
-    from us_dnn_node.recordings.formats.recording import ScanRecording
+    from us_dnn_node.recordings.formats.other_tools import ScanRecording
 
-    return ScanRecording(path, asked, read_scan)
+    return ScanRecording(path, asked)
 
 
 def _refuse_unused_options(recording: Recording, asked: ReadOptions) -> None:

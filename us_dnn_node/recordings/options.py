@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import Field, model_validator
 
+from us_dnn_node.acoustics import frame as bounds
 from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.acoustics.pulse_inversion import sum_inverted_pairs
 from us_dnn_node.acoustics.waves import Wave, straightest
@@ -16,8 +17,8 @@ from us_dnn_node.settings import Settings
 _SAME_ANGLE_RAD = 0.01  # About half a degree, which allows for a rounded value.
 
 
-def _option(name: str, **bounds: Any) -> Any:
-    return Field(default=None, description=READ_OPTIONS[name][1], **bounds)
+def _option(name: str, **limits: Any) -> Any:
+    return Field(default=None, description=READ_OPTIONS[name][1], **limits)
 
 
 class ReadOptions(Settings):
@@ -25,17 +26,17 @@ class ReadOptions(Settings):
 
     scan: int | None = _option("scan", ge=0)
     wave: int | None = _option("wave", ge=0)
-    angle_rad: float | None = _option("angle_rad", ge=-0.8, le=0.8)
+    angle_rad: bounds.AngleRad | None = _option("angle_rad")
     probe_file: str | None = _option("probe_file")
-    sampling_freq_hz: float | None = _option("sampling_freq_hz", ge=1e5, le=1e9)
-    center_freq_hz: float | None = _option("center_freq_hz", ge=5e5, le=5e7)
-    pitch_m: float | None = _option("pitch_m", ge=2e-5, le=2e-3)
-    radius_m: float | None = _option("radius_m", ge=0, le=1)
-    element_count: int | None = _option("element_count", ge=8, le=1024)
-    sound_speed_m_s: float | None = _option("sound_speed_m_s", ge=900, le=2500)
-    start_time_s: float | None = _option("start_time_s", ge=-1e-3, le=1e-3)
-    steering_rad: float | None = _option("steering_rad", ge=-0.8, le=0.8)
-    demod_freq_hz: float | None = _option("demod_freq_hz", gt=0, le=5e7)
+    sampling_freq_hz: bounds.SamplingFreqHz | None = _option("sampling_freq_hz")
+    center_freq_hz: bounds.CenterFreqHz | None = _option("center_freq_hz")
+    pitch_m: bounds.PitchM | None = _option("pitch_m")
+    radius_m: bounds.RadiusM | None = _option("radius_m")
+    element_count: bounds.ElementCount | None = _option("element_count")
+    sound_speed_m_s: bounds.SoundSpeedMS | None = _option("sound_speed_m_s")
+    start_time_s: bounds.StartTimeS | None = _option("start_time_s")
+    steering_rad: bounds.AngleRad | None = _option("steering_rad")
+    demod_freq_hz: float | None = _option("demod_freq_hz", gt=0, le=bounds.MAX_FREQ_HZ)
 
     @model_validator(mode="after")
     def _one_way_to_choose(self) -> "ReadOptions":

@@ -19,7 +19,7 @@ from us_dnn_node.acoustics.waves import Wave
 from us_dnn_node.errors import InputError, failed_import, naming
 from us_dnn_node.recordings.losses import refuse_losses
 
-MAX_FRAMES = 10**7
+MAX_FRAMES = 10**7  # This is nearly four days at 30 frames a second.
 MAX_WHOLE_BYTES = 2**31
 """The most that is read at once, where a format cannot be read a frame at a time."""
 

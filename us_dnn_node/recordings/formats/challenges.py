@@ -30,6 +30,7 @@ from us_dnn_node.recordings.options import ReadOptions
 from us_dnn_node.recordings.recording import chosen
 
 _ORIGIN = (0, 0, 0)
+# The files lack these facts, which the challenge's own loaders supply.
 _SITE_PITCHES_M = {"MYO": 0.3e-3, "TSH": 0.3e-3, "UFL": 0.245e-3}
 _TSH_ELEMENTS = 128
 _EUT_DELAY_CYCLES = 10

@@ -13,7 +13,7 @@ from us_dnn_node.recordings.options import ReadOptions
 KEYS = {name: str(field.validation_alias) for name, field in Acquisition.model_fields.items()}
 """The short name of each setting."""
 
-_OTHER_UNITS = {  # Values that make sense only in MHz or mm, and their scale.
+_OTHER_UNITS = {  # The least and the most that make sense only in MHz or mm, and their scale.
     "sampling_freq_hz": (1, 250, 1e6),
     "center_freq_hz": (0.5, 50, 1e6),
     "demod_freq_hz": (0.5, 50, 1e6),
@@ -21,7 +21,8 @@ _OTHER_UNITS = {  # Values that make sense only in MHz or mm, and their scale.
     "radius_m": (2, 1000, 1e-3),
 }
 _STAND_INS = {"sampling_freq_hz": 20e6, "center_freq_hz": 5e6, "pitch_m": 3e-4}
-_MOST_USUAL_ELEMENTS = 256
+"""Valid values, which let other settings be checked before these are known."""
+_MOST_USUAL_ELEMENTS = 256  # An axis up to this long may be the elements' without further evidence.
 _LONGEST_ARRAY_M = 0.16  # Automated breast scanners have 154 mm.
 
 
@@ -42,7 +43,7 @@ class Completion:
         self.add()
 
     def add(self, **stored: Any) -> None:
-        """Note the file's values, by the names of `Acquisition`. None is no value."""
+        """Note the file's values by the names of `Acquisition`, and skip those that are None."""
         if stored.get("radius_m") == math.inf:  # This is how MUST describes a flat array.
             stored["radius_m"] = 0.0
         self.put("file", stored)
@@ -75,13 +76,13 @@ class Completion:
         values = _STAND_INS | self.values | {"angle_rad": 0.0}  # The waves carry the angles.
         return Acquisition(**{KEYS[name]: value for name, value in values.items()})
 
-    def measured(self, first_frame: Callable[[], Frame]) -> Acquisition:
+    def measured(self, acquisition: Acquisition, first_frame: Callable[[], Frame]) -> Acquisition:
         """Return the settings, with fc from the first frame's spectrum if nothing gave it."""
-        if "center_freq_hz" not in self.values:
-            frame = first_frame()
-            first_transmit = Frame(frame.transmits[0], frame.acquisition)
-            self.put("measured", {"center_freq_hz": measure_center_freq_hz(first_transmit)})
-        return self.acquisition()
+        if "center_freq_hz" in self.values:
+            return acquisition
+        first_transmit = Frame(first_frame().transmits[0], acquisition)
+        self.put("measured", {"center_freq_hz": measure_center_freq_hz(first_transmit)})
+        return acquisition.changed(center_freq_hz=self.values["center_freq_hz"])
 
     def is_transposed(self, rows: int, columns: int, channel_count: int | None = None) -> bool:
         """Return whether what should be samples x elements is elements x samples."""

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from us_dnn_node.errors import InputError
 
-MAX_SETTING_VALUES = 2**24
+MAX_SETTING_VALUES = 2**24  # This holds the delays of 10,000 waves from 1,024 elements.
 
 
 def part(parent: Any, name: str) -> Any:

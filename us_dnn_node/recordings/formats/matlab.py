@@ -1,6 +1,7 @@
 """Both generations of `.mat` file as the same lazy mappings.
 
 Arrays have HDF5's order of axes, the reverse of MATLAB's, and may lack axes of length 1.
+pymatreader would read a whole variable for one frame, and takes nine times as long on a workspace.
 """
 
 import math
@@ -18,7 +19,9 @@ from us_dnn_node.errors import InputError
 from us_dnn_node.recordings.formats.fields import bounded
 from us_dnn_node.recordings.recording import MAX_WHOLE_BYTES
 
-_BYTES = {"int8": 1, "uint8": 1, "int16": 2, "uint16": 2, "int32": 4, "single": 4}
+Fields = Mapping[str, Any]
+"""A file's variables, or a struct's fields."""
+_BYTES = {"int8": 1, "uint8": 1, "int16": 2, "uint16": 2, "int32": 4, "single": 4}  # Else 8.
 
 
 class Version5(Mapping[str, Any]):
@@ -101,7 +104,7 @@ def _holds_references(node: Any) -> bool:
     return isinstance(node, h5py.Dataset) and h5py.check_ref_dtype(node.dtype) is not None
 
 
-def structs(parent: Mapping[str, Any], name: str) -> list[Mapping[str, Any]]:
+def structs(parent: Fields, name: str) -> list[Fields]:
     """Return the entries of an array of structs, which must be there."""
     if not isinstance(entries := parent.get(name), list):
         raise InputError(f"{name}: missing, or not a struct; save it in the same file")

@@ -1,7 +1,6 @@
 """MUST: `RF` or `IQ` with the struct `param`, or `RF1` with `param1` and so on."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 from us_dnn_node.acoustics.arrays import Floats
 from us_dnn_node.errors import InputError
 from us_dnn_node.recordings.formats.fields import number, numbers, per_wave, positions
-from us_dnn_node.recordings.formats.matlab import structs
+from us_dnn_node.recordings.formats.matlab import Fields, structs
 from us_dnn_node.recordings.formats.scan import (
     Channels,
     Scan,
@@ -21,10 +20,8 @@ from us_dnn_node.recordings.formats.transmits import Transmit
 from us_dnn_node.recordings.options import ReadOptions
 from us_dnn_node.recordings.recording import chosen
 
-Struct = Mapping[str, Any]
 
-
-def read(variables: Struct, options: ReadOptions) -> Scan:
+def read(variables: Fields, options: ReadOptions) -> Scan:
     """Describe the scan. Time 0 is that of `TXdelay`, or else when the first element fires.
 
     MUST's z starts at the chord of a curved array, but neither delays nor angles depend on that.
@@ -68,7 +65,7 @@ def read(variables: Struct, options: ReadOptions) -> Scan:
     )
 
 
-def _channels(data: Any, param: Struct, transmits: list[Transmit], wave: int) -> Channels:
+def _channels(data: Any, param: Fields, transmits: list[Transmit], wave: int) -> Channels:
     """Return one wave of an array, or of a cell array that has a cell for each wave."""
     is_cells = isinstance(data, list)
     array, place, count = (data[wave], 0, 1) if is_cells else (data, wave, len(transmits))
@@ -84,7 +81,7 @@ def _channels(data: Any, param: Struct, transmits: list[Transmit], wave: int) ->
     return replace(channels, read=lambda frame: turn * channels.read(frame))
 
 
-def _transmits(param: Struct) -> list[Transmit]:
+def _transmits(param: Fields) -> list[Transmit]:
     angles = numbers(param, "txangle")
     angle_count = 1 if angles is None or np.ptp(angles) == 0 else angles.size
     delays_s = _rows(param, "txdelay", angle_count)
@@ -108,12 +105,12 @@ def _transmits(param: Struct) -> list[Transmit]:
     ]
 
 
-def _per_wave(param: Struct, name: str, count: int) -> list[float]:
+def _per_wave(param: Fields, name: str, count: int) -> list[float]:
     """Return a value for each wave. A lone wave may repeat its value for each element or frame."""
     return [number(param, name) or 0.0] if count == 1 else per_wave(param, name, count)
 
 
-def _rows(param: Struct, name: str, wave_count: int) -> Floats | None:
+def _rows(param: Fields, name: str, wave_count: int) -> Floats | None:
     """Return a table of the elements' values with a row for each wave, however it was saved."""
     if (values := numbers(param, name)) is None or values.size == 1:
         return None

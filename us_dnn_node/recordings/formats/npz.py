@@ -5,6 +5,7 @@ import re
 import zipfile
 import zlib
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,10 +23,11 @@ from us_dnn_node.recordings.recording import MAX_WHOLE_BYTES, Recording, chosen
 from us_dnn_node.storage import atomic_write
 
 _PACKED_IQ = np.dtype([("i", "<i2"), ("q", "<i2")])
-_MAX_SETTING_BYTES = 1024
+_MAX_SETTING_BYTES = 1024  # One number and its header take far less.
 _MAX_TABLE_BYTES = 2**23  # Four times the delays of the most waves and elements.
 _ZIP_SIGNATURE = b"PK"
-_SPELLINGS = {name: [key, name] for name, key in KEYS.items()} | {
+_SPELLINGS = {
+    **{name: [key, name] for name, key in KEYS.items() if name not in WAVE_SPELLINGS},
     "focus_depth_m": ["focus_depth", "focus_depth_m"],
     "element_count": ["element_count"],
 }
@@ -69,16 +71,13 @@ class NpzRecording(Recording):
             self.origins = settings.origins
             self._open_data(settings)
             self._take_waves(settings, options)
-            _ = self.geometry
-            fc = settings.measured(lambda: self._frame(0)).center_freq_hz
-            self.acquisition = self.acquisition.changed(center_freq_hz=fc)
+            _ = self.geometry  # This checks the limits before any samples are read.
+            self.acquisition = settings.measured(self.acquisition, lambda: self._frame(0))
 
     def _stored_settings(self, members: set[str]) -> dict[str, Any]:
         """Return the file's settings by their long names."""
         stored = {}
         for name, keys in _SPELLINGS.items():
-            if name in WAVE_SPELLINGS:
-                continue
             values = {key: self._number(key) for key in keys if key in members}
             if len(set(values.values())) > 1:
                 given = " and ".join(f"{key} is {value}" for key, value in values.items())
@@ -107,7 +106,7 @@ class NpzRecording(Recording):
 
     def _open_data(self, settings: Completion) -> None:
         self._stream = self._archive.open("data.npy")
-        shape, column_major, self._dtype = _read_header(self._stream)
+        shape, self._is_column_major, self._dtype = _read_header(self._stream)
         self._start = self._stream.tell()
         if self._dtype.kind not in "iufc" and self._dtype != _PACKED_IQ:
             raise InputError(f"data: samples must be numbers, not {self._dtype}")
@@ -115,10 +114,9 @@ class NpzRecording(Recording):
         self._set_count(count)
         self._transposed = settings.is_transposed(*shape[-2:])
         self._frame_bytes = math.prod(self._shape) * self._dtype.itemsize
-        size = self._count * self._frame_bytes
-        if self._archive.getinfo("data.npy").file_size != self._start + size:
+        size = self._archive.getinfo("data.npy").file_size
+        if size != self._start + self._count * self._frame_bytes:
             raise InputError(f"data: cut short or damaged; its size does not fit {shape}")
-        self._whole = self._read_whole(size) if column_major else None
 
     def _four_axes(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         """Return the shape as frames x transmits x samples x elements."""
@@ -169,7 +167,7 @@ class NpzRecording(Recording):
         )
 
     def _samples(self, index: int) -> NDArray[Any]:
-        if self._whole is not None:
+        if self._is_column_major:
             samples = self._whole[index]
         else:
             self._stream.seek(self._start + index * self._frame_bytes)
@@ -208,7 +206,9 @@ class NpzRecording(Recording):
             stream.seek(0)
             return npy.read_array(stream, allow_pickle=False)
 
-    def _read_whole(self, size: int) -> NDArray[Any]:
+    @cached_property
+    def _whole(self) -> NDArray[Any]:
+        size = self._count * self._frame_bytes
         if size > MAX_WHOLE_BYTES:
             raise InputError("data: over 2 GiB in Fortran order; save np.ascontiguousarray(data)")
         flat = np.frombuffer(bytearray(self._stream.read(size)), self._dtype)

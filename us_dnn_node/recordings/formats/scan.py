@@ -59,18 +59,21 @@ def stacked_channels(
     data: Any, wave: int, wave_count: int, settings: dict[str, float | None]
 ) -> Channels:
     """Return a wave of [frames x] [waves x] channels x samples, which may be `Parts`."""
-    *leading, channel_count, sample_count = shape = (1, 1, *data.shape)[-max(4, len(data.shape)) :]
-    frames_first = wave_count == 1 and len(data.shape) == 3
-    if frames_first:
-        leading.reverse()
-    if len(data.shape) not in (2, 3, 4) or leading[1] != wave_count:
-        raise InputError(f"data: shape {shape} does not fit {wave_count} waves")
+    leading = data.shape[:-2]
+    has_waves = len(leading) == 2 or wave_count > 1  # A third axis alone may count frames.
+    if len(data.shape) not in (2, 3, 4) or (has_waves and leading[-1:] != (wave_count,)):
+        raise InputError(f"data: shape {data.shape} does not fit {wave_count} waves")
+    has_frames = len(leading) > (1 if has_waves else 0)
 
     def read(frame: int) -> NDArray[Any]:
-        place = (frame,) if frames_first else (frame, wave)[4 - len(data.shape) :]
-        return as_complex(data[place]).T
+        place = ((frame,) if has_frames else ()) + ((wave,) if has_waves else ())
+        samples = data[place]
+        if samples.dtype.names:  # This is how MATLAB stores complex numbers.
+            samples = samples["real"] + np.complex64(1j) * samples["imag"]
+        return samples.T
 
-    return Channels(leading[0], (sample_count, channel_count), read, settings)
+    channel_count, sample_count = data.shape[-2:]
+    return Channels(leading[0] if has_frames else 1, (sample_count, channel_count), read, settings)
 
 
 class Parts:
@@ -84,11 +87,6 @@ class Parts:
         if self._imag is None or self._imag.shape != self.shape:
             return self._real[place]
         return self._real[place] + np.complex64(1j) * self._imag[place]
-
-
-def as_complex(samples: NDArray[Any]) -> NDArray[Any]:
-    """Join MATLAB's fields `real` and `imag`, if the samples have them."""
-    return samples["real"] + np.complex64(1j) * samples["imag"] if samples.dtype.names else samples
 
 
 def from_pairs(samples: NDArray[Any]) -> NDArray[Any]:

@@ -1,4 +1,4 @@
-"""The UltraSound ToolBox's UFF."""
+"""The UltraSound ToolBox's UFF. pyuff-ustb is not used, as it loads every frame to give one."""
 
 import math
 from collections.abc import Iterator

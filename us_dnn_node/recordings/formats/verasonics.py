@@ -1,16 +1,16 @@
 """A Verasonics workspace, saved after VSX has run."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from us_dnn_node.acoustics.frame import ELEMENT_LIMITS
 from us_dnn_node.errors import InputError
 from us_dnn_node.recordings.formats.fields import needed_numbers, number, numbers, positions, text
-from us_dnn_node.recordings.formats.matlab import structs
+from us_dnn_node.recordings.formats.matlab import Fields, structs
 from us_dnn_node.recordings.formats.scan import (
     Channels,
     Scan,
@@ -20,11 +20,11 @@ from us_dnn_node.recordings.formats.transmits import Transmit, unsupported_array
 from us_dnn_node.recordings.options import ReadOptions
 from us_dnn_node.recordings.recording import chosen
 
-Struct = Mapping[str, Any]
 _CURVED = 1  # A value of Trans.type. Linear and phased arrays both have 0.
 _REFUSED = {2: "matrix", 3: "annular", 4: "row-column"}
 _PAIR_SPACING = {"BS100BW": 2, "BS50BW": 4}  # Of four samples a cycle, one in this many is kept.
 _TIME_TAG_SAMPLES = 2  # With time tags on, each acquisition starts with its 32-bit time.
+_PROBED_SAMPLES = 4096  # If this many are zero on every channel, a frame was never written.
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,10 @@ class _Shot:
     """One transmit, and the acquisitions that together hold its echoes."""
 
     tx: int
-    receives: list[Struct]
+    receives: list[Fields]
 
 
-def read(workspace: Struct, options: ReadOptions) -> Scan:
+def read(workspace: Fields, options: ReadOptions) -> Scan:
     """Describe a receive buffer. Time 0 is that of `TX.Delay`."""
     trans, resource = structs(workspace, "Trans")[0], structs(workspace, "Resource")[0]
     if (kind := int(number(trans, "type") or 0)) in _REFUSED:
@@ -88,7 +88,7 @@ def read(workspace: Struct, options: ReadOptions) -> Scan:
     )
 
 
-def _shots(workspace: Struct, buffer: int, trans: Struct) -> list[_Shot]:
+def _shots(workspace: Fields, buffer: int, trans: Fields) -> list[_Shot]:
     """Return the first frame's transmits. Without `Event`, they are taken to be in order."""
     receives, tx_count = structs(workspace, "Receive"), len(structs(workspace, "TX"))
     if "Event" in workspace:
@@ -119,18 +119,18 @@ def _shots(workspace: Struct, buffer: int, trans: Struct) -> list[_Shot]:
     return shots
 
 
-def _hears_others(receive: Struct, earlier: list[Struct], trans: Struct) -> bool:
+def _hears_others(receive: Fields, earlier: list[Fields], trans: Fields) -> bool:
     """Return whether an acquisition adds elements, as where there are fewer channels."""
     heard = np.any([_columns(each, trans) >= 0 for each in earlier], axis=0)
     return bool(((_columns(receive, trans) >= 0) & ~heard).any())
 
 
-def _element_count(trans: Struct) -> int:
+def _element_count(trans: Fields) -> int:
     table = positions(numbers(trans, "ElementPos"))
     return int(needed_numbers(trans, "numelements").item()) if table is None else len(table)
 
 
-def _connector(setup: Struct, trans: Struct) -> NDArray[np.int64]:
+def _connector(setup: Fields, trans: Fields) -> NDArray[np.int64]:
     """Return each element's column of `RcvData`, or -1 if a multiplexer leaves it out."""
     if trans.get("HVMux") is not None and (aperture := number(setup, "aperture")):
         mux = structs(trans, "HVMux")[0]
@@ -142,7 +142,7 @@ def _connector(setup: Struct, trans: Struct) -> NDArray[np.int64]:
     return np.arange(min(_element_count(trans), 2**16))
 
 
-def _by_element(setup: Struct, name: str, trans: Struct) -> NDArray[np.float64] | None:
+def _by_element(setup: Fields, name: str, trans: Fields) -> NDArray[np.float64] | None:
     """Return `Apod` or `Delay` for every element; they may cover only a multiplexer's aperture."""
     if (values := numbers(setup, name)) is None:
         return None
@@ -154,13 +154,13 @@ def _by_element(setup: Struct, name: str, trans: Struct) -> NDArray[np.float64] 
     return spread * connected
 
 
-def _columns(receive: Struct, trans: Struct) -> NDArray[np.int64]:
+def _columns(receive: Fields, trans: Fields) -> NDArray[np.int64]:
     columns, weights = _connector(receive, trans), _by_element(receive, "Apod", trans)
     return columns if weights is None else np.where(weights, columns, -1)
 
 
 def _transmit(
-    tx: Struct, pulse: Struct, trans: Struct, first_sample_s: float, fc: float, c: float
+    tx: Fields, pulse: Fields, trans: Fields, first_sample_s: float, fc: float, c: float
 ) -> Transmit:
     """Describe an entry of `TX`, whose lengths are in wavelengths and whose times are in cycles."""
     delays, weights = _by_element(tx, "Delay", trans), _by_element(tx, "Apod", trans)
@@ -184,18 +184,18 @@ def _transmit(
     )
 
 
-def _ring(data: Any, buffer: Struct) -> list[int] | range:
+def _ring(data: Any, buffer: Fields) -> list[int] | range:
     """Return the frames that were written, oldest first."""
     count = data.shape[0] if data.ndim == 3 else 1
     last = int(number(buffer, "lastFrame") or count)
     if not 0 < last < count:
         return range(count)
-    wrapped = data[last, :1024, :4096].any()
+    wrapped = data[last, : ELEMENT_LIMITS[1], :_PROBED_SAMPLES].any()
     return [*range(last, count if wrapped else last), *range(last)]
 
 
 def _channels(
-    data: Any, ring: list[int] | range, shots: list[_Shot], trans: Struct, fc: float
+    data: Any, ring: list[int] | range, shots: list[_Shot], trans: Fields, fc: float
 ) -> Channels:
     first = shots[0].receives[0]
     if (mode := text(first, "sampleMode")) == "NS200BWI":
@@ -207,15 +207,16 @@ def _channels(
     starts = [[int(number(r, "startSample") or 1) - 1 for r in shot.receives] for shot in shots]
     if max(map(max, starts)) + length > data.shape[-1]:
         raise InputError(f"RcvData: {data.shape[-1]} rows end before Receive.endSample")
-    if data.shape[-2] > 1024 or np.max(wiring) >= data.shape[-2]:
+    if data.shape[-2] > ELEMENT_LIMITS[1] or np.max(wiring) >= data.shape[-2]:
         raise InputError(f"RcvData: {data.shape[-2]} columns do not fit Trans.ConnectorES")
 
     def read_frame(index: int) -> NDArray[Any]:
         frame, repeat = divmod(index, len(shots))
         samples = np.zeros((len(wiring[0]), length), data.dtype)
         for row, columns in zip(starts[repeat], wiring, strict=True):
-            place = (ring[frame], slice(None), slice(row, row + length))[3 - data.ndim :]
-            samples[columns >= 0] = data[place][columns[columns >= 0]]
+            rows = slice(row, row + length)
+            stored = data[ring[frame], :, rows] if data.ndim == 3 else data[:, rows]
+            samples[columns >= 0] = stored[columns[columns >= 0]]
         samples[:, :_TIME_TAG_SAMPLES] = 0
         return samples.T if spacing == 1 else _pairs_to_iq(samples.T, spacing)
 
@@ -229,7 +230,7 @@ def _channels(
     return Channels(len(ring) * len(shots), shape, read_frame, frequencies)
 
 
-def _full_rate_hz(receive: Struct, spacing: int, fc: float) -> float:
+def _full_rate_hz(receive: Fields, spacing: int, fc: float) -> float:
     """Return the sampling rate before any pairs of samples were left out, or 0 if unknown."""
     rate_hz = 1e6 * (number(receive, "decimSampleRate") or 0)
     if not rate_hz:

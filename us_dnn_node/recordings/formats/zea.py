@@ -18,7 +18,7 @@ from us_dnn_node.recordings.formats.transmits import Transmit
 from us_dnn_node.recordings.options import ReadOptions
 from us_dnn_node.recordings.recording import chosen
 
-_WAVEFORM_RATE_HZ = 250e6
+_WAVEFORM_RATE_HZ = 250e6  # zea keeps pulses at the rate of a Verasonics transmit clock.
 _HARMONIC = 1.5  # Times the transmit frequency: beyond it, the echoes wanted are harmonics.
 
 

@@ -1,10 +1,12 @@
-"""The waves of a `Scan`, as frames in our conventions."""
+"""Another tool's file, told by its content and read as frames in our conventions."""
 
 import math
-from collections.abc import Callable
+import re
 from pathlib import Path
 from typing import Any
 
+import h5py
+import hdf5plugin  # noqa: F401  # zea compresses with Blosc.
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,24 +23,27 @@ from us_dnn_node.acoustics.pulse_inversion import inverted_pairs, sum_inverted_p
 from us_dnn_node.acoustics.wave_fit import BeamError
 from us_dnn_node.acoustics.waves import Wave, straightest
 from us_dnn_node.errors import InputError
+from us_dnn_node.recordings.formats import challenges, matlab, must, uff, urx, verasonics, zea
 from us_dnn_node.recordings.formats.completion import KEYS, Completion
 from us_dnn_node.recordings.formats.scan import Channels, Scan
 from us_dnn_node.recordings.formats.transmits import Placement
 from us_dnn_node.recordings.options import ReadOptions
 from us_dnn_node.recordings.recording import Recording, chosen
 
+_CACHE = {"rdcc_nbytes": 2**27, "rdcc_nslots": 100_003}  # MATLAB's chunks can span many frames.
+_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+_MATLAB_SIGNATURE = re.compile(rb"MATLAB [57]")
+_KNOWN = "USTB UFF, zea, URX, PICMUS, CUBDL, MUST or Verasonics .mat, .npz or rosbag2"
 _TAKE_ONE = "take one wave with wave (--wave)"
 
 
 class ScanRecording(Recording):
-    """The frames of another tool's file. `read` takes the path and the options."""
+    """The frames of another tool's file."""
 
-    def __init__(
-        self, path: Path, options: ReadOptions, read: Callable[[Path, ReadOptions], Scan]
-    ) -> None:
+    def __init__(self, path: Path, options: ReadOptions) -> None:
         super().__init__(path)
         with self._reading(), np.errstate(all="ignore"):  # What comes out is checked.
-            settings, scan = Completion(options), read(path, options)
+            settings, scan = Completion(options), read_scan(path, options)
             self.origins = settings.origins
             if scan.frame_rate_hz and 0 < scan.frame_rate_hz < math.inf:
                 self.frame_rate_hz = scan.frame_rate_hz
@@ -81,20 +86,17 @@ class ScanRecording(Recording):
         first = self._echoes[0].read(0)
         blank_iq = bool(self.acquisition.demod_freq_hz) and not first.any()
         self._is_rf = not np.iscomplexobj(first) or not (first.imag.any() or blank_iq)
+        self._dtype = first.real.dtype if self._is_rf else first.dtype
         if self._is_rf:
             self.acquisition = self.acquisition.changed(demod_freq_hz=0.0)
         Geometry(self.acquisition, *self._shape, is_iq=not self._is_rf)
-        center_freq_hz = settings.measured(lambda: self._frame(0)).center_freq_hz
-        self.acquisition = self.acquisition.changed(center_freq_hz=center_freq_hz)
+        self.acquisition = settings.measured(self.acquisition, lambda: self._frame(0))
 
     def _frame(self, index: int) -> Frame:
-        samples = None
-        for number, echoes in enumerate(self._echoes):
-            stored = echoes.read(index).real if self._is_rf else echoes.read(index)
-            if samples is None:
-                samples = np.zeros((len(self._echoes), *self._shape), stored.dtype)
-            samples[number, : len(stored)] = stored  # A shorter wave ends in zeros.
-        assert samples is not None
+        samples = np.zeros((len(self._echoes), *self._shape), self._dtype)
+        for out, echoes in zip(samples, self._echoes, strict=True):
+            stored = echoes.read(index)
+            out[: len(stored)] = stored.real if self._is_rf else stored  # The rest stays zero.
         frame = Frame(samples if self._waves else samples[0], self.acquisition, waves=self._waves)
         return sum_inverted_pairs(frame)
 
@@ -109,7 +111,7 @@ class _Echoes:
         if elements.max(initial=-1) not in range(count):
             raise InputError(f"data: the channels are not wired to the {count} elements")
         self._transposed = settings.is_transposed(*channels.shape, len(elements))
-        self.sample_count = channels.shape[self._transposed]
+        self.sample_count = channels.shape[1 if self._transposed else 0]
         if len(elements) > ELEMENT_LIMITS[1]:
             raise InputError(f"data: over {ELEMENT_LIMITS[1]} channels")
         columns = np.full(count, -1)
@@ -126,12 +128,38 @@ class _Echoes:
         return samples
 
 
+def read_scan(path: Path, options: ReadOptions) -> Scan:
+    """Describe an HDF5 or MATLAB file. The formats share suffixes, so its content decides."""
+    with path.open("rb") as stream:
+        beginning = stream.read(len(_HDF5_SIGNATURE))
+    is_matlab = _MATLAB_SIGNATURE.fullmatch(beginning)
+    file = h5py.File(path, "r", **_CACHE) if h5py.is_hdf5(path) else None
+    if file is not None and not any(name in file for name in ("RcvData", "RF", "param")):
+        if "dataset/acquisition" in file:
+            return urx.read(file, options)
+        if "US/US_DATASET0000" in file:
+            return challenges.read_picmus(file, options)
+        if "tracks" in file or isinstance(file.get("data"), h5py.Group):
+            return zea.read(file, options)
+        if isinstance(file.get("channel_data"), h5py.Dataset):
+            return challenges.read_cubdl(file, options)
+        if uff.is_uff(file):
+            return uff.read(file, options)
+    if is_matlab or (file is not None and path.suffix.lower() == ".mat"):
+        variables = matlab.Version5(path) if file is None else matlab.Struct(file)
+        is_workspace = "RcvData" in variables or "Trans" in variables
+        return (verasonics.read if is_workspace else must.read)(variables, options)
+    if file is None and (_HDF5_SIGNATURE.startswith(beginning) or b"MATLAB ".startswith(beginning)):
+        raise InputError("the file is empty or cut short")
+    raise InputError(f"not a supported kind of file; expected {_KNOWN}")
+
+
 def _placement(scan: Scan, settings: Completion) -> Placement:
     """Note the pitch and the radius, and return the array that they make."""
     count = scan.element_count if scan.positions_m is None else len(scan.positions_m)
     if count is None:
-        shape = scan.channels(0).shape
-        count = shape[not settings.is_transposed(*shape)]
+        rows, columns = scan.channels(0).shape
+        count = rows if settings.is_transposed(rows, columns) else columns
     least, most = ELEMENT_LIMITS
     if not least <= count <= most:
         raise InputError(f"data: {count} elements, where {least} to {most} are supported")
