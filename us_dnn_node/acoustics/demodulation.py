@@ -37,7 +37,8 @@ def write_planar(samples: NDArray[Any], scale: float, out: NDArray[np.float32]) 
     """Write samples x elements, divided by `scale`, as real rows. IQ takes two: I, and then Q."""
     if samples.dtype.kind == "c":
         native = np.complex64 if samples.itemsize <= 8 else np.complex128
-        _split(np.ascontiguousarray(samples, native), 1 / scale, out)
+        samples = np.ascontiguousarray(samples, native)
+        _split(samples.view(samples.real.dtype), samples.real.dtype.type(scale), out)
     elif scale == 1:
         out[:] = samples
     else:
@@ -129,9 +130,10 @@ def _cutoff_hz(geometry: Geometry) -> float:
     return min(_CUTOFF * fc, alias_hz / 2)
 
 
-@njit(cache=True, nogil=True)
-def _split(samples: NDArray[np.complexfloating], gain: float, out: NDArray[np.float32]) -> None:
-    for row in range(len(samples)):
-        for element in range(samples.shape[1]):
-            out[2 * row, element] = gain * samples[row, element].real
-            out[2 * row + 1, element] = gain * samples[row, element].imag
+@njit(cache=True, nogil=True, error_model="numpy")
+def _split(pairs: NDArray[np.floating], scale: np.floating, out: NDArray[np.float32]) -> None:
+    """Turn each row of alternating I and Q into two rows."""
+    for row in range(len(pairs)):
+        for element in range(out.shape[1]):
+            out[2 * row, element] = pairs[row, 2 * element] / scale
+            out[2 * row + 1, element] = pairs[row, 2 * element + 1] / scale
