@@ -6,7 +6,6 @@ from scipy.signal import hilbert
 
 from us_dnn_node import InputError
 from us_dnn_node.acoustics.front_end import FrontEnd
-from us_dnn_node.acoustics.grid import element_positions_m
 from us_dnn_node.acoustics.probe import load_probe
 from us_dnn_node.geometry.pose import Pose
 from us_dnn_node.simulation.beam import FocusedStrip
@@ -28,7 +27,7 @@ def test_an_echo_peaks_at_its_closed_form_arrival_time(name, angle, c):
     )  # fmt: skip
     energy = np.abs(hilbert(frame.samples, axis=0)) ** 4
     times_s = frame.acquisition.start_time_s + np.arange(len(energy)) / probe.sampling_freq_hz
-    back_m = np.hypot(element_positions_m(128, probe.pitch_m) - x, z)
+    back_m = np.hypot(probe.array.x_m - x, z)
     expected_s = (x * np.sin(angle) + z * np.cos(angle) + back_m) / c
     # The grating lobes of a coarse array follow a few cycles later.
     energy *= np.abs(times_s[:, None] - times_s[energy.argmax(0)]) * probe.transmit_freq_hz < 3

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from us_dnn_node.acoustics.demodulation import peak
 from us_dnn_node.acoustics.frame import Frame
 
 Samples = NDArray[Any]
@@ -42,7 +43,7 @@ def without_wild_samples(frame: Frame) -> tuple[Frame, str | None]:
     few = np.abs(_few(rows).astype(np.result_type(rows, np.float64))).ravel()
     rank = int(_USUAL_SHARE * few.size)
     usual = float(np.partition(few, rank)[rank])
-    if usual == 0 or _peak(rows) / _LOUD < usual:
+    if usual == 0 or peak(rows) / _LOUD < usual:
         return frame, None
 
     size = np.abs(rows.astype(np.result_type(rows, np.float32)))
@@ -147,14 +148,9 @@ def _silent_channels(samples: Samples) -> NDArray[np.intp]:
 def _centred(samples: Samples) -> Samples:
     """Return floats of a moderate size, without the offset of each channel's converter."""
     values = samples.astype(np.result_type(samples, np.float32))
-    values /= _peak(values) or 1
+    values /= peak(values) or 1
     values -= values.mean(axis=0)
     return values
-
-
-def _peak(samples: Samples) -> float:
-    parts = (samples.real, samples.imag) if np.iscomplexobj(samples) else (samples,)
-    return max(max(float(part.max()), -float(part.min())) for part in parts)
 
 
 def _few(rows: Samples) -> Samples:

@@ -16,11 +16,6 @@ _MIN_DEPTH_SPAN_M = 1e-3  # Less than this is a mistake in the units.
 _SECTOR_PIXELS = 240_000  # A larger picture of a sector costs time, and shows little more.
 
 
-def element_positions_m(element_count: int, pitch_m: float) -> NDArray[np.float64]:
-    """Return the x of each element's centre."""
-    return (np.arange(element_count, dtype=np.float64) - (element_count - 1) / 2) * pitch_m
-
-
 def recorded_depths_m(geometry: Geometry) -> tuple[float, float]:
     """Return the first depth that any wave recorded, and the last depth that all of them did."""
     settings, tops_m, bottoms_m = geometry.acquisition, [], []

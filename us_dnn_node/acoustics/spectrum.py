@@ -7,19 +7,18 @@ from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.errors import InputError
 
 _SEGMENT = 128  # Short pieces smooth the spectrum.
-_BAND_EDGE = 0.1  # Of the peak power.
-_LINEAR_PITCHES = (0.47, 1.3)  # In wavelengths.
+_BAND_EDGE = 0.1  # Of the peak power. Weaker frequencies are noise, and would pull the centroid.
+_LINEAR_PITCHES = (0.47, 1.3)  # Most arrays have a pitch between these numbers of wavelengths.
 
 
 def measure_center_freq_hz(frame: Frame) -> float:
     """Return the centroid of the echoes' band, to three digits. The frame's own value is unused."""
     settings, is_iq = frame.acquisition, frame.geometry.is_iq
     fs, length = settings.sampling_freq_hz, min(_SEGMENT, frame.geometry.sample_count)
-    samples = frame.samples if frame.focus_depth_m is None else frame.samples[0]
-    samples, window = samples.astype(complex), np.hanning(length)
+    samples, window = frame.transmits[0].astype(complex), np.hanning(length)
     samples /= abs(samples).max() or 1
     pieces = sliding_window_view(samples, length, axis=0)[:: length // 2]
-    if not is_iq:  # A converter's offset.
+    if not is_iq:  # This removes a converter's offset.
         pieces = pieces - np.average(pieces, axis=-1, weights=window, keepdims=True)
     power = (abs(np.fft.fft(pieces * window)) ** 2).sum(axis=(0, 1))
     freq_hz = np.fft.fftfreq(length, 1 / fs)
