@@ -6,8 +6,15 @@ import typer
 from phantoms import CYST_M, centres_m, cyst_frame, probe_like, simulate
 from scipy import signal
 
-from us_dnn_node import Frame, Imager
+from us_dnn_node import Acquisition, Frame, Imager, Wave
 from us_dnn_node.acoustics.demodulation import decimator
+from us_dnn_node.acoustics.flaws import (
+    blank_pixels,
+    no_echoes_note,
+    silent_channels_note,
+    without_wild_samples,
+)
+from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.cli.infer import infer
 from us_dnn_node.cli.info import info
 from us_dnn_node.recordings.formats.npz import save_frame
@@ -120,3 +127,46 @@ def test_infer_and_info_name_the_cause(frame, frame_file, tmp_path, capsys):
     assert "2 of 3 frames have a flaw" in summary
     info(path, tmp_path, frame=2)
     assert "in the air" in capsys.readouterr().out
+
+
+def heard_by(frame, *subsets):
+    """Return the frame's one wave several times, each recorded by only some elements."""
+    samples = np.stack([frame.samples * heard for heard in subsets])
+    waves = [Wave(receiving=tuple(np.flatnonzero(heard).tolist())) for heard in subsets]
+    return Frame(samples, frame.acquisition, waves=waves)
+
+
+HALVES = CHANNELS < 64, CHANNELS >= 64
+
+
+@pytest.mark.parametrize("subsets", [HALVES, [CHANNELS % 4 == 0], [CHANNELS == 5, CHANNELS >= 0]])
+def test_elements_that_were_not_meant_to_record_are_no_flaw(frame, subsets):
+    for sound in frame, simulate(Scatterers.of(0, 0, 0.02)):
+        waves = heard_by(sound, *subsets)
+        assert without_wild_samples(waves) == (waves, None)
+        assert silent_channels_note(waves) is None
+        assert no_echoes_note(waves) is None
+
+
+def test_flaws_are_found_in_any_subset_of_elements(frame):
+    dead = with_samples(frame, frame.samples * (CHANNELS < 100))
+    assert "28 of 128 channels hold no signal (100 to 127)" in silent_channels_note(
+        heard_by(dead, *HALVES)
+    )
+    assert "in the air" in no_echoes_note(heard_by(in_the_air(frame), *HALVES))
+    wild = heard_by(with_samples(frame, frame.samples.astype(np.float32)), *HALVES)
+    wild.samples[1, 200, 64] = 1e12
+    mended, note = without_wild_samples(wild)
+    assert "sample 200 of channel 64 in wave 1" in note
+    assert mended.samples.max() == frame.samples.max()
+
+
+def test_blank_samples_cover_an_arc_of_a_sector():
+    settings = Acquisition(fs=14e6, fc=3.5e6, pitch=5e-4, radius=0.05)
+    samples = np.random.default_rng(0).normal(size=(2, 1000, 64))
+    samples[:, 600:] = 0
+    frame = Frame(samples, settings, waves=[Wave(angle_rad=0.1, delay_s=3e-6)] * 2)
+    grid = Grid.covering(frame.geometry)
+    range_m = np.hypot(grid.x_m, grid.z_m[:, None] + 0.05) - 0.05
+    assert range_m[blank_pixels(frame, grid)].min() == pytest.approx(0.0307, abs=2e-4)
+    assert range_m[~blank_pixels(frame, grid)].max() == pytest.approx(0.0307, abs=2e-4)

@@ -197,9 +197,10 @@ def shift_margin(shifts: Doubles | None) -> int:
 
 def receiving(geometry: Geometry) -> Floats:
     """Return waves x elements, with 1 for the elements that recorded and 0 for the others."""
-    elements = np.arange(geometry.element_count)
-    recorded = [np.isin(elements, wave.receiving or elements) for wave in geometry.waves]
-    return np.array(recorded, np.float32)
+    recorded = np.zeros((len(geometry.waves), geometry.element_count), np.float32)
+    for own, wave in zip(recorded, geometry.waves, strict=True):
+        own[list(wave.receiving) or slice(None)] = 1
+    return recorded
 
 
 def _half_aperture_m(settings: Acquisition, range_m: Doubles) -> Doubles:

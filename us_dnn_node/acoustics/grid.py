@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from us_dnn_node.acoustics.frame import Geometry
+from us_dnn_node.acoustics.frame import Acquisition, Geometry
 from us_dnn_node.acoustics.sectors import Sector
+from us_dnn_node.acoustics.waves import Wave
 from us_dnn_node.errors import InputError
 
 MAX_ROW_SPACING_M = 0.2e-3  # This is the first paper's spacing, which the networks learnt.
@@ -16,15 +17,20 @@ _MIN_DEPTH_SPAN_M = 1e-3  # Less than this is a mistake in the units.
 _SECTOR_PIXELS = 240_000  # A larger picture of a sector costs time, and shows little more.
 
 
+def echo_s_per_m(wave: Wave, settings: Acquisition) -> float:
+    """Return how much later an echo returns for each metre of depth, on the centre line."""
+    # Only a plane wave keeps its slant. Any other runs straight down, once it is deep enough.
+    down = 1 if wave.source_distance_m or settings.radius_m else math.cos(wave.angle_rad)
+    return (1 + down) / settings.sound_speed_m_s
+
+
 def recorded_depths_m(geometry: Geometry) -> tuple[float, float]:
     """Return the first depth that any wave recorded, and the last depth that all of them did."""
     settings, tops_m, bottoms_m = geometry.acquisition, [], []
     for wave in geometry.waves:
-        # Far from its source, a diverging wave runs straight along the centre line.
-        slowness = 1 if wave.source_distance_m or settings.radius_m else math.cos(wave.angle_rad)
-        depth_per_s = settings.sound_speed_m_s / (1 + slowness)
-        tops_m.append(max(settings.start_time_s - wave.delay_s, 0) * depth_per_s)
-        bottoms_m.append((geometry.end_time_s - wave.delay_s) * depth_per_s)
+        s_per_m = echo_s_per_m(wave, settings)
+        tops_m.append(max(settings.start_time_s - wave.delay_s, 0) / s_per_m)
+        bottoms_m.append((geometry.end_time_s - wave.delay_s) / s_per_m)
     return min(tops_m), min(bottoms_m)
 
 
