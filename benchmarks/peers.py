@@ -9,24 +9,31 @@ import torch
 from outside import pymust_simulation
 from peer_beamformers import PEERS
 from phantoms import probe_like
+from sequences import speckle_frame, usual_waves
 from timing import SHOT, paper_frame, phantom, spread, timings_ms
 
 from us_dnn_node import Frame, Imager
+from us_dnn_node.acoustics.apertures import Power
 from us_dnn_node.acoustics.delays import DelayTable
 from us_dnn_node.acoustics.demodulation import decimator
 from us_dnn_node.acoustics.front_end import FrontEnd
 from us_dnn_node.acoustics.probe import load_probe
+from us_dnn_node.acoustics.scan import Scan
 from us_dnn_node.imaging.networks.building import new_network
 from us_dnn_node.simulation.echoes import EchoSimulator, Scatterers
 from us_dnn_node.training.recipe import load_recipe
 
 THREADS = (2, 1)
-_COMPARED = 1000
+COMPOUNDED = [("L11-4v", 11, 0.05), ("C5-2v", 3, 0.12), ("P4-2v", 3, 0.12)]
+"""Each case's probe, number of waves and depth in metres."""
+_COMPARED = 1000  # PyMUST's 3-D mode is too slow for more scatterers.
 
 
 def measure() -> Iterator[tuple[str, str]]:
     """Yield the timings and their ratios."""
     yield from _imaging()
+    for case in COMPOUNDED:
+        yield from _compounding(*case)
     yield from _simulation()
 
 
@@ -34,8 +41,8 @@ def _imaging() -> Iterator[tuple[str, str]]:
     frame = paper_frame()
     iq, result = decimator(frame.geometry)(frame), Imager()(frame)
     assert (frame.samples.shape, result.image.shape) == ((2640, 128), (256, 128))
-    table = DelayTable.of(iq.geometry, result.grid)
-    theirs = {name: set_up(iq, result.grid) for name, set_up in PEERS.items()}
+    table = DelayTable.of(iq.geometry, Scan.on(result.grid))
+    theirs = {name: set_up(iq, table.scan) for name, set_up in PEERS.items()}
     ours = [partial(_envelope, FrontEnd(table, threads), iq) for threads in THREADS]
     agreement = {
         name: min(_correlation(work(), own) for own in (ours[0](), 1000**result.bmode))
@@ -66,6 +73,32 @@ def _imaging() -> Iterator[tuple[str, str]]:
             each = times_ms.pop(0)
             ratios = (f"{_ratio(other, each)} {name}" for name, other in baselines.items())
             yield f"Ours, {work}, `threads={threads}`", f"{spread(each)}: {', '.join(ratios)}"
+
+
+def _compounding(name: str, count: int, depth_m: float) -> Iterator[tuple[str, str]]:
+    """Compare the images without our window, and where every wave counts, as the peers' do."""
+    frame = speckle_frame(name, usual_waves(name, count), depth_m)
+    iq = decimator(frame.geometry)(frame)
+    table = DelayTable.of(iq.geometry, Scan.covering(iq.geometry, depth_m))
+    theirs = {peer: set_up(iq, table.scan) for peer, set_up in PEERS.items()}
+    plain = np.abs(FrontEnd(table).delay_and_sum(iq, Power.SUM))
+    shared = (table.illumination == count) & (table.scan.range_m[:, None] > depth_m / 4)
+    agreement = {peer: _correlation(work()[shared], plain[shared]) for peer, work in theirs.items()}
+    assert min(agreement.values()) > 0.95, f"the images differ: {agreement}"
+
+    ours = {
+        f"envelope from IQ, `threads={threads}`": partial(_envelope, FrontEnd(table, threads), iq)
+        for threads in THREADS
+    }
+    ours["`das` picture from RF"] = partial(Imager("das", max_depth_m=depth_m), frame)
+    times_ms = timings_ms([*theirs.values(), *ours.values()])
+    case = f"{name}, {count} waves to {1e3 * depth_m:.0f} mm"
+    peers_ms = {peer: times_ms.pop(0) for peer in theirs}
+    for peer, each in peers_ms.items():
+        yield f"{case}: {peer}", f"{spread(each)}; r = {agreement[peer]:.3f}"
+    best = min(peers_ms, key=lambda peer: np.median(peers_ms[peer]))
+    for work, each in zip(ours, times_ms, strict=True):
+        yield f"{case}: ours, {work}", f"{spread(each)}: {_ratio(peers_ms[best], each)} {best}"
 
 
 def _simulation() -> Iterator[tuple[str, str]]:
