@@ -165,6 +165,35 @@ def test_a_smoothed_image_is_measured_as_it_is(frame, tmp_path):
     assert "painted_snr" not in smoothed
 
 
+def test_an_image_is_held_to_the_true_tissue_inside_its_sector(frame, tmp_path):
+    grid, rng = Grid.between(frame.geometry, 0.01, 0.03), np.random.default_rng(1)
+    lesion, cyst = disc(grid, -4e-3, 0.02, 3e-3), disc(grid, 6e-3, 0.02, 3e-3)
+    truth_db = -9.0 * lesion - 25.0 * cyst + rng.normal(0, 2, grid.shape)
+    labels = {"echogenicity_db": truth_db, "lesion": lesion, "mask": cyst}
+    save_frame(path := tmp_path / "scan.npz", frame, x_m=grid.x_m, z_m=grid.z_m, **labels)
+
+    imaged = np.broadcast_to(np.abs(grid.x_m) < 0.012, grid.shape)
+    edge_m = grid.x_m[imaged[0]].max()
+    outline_m = ((-edge_m, 0), (edge_m, 0), (edge_m, 0.04), (-edge_m, 0.04))
+    trend_db = 45 - 500 * grid.z_m[:, None]
+    image = (truth_db + trend_db) / 60 * imaged
+    bmode = (truth_db + trend_db + 4 * lesion + rng.normal(0, 5, grid.shape)) / 60 * imaged
+    result = Result(image, cyst.view(np.uint8), bmode, grid, outline_m=outline_m)
+    row = score_frame(result, labelled_frames(path)[0], shows_echogenicity=True)
+
+    seen = [each[:, imaged[0]] for each in (bmode, truth_db)]
+    expected_r = np.corrcoef([(each - each.mean(axis=1)[:, None]).ravel() for each in seen])[0, 1]
+    assert row["bmode_echogenicity_r"] == pytest.approx(expected_r, abs=1e-3)
+    assert row["bmode_lesion_error_db"] == pytest.approx(4, abs=1)
+    assert (row["echogenicity_r"], row["lesion_error_db"]) == pytest.approx((1, 0), abs=1e-3)
+    assert row["contrast_db"] == pytest.approx(-25, abs=1), "beside the sector is no tissue"
+    assert not row.keys() & {"psnr_db", "mae", "ms_ssim", "painted_gcnr"}
+    assert tables.truth_table({"new": [row]})[1] == [
+        tables.MEASURES["echogenicity_r"],
+        "1.000 ± 0.000",
+    ]
+
+
 def scored(model, frame, **measures):
     return {"model": model, "file": "f", "frame": frame, "targets": 1, "found": 1} | measures
 

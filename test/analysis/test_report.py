@@ -277,6 +277,7 @@ def test_one_fault_is_one_event_however_its_words_change(tmp_path, causes, fault
     with BagWriter(tmp_path / "run") as bag:
         for number, cause in enumerate(causes, 1):
             fields = {"reason": f"late by {number}", "cause": cause, "armed": number == 2}
+            fields["mode"] = "watch" if cause == "force_limit" else "press"
             bag.write("servo/status", START_S + number, state="fault", **fields)
         bag.write("servo/status", START_S + 4, state="tracking", reason="following")
         bag.write("servo/status", START_S + 5, state="fault", reason="again", cause=causes[0])
@@ -293,7 +294,7 @@ def test_a_fault_stays_one_event_through_its_root_cause_a_warning_and_a_retracti
         bag.write("servo/status", START_S, state="fault", cause="arm_disobeys", reason="stuck")
         bag.write("diagnostics", START_S + 0.2, status=[warning])
         for time_s, state, cause in [
-            (0.5, "fault", "robot_paused"),
+            (1.5, "fault", "robot_paused"),
             (2, "retracting", "retracting"),
             (3, "fault", "robot_paused"),
             (5, "disarmed", "stopped"),
@@ -332,6 +333,36 @@ def test_only_its_own_untouched_files_are_replaced(run, name):
         reviewed(path)
     assert {file: file.read_bytes() for file in out.iterdir()} == before
     assert before[out / "notes.csv"] == b"mine"
+
+
+def test_targets_contact_and_waves_are_in_the_tables_and_the_key_frames(tmp_path, scans):
+    size = {"height": 4, "width": 4}
+    place = {"spacing_x_m": 1e-3, "spacing_z_m": 1e-3, "model": "new", "wave_count": 5}
+    with BagWriter(tmp_path / "run") as bag:
+        bag.write("us/model", START_S, data='{"model": "new", "shows_echogenicity": true}')
+        for number, kind in enumerate(["cyst", "cyst", "vessel_across", "vessel_across"]):
+            header, time_s = {"stamp": {"sec": number}}, START_S + number
+            contact = np.float32([0.2 if number == 2 else 1, 1, 1])
+            bag.write("us/image_info", time_s, header=header, contact=contact, **size, **place)
+            for topic, grey in [("us/bmode", 51), ("us/image", 102)]:
+                pixels = {"encoding": "mono8", "step": 4, "data": np.full(16, grey, np.uint8)}
+                bag.write(topic, time_s, header=header, **size, **pixels)
+            followed = {"id": 3, "selected": True, "kind": kind, "confidence": 0.75}
+            followed |= {"diameter_m": 6e-3, "centroid": {"z": 0.07}}
+            others = [{"id": 1, "kind": NASTY, "area_m2": np.pi * 1e-6}]
+            bag.write("us/targets", time_s, header=header, targets=[*others, followed])
+    review, figures = reviewed(bag.path)
+    assert review.tables["targets"][1] == ["#3", "vessel, across", "75 %", "6.0", "70.0", "4", "4"]
+    assert figures["#1"][2] == "2.0"
+    assert (figures["Left"][1], figures["Right"][1]) == ("1 (25.0%)", "0 (0.0%)")
+    text = review.page.read_text()
+    assert "Each image is made of 5 waves." in text
+    assert re.search(r"poorest contact</h4>\s*<p>[^<]*75 %[^<]*Poor contact on the left", text)
+    assert "<script>" not in text
+    assert [image.mean() for image, _ in scans[:2]] == pytest.approx([0.2, 0.4])
+    last = rows_of(review.page.with_name("frames.csv"))[-1]
+    assert (last["target_kind"], last["waves"]) == ("vessel_across", "5")
+    assert rows_of(review.page.with_name("targets.csv"))[0]["kind"] == f"'{NASTY}"
 
 
 def test_an_empty_bag_and_a_rerun_without_frames_are_refused(run, tmp_path):

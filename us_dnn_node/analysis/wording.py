@@ -1,6 +1,6 @@
 """What the console and the reports say of targets, waves and contact, in plain words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 POOR_CONTACT = 0.5
 """A stretch of the array with less contact than this is more likely off the skin than on it."""
@@ -24,6 +24,17 @@ def confidence_in_words(confidence: float) -> str:
 def waves_in_words(count: int) -> str:
     """Return how many waves were summed."""
     return "1 wave" if count == 1 else f"{count} waves"
+
+
+def plain_title(wave_count: int) -> str:
+    """Return the title of a delay-and-sum picture."""
+    return "Plain B-mode" if wave_count == 1 else f"Plain B-mode, {wave_count} waves"
+
+
+def span(counts: Iterable[float]) -> str:
+    """Return whole numbers as one number, or as "1 to 5" if they differ."""
+    ends = sorted(set(counts))
+    return " to ".join(f"{count:.0f}" for count in sorted({*ends[:1], *ends[-1:]}))
 
 
 def contact_by_side(contact: Sequence[float]) -> dict[str, float]:

@@ -36,6 +36,7 @@ def evaluate(
     if scores.compared_count:
         print_table(tables.servo_table(scores.compared))
         print_table(tables.comparison_table(scores.compared))
+        print_table(tables.truth_table(scores.compared))
     if scores.compared_count < scores.frame_count:
         print(
             f"The models are compared on the {scores.compared_count} of {scores.frame_count} "

@@ -33,7 +33,7 @@ def report(
     bag, imagers = Bag(path), load_imagers(models or [], device, RECORDED)
     review = write_report(bag, user_path(out or bag.beside("report")), imagers)
     print(review.ending, end="\n\n")
-    for name in ("tracking", "drops", "accuracy", "agreement"):
+    for name in ("tracking", "targets", "drops", "accuracy", "agreement"):
         if name in review.tables:
             print_table(review.tables[name])
     for problem in review.problems:

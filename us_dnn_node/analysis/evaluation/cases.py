@@ -8,8 +8,10 @@ import numpy as np
 from us_dnn_node.analysis import figures
 from us_dnn_node.analysis.evaluation.running import Evaluation
 from us_dnn_node.analysis.figures import TRUE_PEN, Outline, Pen
+from us_dnn_node.analysis.measures.regions import inside
 from us_dnn_node.analysis.measures.scores import ByModel, Row, frame_of
 from us_dnn_node.analysis.pages import Case, Picture
+from us_dnn_node.analysis.wording import plain_title
 from us_dnn_node.imaging.bmode import log_compress
 from us_dnn_node.imaging.papers.inputs import PaperInputs
 from us_dnn_node.imaging.result import Result
@@ -74,7 +76,8 @@ class Cases:
         labelled, results = self.evaluation.repeat(row)
         first, frame = next(iter(results.values())), labelled.frame
         pictures = [_plain(first)]
-        if with_channel_data and frame.focus_depth_m is None:
+        is_as_in_paper = len(frame.geometry.waves) == 1 and not first.outline_m
+        if with_channel_data and is_as_in_paper and frame.focus_depth_m is None:
             iq, _ = PaperInputs("unfocused", frame.geometry, first.grid)(frame)
             envelope = log_compress(np.square(iq).sum(axis=2))
             pictures.insert(0, Picture("Channel data", figures.scan(envelope, first.grid)))
@@ -99,9 +102,10 @@ class Cases:
     def _mask(self, model: str, result: Result, labelled: Labelled) -> list[Picture]:
         if result.mask is None:
             return []
+        true = labelled.mask(result.grid) & inside(result.outline_m, result.grid)
         outlines = [
             Outline(result.mask, result.grid, self.pens[model]),
-            Outline(labelled.mask(result.grid), result.grid, TRUE_PEN),
+            Outline(true, result.grid, TRUE_PEN),
         ]
         return [Picture(f"{model}: mask", figures.scan(result.bmode, result.grid, outlines))]
 
@@ -113,4 +117,4 @@ class Cases:
 
 
 def _plain(result: Result) -> Picture:
-    return Picture("Plain B-mode", figures.scan(result.bmode, result.grid))
+    return Picture(plain_title(result.wave_count), figures.scan(result.bmode, result.grid))

@@ -8,7 +8,7 @@ from us_dnn_node.analysis import figures, pages
 from us_dnn_node.analysis.evaluation import charts, tables
 from us_dnn_node.analysis.evaluation.cases import Cases, typical_case
 from us_dnn_node.analysis.evaluation.comparison import Scores
-from us_dnn_node.analysis.evaluation.running import Evaluation
+from us_dnn_node.analysis.evaluation.running import Evaluation, image_traits
 from us_dnn_node.analysis.figures import TRUE_PEN, Pen
 from us_dnn_node.analysis.measures.scores import DETECTED_DICE, ENHANCED, ByModel, Row
 from us_dnn_node.errors import InputError
@@ -84,7 +84,7 @@ def _findings(evaluation: Evaluation, rows: ByModel, pens: Mapping[str, Pen]) ->
     }
     curves = {name: info.training.get("curves") or [] for name, info in networks.items()}
     painters = [
-        name for name, info in networks.items() if {"image", "logits"} <= set(info.traits.outputs)
+        name for name in networks if image_traits(evaluation.imagers[name].method)["paints_mask"]
     ]
     cases = Cases(evaluation, rows, pens, painters)
     return {
@@ -98,6 +98,7 @@ def _findings(evaluation: Evaluation, rows: ByModel, pens: Mapping[str, Pen]) ->
         "detection": tables.detection_table(rows),
         "comparison": (tables.comparison_table(rows), tables.comparison_table(kept)),
         "own_images": (tables.own_image_table(rows), tables.own_image_table(kept)),
+        "truth": tables.truth_table(rows),
         "variation": tables.variation_table(rows),
         "attenuation": tables.attenuation_table(rows),
         "worst": {name: cases.worst(name) for name in rows if name != ENHANCED},

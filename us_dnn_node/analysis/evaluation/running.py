@@ -12,7 +12,7 @@ from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.analysis.measures.scores import ENHANCED, PAINTED_MEASURES, Row, score_frame
 from us_dnn_node.errors import InputError, naming
 from us_dnn_node.imaging.imager import Imager
-from us_dnn_node.imaging.methods import Network
+from us_dnn_node.imaging.methods import Method, Network
 from us_dnn_node.imaging.result import Result
 from us_dnn_node.recordings.labels import Labelled, labelled_frames
 
@@ -28,6 +28,12 @@ def load_imagers(
         imager = imagers[stem if names.count(stem) == 1 else model] = Imager(model, device=device)
         imager.warm_up()
     return imagers
+
+
+def image_traits(method: Method) -> dict[str, bool]:
+    """Return what a method's own image shows."""
+    paints = isinstance(method, Network) and {"image", "logits"} <= set(method.info.traits.outputs)
+    return {"paints_mask": paints, "shows_echogenicity": False}
 
 
 def timed_result(name: str, imager: Imager, frame: Frame) -> tuple[Result, float]:
@@ -81,8 +87,10 @@ class Evaluation:
                         problems[str(result)] = None
                         continue
                     first = first or result
-                    from_network = isinstance(self.imagers[name].method, Network)
-                    scores = score_frame(result, labelled, from_network=from_network)
+                    scores = score_frame(
+                        result, labelled, **image_traits(self.imagers[name].method)
+                    )
+                    scores["waves"] = result.wave_count
                     rows.append({"model": name, **scene, **scores, "time_ms": time_ms})
                 if first is not None and labelled.has_mask:
                     rows.append({"model": ENHANCED, **scene, **_enhanced_scores(first, labelled)})
@@ -95,7 +103,7 @@ def _enhanced_scores(result: Result, labelled: Labelled) -> Row:
     """Score delay-and-sum with the true mask painted in. Only its painted measures are its own."""
     true = labelled.mask(result.grid)
     ideal = replace(result, image=result.bmode * ~true, mask=true.view(np.uint8))
-    scores = score_frame(ideal, labelled, similarity=False)
+    scores = score_frame(ideal, labelled, similarity=False, paints_mask=True)
     return {name: value for name, value in scores.items() if name in PAINTED_MEASURES}
 
 

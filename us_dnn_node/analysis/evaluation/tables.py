@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from us_dnn_node.analysis import wording
 from us_dnn_node.analysis.evaluation.comparison import where_all_mark_every_target
 from us_dnn_node.analysis.measures.metrics import cv_percent
 from us_dnn_node.analysis.measures.scores import (
@@ -15,6 +16,7 @@ from us_dnn_node.analysis.measures.scores import (
     PAINTED_MEASURES,
     REGION_MEASURES,
     SERVO_MEASURES,
+    TRUTH_MEASURES,
     ByModel,
     Row,
     centroid_error_mm,
@@ -29,7 +31,7 @@ from us_dnn_node.analysis.pages import NO_VALUE, Table
 
 _MOST_RADII = 12  # With more, the radii are rounded to whole millimetres.
 _VARYING = ("contrast_db", "snr", "gcnr")
-_DECIMALS = {"contrast_db": 1, "snr": 2, "psnr_db": 1, "cnr_db": 1}
+_DECIMALS = {"contrast_db": 1, "snr": 2, "psnr_db": 1, "cnr_db": 1, "lesion_error_db": 1}
 
 
 def excluding_model(rows: ByModel) -> str | None:
@@ -113,6 +115,7 @@ def comparison_table(rows: ByModel) -> Table:
     return [
         ["", *models],
         ["Frames", *(str(len(own)) for own in models.values())],
+        ["Waves used", *(wording.span(values_of(own, "waves")) for own in models.values())],
         ["Processing time (ms)", *(f"{ms:.1f}" for ms in times_ms.values())],
         ["Frame rate (Hz)", *(f"{1e3 / ms:.0f}" for ms in times_ms.values())],
         *_measure_rows(models, {"dice": "Dice", **REGION_MEASURES}),
@@ -121,7 +124,15 @@ def comparison_table(rows: ByModel) -> Table:
 
 def own_image_table(rows: ByModel) -> Table:
     """Return the rest of Table IV: the measures that reward an image for its painted mask."""
-    measures = PAINTED_MEASURES | LIKENESS_MEASURES
+    return _table_of(rows, PAINTED_MEASURES | LIKENESS_MEASURES)
+
+
+def truth_table(rows: ByModel) -> Table:
+    """Return how truly each model's image, and plain delay-and-sum beside it, show the tissue."""
+    return _table_of(rows, TRUTH_MEASURES)
+
+
+def _table_of(rows: ByModel, measures: Mapping[str, str]) -> Table:
     models = {name: own for name, own in rows.items() if has_any(own, measures)}
     return [["", *models], *_measure_rows(models, measures)]
 
@@ -168,7 +179,10 @@ def variation_table(rows: ByModel) -> Table:
 
 
 def _spread(rows: Sequence[Row], key: str) -> str:
-    values, decimals = values_of(rows, key), _DECIMALS.get(key.removeprefix("painted_"), 3)
+    values, decimals = (
+        values_of(rows, key),
+        _DECIMALS.get(key.removeprefix("painted_").removeprefix("bmode_"), 3),
+    )
     return (
         f"{values.mean():.{decimals}f} ± {values.std():.{decimals}f}" if values.size else NO_VALUE
     )

@@ -64,6 +64,19 @@ def mae(image: Pixels, reference: Pixels) -> float:
     return float(np.abs(image - reference).mean())
 
 
+def detrended_correlation(image: Pixels, truth: Pixels, where: Pixels) -> float:
+    """Return Pearson's r over the pixels in `where`, after each row's mean is taken from both.
+
+    The rows' means are the trend with depth, which any image follows without showing any tissue.
+    """
+    counts = np.maximum(where.sum(axis=1, keepdims=True), 1)
+    a, b = (
+        (values - values.sum(axis=1, keepdims=True, where=where) / counts)[where]
+        for values in (image.astype(np.float64), truth.astype(np.float64))
+    )
+    return ratio(a @ b, math.sqrt((a @ a) * (b @ b)))
+
+
 def cv_percent(values: ArrayLike) -> float:
     """Return the coefficient of variation of one measure over repeated frames."""
     values = np.asarray(values, np.float64)

@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.grid import Grid, recorded_depths_m
+from us_dnn_node.acoustics.sectors import Sector
 from us_dnn_node.analysis.measures import metrics
 from us_dnn_node.analysis.measures.metrics import ratio
-from us_dnn_node.analysis.measures.regions import Regions, regions_of
+from us_dnn_node.analysis.measures.regions import Regions, inside, regions_of
+from us_dnn_node.imaging.bmode import DYNAMIC_RANGE_DB
 from us_dnn_node.imaging.result import Result
 from us_dnn_node.recordings.labels import Labelled
 
@@ -44,7 +46,16 @@ LIKENESS_MEASURES = {
     "ms_ssim": "MS-SSIM",
 }
 """How close a method's own image is to a reference."""
-MEASURES = {"dice": "Dice", **REGION_MEASURES, **PAINTED_MEASURES, **LIKENESS_MEASURES}
+TRUTH_MEASURES = {
+    "echogenicity_r": "Correlation with the true echogenicity",
+    "bmode_echogenicity_r": "Correlation of plain delay-and-sum with it",
+    "lesion_error_db": "Error of the lesions' contrast (dB)",
+    "bmode_lesion_error_db": "The same error in plain delay-and-sum (dB)",
+}
+"""How truly an image shows the tissue, where the labels say what the tissue is."""
+MEASURES = (
+    {"dice": "Dice"} | REGION_MEASURES | PAINTED_MEASURES | LIKENESS_MEASURES | TRUTH_MEASURES
+)
 SERVO_MEASURES = {
     "targets_found": "Share of targets that are marked",
     "marks_that_are_false": "Share of marks that touch no target",
@@ -54,39 +65,75 @@ SERVO_MEASURES = {
 
 
 def score_frame(
-    result: Result, labelled: Labelled, *, similarity: bool = True, from_network: bool = True
+    result: Result,
+    labelled: Labelled,
+    *,
+    similarity: bool = True,
+    paints_mask: bool = False,
+    shows_echogenicity: bool = False,
 ) -> Row:
-    """Measure a result.
+    """Measure a result. The last two arguments are its method's properties of those names.
 
-    A network that gives both a mask and an image of its own has learnt to blacken its targets,
-    however faint they are. Its `REGION_MEASURES` are therefore those of the plain B-mode image,
-    and its own image gives the `PAINTED_MEASURES`.
+    A method that paints its mask blackens its targets, however faint they are. Its
+    `REGION_MEASURES` are therefore those of the plain B-mode image, and its own image gives the
+    `PAINTED_MEASURES`.
 
     PSNR is against the enhanced image. MAE and MS-SSIM, if `similarity`, are against the file's
-    `target_image`, or else plain delay-and-sum.
+    `target_image`, or else plain delay-and-sum. An image of echogenicity gets none of the three,
+    since it is meant to lack the speckle that these references have.
     """
     image, grid = result.image, result.grid
+    imaged = inside(result.outline_m, grid)
     has_target = labelled.recording.extra("target_image") is not None
     row: Row = {}
-    if similarity and (has_target or image is not result.bmode):
-        target = labelled.target_image(grid) if has_target else result.bmode
-        row |= {"mae": metrics.mae(image, target), "ms_ssim": metrics.ms_ssim(image, target)}
+    if similarity and not shows_echogenicity and (has_target or image is not result.bmode):
+        target = labelled.target_image(grid) * imaged if has_target else result.bmode
+        row["mae"] = metrics.mae(image[imaged], target[imaged])
+        row["ms_ssim"] = metrics.ms_ssim(image, target)
     if result.mask is not None:
         row |= _mask_measures(result.mask, grid, labelled)
     if labelled.has_mask:
-        true = labelled.mask(grid)
-        row["psnr_db"] = metrics.psnr_db(image, result.bmode * ~true)
-        regions = [
-            one
-            for one in regions_of(true, grid)
-            if np.median(result.bmode[one.beside_disc]) > 0  # Else it is water, or not recorded.
-        ]
-        is_painted = from_network and result.mask is not None and image is not result.bmode
-        row |= _region_measures(result.bmode if is_painted else image, regions)
-        if is_painted:
+        true = labelled.mask(grid) & imaged
+        if not shows_echogenicity:
+            row["psnr_db"] = metrics.psnr_db(image[imaged], (result.bmode * ~true)[imaged])
+        avoided = ~imaged | _lesions(labelled, grid)
+        regions = _with_echoes_beside(regions_of(true, grid, avoided), result.bmode)
+        row |= _region_measures(result.bmode if paints_mask else image, regions)
+        if paints_mask:
             painted = _region_measures(image, regions)
             row |= {f"painted_{name}": value for name, value in painted.items()}
-    return without_nans(row)
+    return without_nans(row | _truth_measures(result, labelled, imaged))
+
+
+def _with_echoes_beside(regions: Iterable[Regions], bmode: NDArray[np.float32]) -> list[Regions]:
+    """Leave out what has only blackness beside it, which is water or was not recorded."""
+    return [one for one in regions if np.median(bmode[one.beside_disc]) > 0]
+
+
+def _lesions(labelled: Labelled, grid: Grid) -> NDArray[np.bool_]:
+    lesions = labelled.picture("lesion", grid)
+    return np.zeros(grid.shape, bool) if lesions is None else lesions != 0
+
+
+def _truth_measures(result: Result, labelled: Labelled, imaged: NDArray[np.bool_]) -> Row:
+    """Return the `TRUTH_MEASURES`, if the labels give the true echogenicity."""
+    grid, truth_db = result.grid, labelled.echogenicity_db(result.grid)
+    if truth_db is None:
+        return {}
+    known = imaged & np.isfinite(truth_db)
+    avoided = ~known | labelled.mask(grid) if labelled.has_mask else ~known
+    regions = regions_of(known & _lesions(labelled, grid), grid, avoided)
+    lesions = _with_echoes_beside(regions, result.bmode)
+    row = {}
+    for prefix, image in [("", result.image), ("bmode_", result.bmode)]:
+        # Means are taken in decibels, where speckle lowers a lesion and its surroundings alike.
+        excess_db = DYNAMIC_RANGE_DB * image - truth_db
+        errors_db = [
+            abs(excess_db[e.disc].mean() - excess_db[e.beside_disc].mean()) for e in lesions
+        ]
+        row[f"{prefix}echogenicity_r"] = metrics.detrended_correlation(image, truth_db, known)
+        row[f"{prefix}lesion_error_db"] = ratio(sum(errors_db), len(errors_db))
+    return row
 
 
 def _region_measures(image: NDArray[np.float32], regions: Sequence[Regions]) -> Row:
@@ -105,7 +152,8 @@ def _region_measures(image: NDArray[np.float32], regions: Sequence[Regions]) -> 
 
 def _mask_measures(mask: NDArray[np.uint8], grid: Grid, labelled: Labelled) -> Row:
     # A target that lies outside a model's depths counts as missed.
-    top_m, bottom_m = recorded_depths_m(labelled.recording.geometry)
+    geometry = labelled.recording.geometry
+    top_m, bottom_m = recorded_depths_m(geometry)
     above, below = (
         max(0, int(gap_m / grid.spacing_z_m))
         for gap_m in (grid.origin_z_m - top_m, bottom_m - grid.z_m[-1])
@@ -113,6 +161,8 @@ def _mask_measures(mask: NDArray[np.uint8], grid: Grid, labelled: Labelled) -> R
     mask = np.pad(mask, ((above, below), (0, 0)))
     grid = replace(grid, rows=len(mask), origin_z_m=grid.origin_z_m - above * grid.spacing_z_m)
     true = labelled.mask(grid)
+    if sector := Sector.of(geometry):  # No model can see beside the sector.
+        true = true & inside(sector.outline_m(top_m, bottom_m), grid)
 
     _, marks, _, mark_centres = cv2.connectedComponentsWithStats(mask)
     count, targets, _, centres = cv2.connectedComponentsWithStats(true.view(np.uint8))
@@ -162,7 +212,9 @@ def summarise(rows: Sequence[Row]) -> dict[str, float]:
     empty = [row for row in rows if row.get("targets") == 0]
     summary["targets_found"] = ratio(values_of(rows, "found").sum(), targets.sum())
     summary["marks_that_are_false"] = ratio(values_of(rows, "false_marks").sum(), marks.sum())
-    summary["empty_frames_marked"] = ratio(np.count_nonzero(values_of(empty, "marks")), len(empty))
+    summary["empty_frames_marked"] = ratio(
+        sum(row.get("marks", 0) > 0 for row in empty), len(empty)
+    )
     summary["centroid_error_mm"] = centroid_error_mm(rows)
     return without_nans(summary)
 

@@ -3,14 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from us_dnn_node.guard.causes import Cause
-
 FAULT = "fault"
 _RETRACTING = "retracting"
 _GUARD = "guard"
-_ROOT_CAUSES = (Cause.SECOND_PUBLISHER, Cause.ROBOT_PAUSED, Cause.ROBOT_UNUSABLE)
-"""The guard may first notice the trouble that these cause, and name them a moment later."""
-_ROOT_CAUSE_WITHIN_S = 1.2  # The guard looks for one second, and its status takes time to arrive.
 
 
 @dataclass
@@ -57,6 +52,7 @@ class EventLog:
         self._current: Event | None = None
         self._latched: Event | None = None
         """The fault that has not been cleared. It outlasts a retraction."""
+        self._mode = ""
         self._complaining: dict[str, tuple[int, Event]] = {}
 
     @property
@@ -72,7 +68,7 @@ class EventLog:
             self.stays.append(Stay(status.state, time_s, time_s))
 
         new = Event(time_s, status.state, status.reason, status.cause, status.next_step, 0.0)
-        event = self._continued_by(new)
+        event = self._continued_by(new, status.mode)
         if self._current:
             self._current.duration_s = time_s - self._current.time_s
         if event is None:
@@ -80,11 +76,11 @@ class EventLog:
         elif event.cause != new.cause:  # The root cause replaces what it led to.
             event.cause, event.reason, event.next_step = new.cause, new.reason, new.next_step
         event.goes_on(time_s, new.reason)
-        self._current = event
+        self._current, self._mode = event, status.mode
         if event.what != _RETRACTING:
             self._latched = event if event.what == FAULT else None
 
-    def _continued_by(self, new: Event) -> Event | None:
+    def _continued_by(self, new: Event, mode: str) -> Event | None:
         """Return the earlier event that a status belongs to, if there is one."""
         if new.what != FAULT:
             return self._current if self._current and self._current.kind == new.kind else None
@@ -93,7 +89,9 @@ class EventLog:
             return None
         if not new.cause:  # In an older bag, only an unbroken stay is known to be one fault.
             return fault if fault is self._current else None
-        is_root = new.cause in _ROOT_CAUSES and new.time_s - fault.time_s < _ROOT_CAUSE_WITHIN_S
+        # A new fault always restricts the mode further. Without that, the guard has only found
+        # the root cause of the fault that it has, such as a paused robot.
+        is_root = fault is self._current and mode == self._mode
         return fault if new.cause == fault.cause or is_root else None
 
     def take_diagnostics(self, time_s: float, status: Any) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,43 +13,50 @@ from us_dnn_node.analysis.evaluation.running import timed_result
 from us_dnn_node.analysis.measures.metrics import dice
 from us_dnn_node.analysis.review.reading import INFO, MASK, TARGETS, FrameGroup, Reader
 from us_dnn_node.analysis.review.series import Series
+from us_dnn_node.analysis.review.targets import target_row
 from us_dnn_node.analysis.review.truth import FollowedCyst
+from us_dnn_node.analysis.wording import SIDES, contact_by_side
 from us_dnn_node.imaging.blobs import find_blobs
 from us_dnn_node.imaging.imager import Imager
 from us_dnn_node.progress import progress
 from us_dnn_node.recordings.bags.topics import FRAMES
-from us_dnn_node.recordings.messages import frame_from_fields, serialised_stamp_ns
+from us_dnn_node.recordings.messages import frame_from_fields, read_contact, serialised_stamp_ns
 
 LATENCIES = {FRAMES: "frame_latency_ms", MASK: "mask_latency_ms", TARGETS: "targets_latency_ms"}
 RECORDED = "recorded"
 _COLUMNS = ["time_s", "stamp_s", "counter", "source", "has_frame", "imaged", *LATENCIES.values()]
 _COLUMNS += ["targets", "target_id", "target_x_mm", "target_z_mm"]
 _COLUMNS += ["true_x_mm", "true_y_mm", "true_z_mm", "true_cyst", "target_cut", "frozen"]
-_OF_A_MODEL = ("regions", "x_mm", "z_mm", "dice", "shift_mm", "error_mm", "time_ms")
-Measures = dict[str, float]
+_COLUMNS += ["target_kind", "target_confidence", "target_diameter_mm", "waves"]
+_COLUMNS += [f"contact_{side}" for side in SIDES]
+_OF_A_MODEL = ("regions", "x_mm", "z_mm", "dice", "shift_mm", "error_mm", "time_ms", "waves")
+Measures = dict[str, Any]
 Mask = tuple[NDArray[np.uint8], Grid]
 
 
-def measure_frames(reader: Reader, imagers: Mapping[str, Imager]) -> Series:
-    """Return the rows of frames.csv, one for each of `reader.frame_groups()`."""
+def measure_frames(reader: Reader, imagers: Mapping[str, Imager]) -> tuple[Series, Series]:
+    """Return the rows of frames.csv, one for each of `reader.frame_groups()`, and targets.csv."""
     models = [RECORDED, *imagers] if imagers else []
     series = Series(*_COLUMNS, *(column(model, name) for model in models for name in _OF_A_MODEL))
-    followed = FollowedCyst(reader)
+    followed, targets = FollowedCyst(reader), Series()
     for group in progress(reader.frame_groups(), "Frames", 0):
-        row, frame = _as_recorded(reader, group, with_frame=bool(imagers))
+        row, frame = _as_recorded(reader, group, targets, with_frame=bool(imagers))
         row |= followed.measures(group)
         if frame is not None:
             row |= _rerun(reader, imagers, frame, reader.picture(group, MASK), row)
         series.add(row)
-    return series
+    return series, targets
 
 
 def _as_recorded(
-    reader: Reader, group: FrameGroup, with_frame: bool
+    reader: Reader, group: FrameGroup, targets: Series, with_frame: bool
 ) -> tuple[Measures, Frame | None]:
-    """Return what a frame's messages say, and the raw frame if it is wanted and can be read."""
+    """Return what a frame's messages say, and the raw frame if it is wanted and can be read.
+
+    Each of its targets is added to `targets`.
+    """
     stamp_ns = serialised_stamp_ns(next(iter(group.values())).head)
-    row = {"time_s": reader.frame_time_s(group), "stamp_s": stamp_ns / 1e9}
+    row: Measures = {"time_s": reader.frame_time_s(group), "stamp_s": stamp_ns / 1e9}
     row |= {"has_frame": 0, "imaged": 0}
     frame = None
     for name in (name for name in (FRAMES, INFO, MASK, TARGETS) if name in group):
@@ -61,16 +69,15 @@ def _as_recorded(
                 frame = frame_from_fields(message) if with_frame else None
             elif name == INFO:
                 row |= {"counter": message.counter, "source": message.source, "imaged": 1}
-                row["frozen"] = message.frozen
+                row |= {"frozen": message.frozen, "waves": message.wave_count}
+                sides = contact_by_side(read_contact(message))
+                row |= {f"contact_{side}": least for side, least in sides.items()}
             elif name == TARGETS:
                 row["targets"] = len(message.targets)
-                for target in (target for target in message.targets if target.selected):
-                    row |= {
-                        "target_id": target.id,
-                        "target_x_mm": 1e3 * target.centroid.x,
-                        "target_z_mm": 1e3 * target.centroid.z,
-                        "target_cut": target.cut,
-                    }
+                for target in map(target_row, message.targets):
+                    targets.add({"time_s": row["time_s"], **target})
+                    if target.pop("selected"):
+                        row |= {f"target_{key}": value for key, value in target.items()}
     return row, frame
 
 
@@ -86,7 +93,7 @@ def _rerun(
     for name, imager in imagers.items():
         with reader.tolerating():
             result, time_ms = timed_result(name, imager, frame)
-            measures = {"time_ms": time_ms}
+            measures = {"time_ms": time_ms, "waves": result.wave_count}
             if result.mask is not None:
                 measures |= _measure_mask((result.mask, result.grid), recorded, row)
             columns |= _named(name, measures)

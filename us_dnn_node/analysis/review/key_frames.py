@@ -10,18 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.grid import Grid
-from us_dnn_node.analysis import figures
-from us_dnn_node.analysis.evaluation.running import timed_result
+from us_dnn_node.analysis import figures, wording
+from us_dnn_node.analysis.evaluation.running import image_traits, timed_result
 from us_dnn_node.analysis.figures import Outline, Pen
 from us_dnn_node.analysis.pages import Case, Picture
 from us_dnn_node.analysis.review.frames import RECORDED, column
-from us_dnn_node.analysis.review.reading import BMODE, IMAGE, MASK, FrameGroup, Reader
+from us_dnn_node.analysis.review.reading import BMODE, IMAGE, INFO, MASK, FrameGroup, Reader
 from us_dnn_node.analysis.review.robot import RobotLog
 from us_dnn_node.analysis.review.series import Series
 from us_dnn_node.imaging.imager import Imager
 from us_dnn_node.imaging.result import Result
 from us_dnn_node.recordings.bags.topics import FRAMES
-from us_dnn_node.recordings.messages import frame_from_fields
+from us_dnn_node.recordings.messages import frame_from_fields, read_contact
 
 _FEWEST_FRAMES = 6  # Frames from across the run are added until there are this many.
 _HOLD = ("tracking", "holding")  # The states before and during a hold.
@@ -37,6 +37,8 @@ def _moments(frames: Series, robot: RobotLog, models: Iterable[str]) -> dict[int
     followed = robot.is_in("tracking", times_s)
     errors_mm = np.abs(frames["target_x_mm"][rows])
     worst = {"largest error": np.where(followed | ~followed.any(), errors_mm, np.nan)}
+    least = np.fmin.reduce([frames[f"contact_{side}"][rows] for side in wording.SIDES])
+    worst["poorest contact"] = np.where(least < wording.POOR_CONTACT, -least, np.nan)
     for model in models:
         dice = frames[column(model, "dice")][rows]
         worst[f"{model} agrees least"] = np.where(dice < 1, -dice, np.nan)
@@ -69,7 +71,8 @@ def key_frames(
     for row, group in enumerate(islice(reader.frame_groups(), max(chosen, default=-1) + 1)):
         if row in chosen and (pictures := drawer.pictures(group)):
             heading = ", ".join([f"{frames['time_s'][row]:.3f} s", *chosen[row]])
-            cases.append(Case(heading, _followed_target(frames, row), pictures))
+            note = f"{_followed_target(frames, row)} {drawer.contact_hint(group)}".strip()
+            cases.append(Case(heading, note, pictures))
     return cases
 
 
@@ -78,6 +81,10 @@ def _followed_target(frames: Series, row: int) -> str:
     notes = []
     if not math.isnan(number):
         notes.append(f"Target {number:.0f} is selected, at x = {x_mm:.1f} mm, {z_mm:.1f} mm deep.")
+        if kind := wording.kind_in_words(frames.text("target_kind", row)):
+            confidence = wording.confidence_in_words(frames["target_confidence"][row])
+            notes.append(f"Kind: {kind}. Confidence: {confidence}.")
+        notes.append(f"Diameter: {frames['target_diameter_mm'][row]:.1f} mm.")
     elif not math.isnan(frames["targets"][row]):
         notes.append("No selected target is in view.")
     if frames["target_cut"][row] == 1:
@@ -95,9 +102,16 @@ class _FramePictures:
     ) -> None:
         self._reader, self._imagers, self._pens = reader, imagers, pens
         self._delay_and_sum = Imager("das")
+        self._echogenicity_models = reader.echogenicity_models()
+
+    def contact_hint(self, group: FrameGroup) -> str:
+        """Say where the probe touched poorly, if it did."""
+        with self._reader.tolerating():
+            return wording.contact_hint(read_contact(group.message(INFO))) if INFO in group else ""
+        return ""
 
     def pictures(self, group: FrameGroup) -> list[Picture]:
-        """Return the bare image, then each mask over it."""
+        """Return the bare image, then each mask over it, and each estimate of the tissue."""
         pictures = []
         mask = self._reader.picture(group, MASK)
         if background := self._background(group):
@@ -109,27 +123,45 @@ class _FramePictures:
             outline = Outline(*mask, self._pens[RECORDED])
             title = "Recorded mask" if background else "Recorded mask; no image was recorded"
             pictures.append(Picture(title, figures.scan(image, grid, [outline])))
+        if (own := self._reader.picture(group, IMAGE)) and self._shows_echogenicity(group):
+            pictures.append(
+                Picture("Recorded estimate of the tissue", figures.scan(own[0] / 255, own[1]))
+            )
         for name, imager in self._imagers.items():
             if result := self._rerun(group, name, imager):
-                pictures.append(self._of_a_model(name, result))
+                pictures += self._of_a_model(name, result)
         return pictures
 
     def _background(self, group: FrameGroup) -> tuple[str, NDArray[Any], Grid] | None:
         """Return plain B-mode as recorded, or else from the raw frame, or else what there is."""
         if recorded := self._reader.picture(group, BMODE):
-            return "Plain B-mode", recorded[0] / 255, recorded[1]
+            return (
+                wording.plain_title(group.message(INFO).wave_count),
+                recorded[0] / 255,
+                recorded[1],
+            )
         if result := self._rerun(group, "das", self._delay_and_sum):
-            return "Plain B-mode", result.bmode, result.grid
+            return wording.plain_title(result.wave_count), result.bmode, result.grid
         if recorded := self._reader.picture(group, IMAGE):
             title = "Not plain B-mode: the model may have painted its mask in"
+            if self._shows_echogenicity(group):
+                title = "Not plain B-mode: the model's estimate of the tissue"
             return title, recorded[0] / 255, recorded[1]
         return None
 
-    def _of_a_model(self, name: str, result: Result) -> Picture:
-        if result.mask is None:
-            return Picture(f"{name}: image", figures.scan(result.image, result.grid))
-        outline = Outline(result.mask, result.grid, self._pens[name])
-        return Picture(f"{name}: mask", figures.scan(result.bmode, result.grid, [outline]))
+    def _shows_echogenicity(self, group: FrameGroup) -> bool:
+        return group.message(INFO).model in self._echogenicity_models
+
+    def _of_a_model(self, name: str, result: Result) -> list[Picture]:
+        pictures = []
+        if result.mask is not None:
+            outline = Outline(result.mask, result.grid, self._pens[name])
+            pictures.append(
+                Picture(f"{name}: mask", figures.scan(result.bmode, result.grid, [outline]))
+            )
+        if result.mask is None or image_traits(self._imagers[name].method)["shows_echogenicity"]:
+            pictures.append(Picture(f"{name}: image", figures.scan(result.image, result.grid)))
+        return pictures
 
     def _rerun(self, group: FrameGroup, name: str, imager: Imager) -> Result | None:
         if FRAMES in group:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from us_dnn_node.analysis import pages
+from us_dnn_node.analysis import pages, wording
 from us_dnn_node.analysis.figures import Pen, model_pens
 from us_dnn_node.analysis.pages import Table, write_csv
 from us_dnn_node.analysis.review import summaries
@@ -18,6 +18,7 @@ from us_dnn_node.analysis.review.key_frames import key_frames
 from us_dnn_node.analysis.review.reading import ALL_CYSTS, Reader
 from us_dnn_node.analysis.review.robot import RobotLog
 from us_dnn_node.analysis.review.series import Series, known
+from us_dnn_node.analysis.review.targets import target_table
 from us_dnn_node.analysis.review.timeline import timeline
 from us_dnn_node.errors import InputError
 from us_dnn_node.imaging.imager import Imager
@@ -49,7 +50,8 @@ def write_report(bag: Bag, out: Path, imagers: Mapping[str, Imager]) -> Review:
     has_raw_frames = next(bag.find(FRAMES), None) is not None
     if imagers and not has_raw_frames:
         raise InputError(f"model: {bag.path} holds no raw frames; record the topic {FRAMES}")
-    robot, frames = RobotLog(reader), measure_frames(reader, imagers)
+    robot = RobotLog(reader)
+    frames, targets = measure_frames(reader, imagers)
     if not (frames or robot.topics):
         reason = next(iter(reader.problems), f"{bag.path}: holds none of this package's topics")
         raise InputError(reason)
@@ -61,7 +63,7 @@ def write_report(bag: Bag, out: Path, imagers: Mapping[str, Imager]) -> Review:
     start_s = float(np.min(frames["time_s"], initial=robot.start_s))
     end_s = float(np.max(frames["time_s"], initial=robot.end_s))
     pens = {RECORDED: _RECORDED_PEN, **model_pens(imagers)}
-    tables, ending = _tables(frames, robot, list(imagers)), run_ending(bag)
+    tables, ending = _tables(frames, targets, robot, list(imagers)), run_ending(bag)
     contents = {
         **_origin(reader, frames),
         "ending": ending,
@@ -77,7 +79,7 @@ def write_report(bag: Bag, out: Path, imagers: Mapping[str, Imager]) -> Review:
         "parameters": parameters,
     }
     with replacing("report", out) as staging:
-        _write_tables(staging, {"frames": frames, **robot.series}, events)
+        _write_tables(staging, {"frames": frames, "targets": targets, **robot.series}, events)
         files = sorted(path.name for path in staging.iterdir())
         page = pages.render("bag.html", **contents, problems=reader.problems, files=files)
         (staging / pages.PAGE).write_bytes(page)
@@ -97,15 +99,20 @@ def _origin(reader: Reader, frames: Series) -> dict[str, Any]:
         "recorded_on": pages.date_text(datetime.fromtimestamp(bag.clock.zero_s)),
         "sources": [SOURCES.get(int(n), "unknown") for n in np.unique(known(frames["source"]))],
         "models": models,
+        "waves": wording.span(known(frames["waves"])),
         "other_clock": len(summaries.latencies_ms(frames)) < len(with_latency),
         "frames_without_truth": frames_without_truth,
         "knows_every_cyst": frames_without_truth and next(reader.find(ALL_CYSTS), None),
     }
 
 
-def _tables(frames: Series, robot: RobotLog, models: list[str]) -> dict[str, Table]:
+def _tables(
+    frames: Series, targets: Series, robot: RobotLog, models: list[str]
+) -> dict[str, Table]:
     tables = {
         "tracking": summaries.tracking(frames, robot),
+        "targets": target_table(targets),
+        "contact": summaries.contact(frames),
         "force": summaries.force(robot),
         "commands": summaries.commands(robot),
         "timing": summaries.timing(frames, robot),

@@ -1,8 +1,9 @@
 """Getting what there is out of a bag that may be damaged or incomplete."""
 
+import json
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -85,6 +86,16 @@ class Reader:
                 with naming(name):
                     return read_image(image, grid), grid
         return None
+
+    def echogenicity_models(self) -> set[str]:
+        """Return the recorded models whose image estimates the tissue, with no mask painted in."""
+        names = set()
+        for _, entry in self.find("us/model"):
+            with self.tolerating(), suppress(ValueError, KeyError, TypeError):
+                note = json.loads(entry.message().data)
+                if note["shows_echogenicity"]:
+                    names.add(note["model"])
+        return names
 
     def frame_groups(self) -> Iterator[FrameGroup]:
         """Yield each frame's messages. A stamp that comes again, as in a loop, is a new frame."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from us_dnn_node.analysis import wording
 from us_dnn_node.analysis.measures.metrics import rms
 from us_dnn_node.analysis.pages import NO_VALUE, Table
 from us_dnn_node.analysis.review.events import Event
@@ -48,6 +49,17 @@ def force(robot: RobotLog) -> Table:
         },
         decimals=2,
     )
+
+
+def contact(frames: Series) -> Table:
+    """Return how often each third of the array touched the skin poorly."""
+    table = [["Part of the array", "Frames", "With poor contact", "Median contact (0 to 1)"]]
+    for side in wording.SIDES:
+        if (shares := known(frames[f"contact_{side}"])).size:
+            is_poor = shares < wording.POOR_CONTACT
+            poor = f"{is_poor.sum()} ({is_poor.mean():.1%})"
+            table.append([side.capitalize(), str(shares.size), poor, f"{np.median(shares):.2f}"])
+    return table
 
 
 def commands(robot: RobotLog) -> Table:
@@ -194,10 +206,12 @@ def reruns(frames: Series, models: Sequence[str]) -> Table:
     if not models:
         return [[""]]
     times_ms = [known(frames[column(model, "time_ms")]) for model in models]
+    waves = [known(frames[column(model, "waves")]) for model in models]
     marked = [known(frames[column(model, "regions")]) for model in models]
     return [
         ["Rerun", *models],
         ["Frames taken", *(str(own.size) for own in times_ms)],
+        ["Waves used", *(wording.span(own) or NO_VALUE for own in waves)],
         [
             "Frames with a region",
             *(str(np.sum(own > 0)) if own.size else NO_VALUE for own in marked),

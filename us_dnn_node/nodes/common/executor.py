@@ -67,7 +67,8 @@ class LightExecutor(SingleThreadedExecutor):  # type: ignore[misc]
         }
         sizes = tuple(map(len, entities.values()))
         if sizes not in self._wait_sets:
-            self._wait_sets[sizes] = rclpy_implementation.WaitSet(*sizes, 0, node.context.handle)
+            arguments: list[Any] = [*sizes, 0, node.context.handle]  # It waits for no QoS events.
+            self._wait_sets[sizes] = rclpy_implementation.WaitSet(*arguments)
         wait_set = self._wait_sets[sizes]
         wait_set.clear_entities()
         for kind, own in entities.items():
