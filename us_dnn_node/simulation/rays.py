@@ -2,8 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.arrays import Array
 from us_dnn_node.acoustics.waves import Wave
@@ -36,8 +38,8 @@ def trace(array: Array, wave: Wave, x_m: Floats, z_m: Floats) -> Rays:
     sine, cosine = math.sin(wave.angle_rad), math.cos(wave.angle_rad)
     radius_m, ones = array.radius_m, np.ones(1, np.float32)
     if not radius_m:
-        length_m = np.maximum(z_m, NEAREST_M) / np.float32(cosine)
-        foot_m, spread = x_m - length_m * np.float32(sine), ones
+        length_m: NDArray[Any] = np.maximum(z_m, NEAREST_M) / cosine
+        foot_m, spread = x_m - length_m * sine, ones
     else:
         # Every ray leaves at the same angle to the normal, so all of them touch one circle.
         from_centre_m = np.maximum(np.hypot(x_m, z_m + radius_m), radius_m + NEAREST_M)
@@ -45,7 +47,7 @@ def trace(array: Array, wave: Wave, x_m: Floats, z_m: Floats) -> Rays:
         turn_rad = wave.angle_rad - np.arcsin(radius_m * sine / from_centre_m)
         foot_m = radius_m * (np.arctan2(x_m, z_m + radius_m) - turn_rad)
         spread = 1 + length_m / (radius_m * cosine)
-    return Rays(foot_m, length_m, cosine * ones, spread, np.asarray(foot_m * sine + length_m))
+    return Rays(foot_m, length_m, cosine * ones, spread, foot_m * sine + length_m)
 
 
 def depth_below_face_m(array: Array, x_m: Floats, z_m: Floats) -> Floats:

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float32]
 
+_STRANDS = 32  # A processor has fewer sums than this under way at once.
+
 
 @dataclass(frozen=True, eq=False)
 class Scatterers:
@@ -41,6 +43,15 @@ class Scatterers:
     def joined(cls, groups: Sequence["Scatterers"]) -> "Scatterers":
         """Put groups of scatterers together."""
         return cls(*map(np.concatenate, zip(*(vars(g).values() for g in groups), strict=True)))
+
+    def interleaved(self) -> "Scatterers":
+        """Return the points in an order in which no two neighbours follow each other.
+
+        Their echoes are then added faster, as no sum has to wait for the one before it.
+        """
+        length = -(-len(self) // _STRANDS)
+        order = np.arange(_STRANDS * length).reshape(_STRANDS, length).T.ravel()
+        return self[order[order < len(self)]]
 
     def __len__(self) -> int:
         return len(self.x_m)

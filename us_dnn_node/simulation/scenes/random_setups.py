@@ -14,13 +14,16 @@ from us_dnn_node.simulation.sequences import diverging_wave, usual_waves
 SOUND_SPEEDS_M_S = (1400.0, 1700.0)
 _TISSUE_SPEED_M_S = 1540.0
 _LINEAR_ELEMENT_COUNTS = (64, 96, 128, 128, 128, 128, 128, 128, 192, 192, 256)
+_LINEAR_APERTURES_M = (9e-3, 60e-3)  # Real linear arrays are no shorter and no longer.
 _WAVE_COUNTS = {1: 0.06, 2: 0.02, 3: 0.74, 5: 0.14, 7: 0.02, 9: 0.01, 11: 0.01}
 _DEEPEST_LINEAR_M = 0.125
 _DEEPEST_SECTOR_M = 0.16
 _REACH_WAVELENGTHS = 480  # Little sound returns from deeper in tissue.
 _MOST_LOSS_DB = 70.0  # A 16-bit converter could not hold a greater loss.
 _SPARE_DEPTH = 0.08  # The frame must cover the set's depths even at a wrong sound speed.
-_SAMPLES_PER_CYCLE = 4.4
+_SAMPLES_PER_CYCLE = 4.4  # A little more than the four that a pulse's whole band needs.
+_FINE_PITCH = 0.8  # In wavelengths. A finer array can be steered widely.
+_WIDEST_FINE_RAD = 0.28  # Steered farther, a fine linear array would be imaged as a sector.
 
 
 def random_probe(rng: np.random.Generator) -> Probe:
@@ -32,7 +35,7 @@ def random_probe(rng: np.random.Generator) -> Probe:
         pitch_m = rng.uniform(0.28e-3, 0.32e-3) if usual else rng.uniform(0.1e-3, 0.4e-3)
         wavelengths = rng.uniform(0.7, 1.6) if rng.random() < 0.7 else rng.uniform(0.5, 1.7)
         count = rng.choice(_LINEAR_ELEMENT_COUNTS) if rng.random() < 0.88 else rng.integers(32, 257)
-        count = max(count, math.ceil(9e-3 / pitch_m))  # A shorter array would show no whole target.
+        count = np.clip(count, *np.ceil(np.array(_LINEAR_APERTURES_M) / pitch_m))
     elif kind == "curved":
         is_tight = rng.random() < 0.2  # Such probes are for small patients, at higher frequencies.
         radius_m = rng.uniform(0.012, 0.03) if is_tight else rng.uniform(0.04, 0.065)
@@ -48,12 +51,13 @@ def random_probe(rng: np.random.Generator) -> Probe:
     freq_hz = min(wavelengths * _TISSUE_SPEED_M_S / pitch_m, 18e6)
     height_wavelengths = rng.uniform(14, 28) if kind == "linear" else rng.uniform(20, 33)
     height_m = float(np.clip(_TISSUE_SPEED_M_S / freq_hz * height_wavelengths, 2e-3, 15e-3))
+    is_phased = kind == "phased" or (kind == "linear" and rng.random() < 0.025 and count <= 128)
     has_lens = rng.random() < 0.85  # Without one, the echoes are those of a 2-D simulation.
     return Probe(
         element_count=int(count),
         pitch_m=pitch_m,
         radius_m=radius_m,
-        phased=bool(kind == "phased"),
+        phased=bool(is_phased),
         element_width_m=pitch_m * rng.uniform(0.78 if rng.random() < 0.7 else 0.5, 0.95),
         elevation_height_m=height_m,
         elevation_focus_m=height_m * rng.uniform(3.5, 6) if has_lens else 1.0,
@@ -106,7 +110,8 @@ def _random_depths_m(
 def _random_waves(probe: Probe, count: int, rng: np.random.Generator) -> tuple[Wave, ...]:
     """Draw a fan of waves. Usually it is symmetric, and its most level wave comes first."""
     widest_rad = math.radians(rng.uniform(3, 16) if count < 7 else rng.uniform(8, 18))
-    if probe.phased:
+    is_fine = probe.pitch_m * probe.transmit_freq_hz < _FINE_PITCH * _TISSUE_SPEED_M_S
+    if probe.phased and is_fine:
         widest_rad *= 1.5
     angles_rad = np.linspace(-widest_rad, widest_rad, count) if count > 1 else np.zeros(1)
     if rng.random() < 0.2:
@@ -115,8 +120,10 @@ def _random_waves(probe: Probe, count: int, rng: np.random.Generator) -> tuple[W
     if rng.random() < 0.75:
         angles_rad = angles_rad[np.argsort(np.abs(angles_rad), kind="stable")]
 
-    if probe.phased:
-        opening_rad = math.radians(rng.uniform(60, 100))
+    if is_fine and not probe.phased:
+        angles_rad = angles_rad.clip(-_WIDEST_FINE_RAD, _WIDEST_FINE_RAD)
+    if probe.phased and not (is_fine and count > 2 and rng.random() < 0.1):
+        opening_rad = math.radians(rng.uniform(60, 100) if is_fine else rng.uniform(25, 70))
         waves = [diverging_wave(probe, angle_rad, opening_rad) for angle_rad in angles_rad.tolist()]
     else:
         distance_m = 0.0

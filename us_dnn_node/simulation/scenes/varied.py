@@ -42,7 +42,7 @@ def varied_scene(scenes: SceneSet, index: int) -> Scene:
 
     # Outlines that change across the slice are blurred in the picture.
     slant = rng.normal(0, 0.0 if ideal else 0.35, 2)
-    tissue = echogenicity.speckle(anatomy, rng.uniform(2.5, 4.5), slant, rng)
+    tissue = echogenicity.speckle(anatomy, rng.uniform(2.2, 3.8), slant, rng)
     reflectors, powers = echogenicity.reflections(anatomy, rng)
     groups = [tissue, reflectors]
     aberration_m = np.zeros(probe.element_count, np.float32)
@@ -54,7 +54,7 @@ def varied_scene(scenes: SceneSet, index: int) -> Scene:
         groups += clutter.phantom_clutter(tissue, rng)
     if not ideal and scenes.angles == 1 and rng.random() < 0.16:
         contact = clutter.poor_contact(probe.element_count, rng)
-    scatterers = Scatterers.joined(groups)
+    scatterers = Scatterers.joined(groups).interleaved()
 
     has_lobes = rng.random() < _GRATING_LOBE_SHARE
     wires = sum(len(part.x_m) for part in anatomy.reflectors if part.slope_rad is None)

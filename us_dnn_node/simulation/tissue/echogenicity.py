@@ -14,7 +14,8 @@ from us_dnn_node.simulation.tissue.anatomy import Anatomy, Reflector
 _SLICE_SHARE = 0.15  # Of the elements' height. The lens hears little from farther out.
 _MOST_SCATTERERS = 110_000  # This bounds a scene's time. A large sector gets thinner speckle.
 _SILENT = 1e-4  # A scatterer with less than this share of plain tissue's amplitude is left out.
-_GLINT_RAD = 0.28  # At f-number 1, a surface tilted by this much sends most of its echo astray.
+_GLINT_RAD = 0.21  # At f-number 1, a surface tilted by this much sends most of its echo astray.
+_GLINT_GAIN = 1.7  # A tapered aperture favours a surface that faces it by this much, over speckle.
 
 
 def amplitude_of(level_db: Floats) -> Floats:
@@ -96,7 +97,7 @@ def _reflection(
         tilt_sine = np.sin(reflector.slope_rad + view.sight_rad(x_m, z_m))
         facing = np.exp(-((tilt_sine * width_m / view.wavelength_m / _GLINT_RAD) ** 2))
         smooth = math.exp(-((4 * math.pi * reflector.roughness_m / view.wavelength_m) ** 2))
-        power = amplitude**2 * (smooth * facing * in_phase + 1 - smooth)
+        power = amplitude**2 * (smooth * facing * _GLINT_GAIN * in_phase + 1 - smooth)
     z_m = z_m + rng.normal(0, reflector.roughness_m, len(z_m))
     on_raster = (x_m > anatomy.x_m[0]) & (x_m < anatomy.x_m[-2])
     on_raster &= (z_m > anatomy.z_m[0]) & (z_m < anatomy.z_m[-2])

@@ -222,8 +222,8 @@ def _add_fluid_shade(anatomy: Anatomy, oval: Oval, rng: np.random.Generator) -> 
 def _radii_m(anatomy: Anatomy, depth_m: float) -> tuple[float, float]:
     """Return the smallest radius that the probe resolves at this depth, and the largest."""
     view = anatomy.view
-    smallest_m = max(_SMALLEST_RADIUS_M, 1.3 * float(view.resolution_m(depth_m)[0]))
-    smallest_m *= 1.3 if view.is_sector else 1.0
+    smallest_m = max(_SMALLEST_RADIUS_M, 1.6 * float(view.resolution_m(depth_m)[0]))
+    smallest_m *= 1.1 if view.is_sector else 1.0
     largest_m = _LARGEST_SECTOR_RADIUS_M if view.is_sector else _LARGEST_RADIUS_M
     largest_m = min(largest_m, view.height_m / 3, view.half_width_m(depth_m))
     return smallest_m, max(smallest_m, largest_m)
