@@ -5,6 +5,7 @@
             rf, acquired_s = ...  # Samples x elements; and when, on time.perf_counter().
             sender.send(rf, acquired_s, fs=20.832e6, fc=5.208e6, pitch=0.3e-3)
 
+For several waves, `rf` is waves x samples x elements, and `angle` lists each wave's angle.
 docs/reference/scanner.md describes the settings and the protocol.
 """
 
@@ -55,13 +56,16 @@ class FrameSender:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def send(self, samples: np.ndarray, acquired_s: float, **settings: float) -> None:
-        """Copy samples x elements of RF or complex IQ, and return without waiting.
+    def send(self, samples: np.ndarray, acquired_s: float, **settings: Any) -> None:
+        """Copy [waves x] samples x elements of RF or complex IQ, and return without waiting.
 
-        `settings` are fs, fc and pitch, and optionally c, t0, angle and demod_frequency.
+        `settings` are fs, fc and pitch, and any other keys of a frame file that describe the
+        array and its waves, such as c, t0, angle, radius, element_delays and weights.
         """
-        if samples.ndim != 2:
-            raise ValueError(f"samples: expected samples x elements, not shape {samples.shape}")
+        if samples.ndim not in (2, 3):
+            raise ValueError(
+                f"samples: expected [waves x] samples x elements, not shape {samples.shape}"
+            )
         if np.iscomplexobj(samples):
             encoding, kind = "iq_float32", "<c8"
         elif np.can_cast(samples.dtype, np.int16):
@@ -69,10 +73,10 @@ class FrameSender:
         else:
             encoding, kind = "rf_float32", "<f4"
         header = {
-            **{key: float(value) for key, value in settings.items()},
+            **{key: np.squeeze(value).astype(float).tolist() for key, value in settings.items()},
             "encoding": encoding,
-            "samples": samples.shape[0],
-            "elements": samples.shape[1],
+            "samples": samples.shape[-2],
+            "elements": samples.shape[-1],
             "sender": self._name,
             "acquired_s": float(acquired_s),
         }

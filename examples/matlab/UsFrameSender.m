@@ -58,8 +58,9 @@ classdef UsFrameSender < handle
         end
 
         function send(self, samples, acquired_s, settings)
-            % Offer samples x elements of RF or complex IQ. settings is a struct of fs, fc and
-            % pitch, and optionally c, t0, angle and demod_frequency.
+            % Offer samples x elements [x waves] of RF or complex IQ. settings is a struct of fs, fc
+            % and pitch, and any other keys of a frame file that describe the array and its waves.
+            % A table such as element_delays has a row for each wave.
             [header, body] = self.encode(samples, settings);
             if self.offered == 0   % Not before, or copies loaded from a file would share a name.
                 id = javaMethod('randomUUID', 'java.util.UUID');
@@ -92,12 +93,12 @@ classdef UsFrameSender < handle
 
     methods (Access = private)
         function [header, body] = encode(~, samples, header)
-            if ~isnumeric(samples) || ndims(samples) ~= 2
-                error('us_dnn:samples', 'samples: expected numbers, as samples x elements');
+            if ~isnumeric(samples) || ndims(samples) > 3
+                error('us_dnn:samples', 'samples: expected numbers, as samples x elements [x waves]');
             end
-            [header.samples, header.elements] = size(samples);
+            [header.samples, header.elements, ~] = size(samples);
             is_iq = ~isreal(samples);
-            values = reshape(samples.', 1, []);
+            values = reshape(permute(samples, [2 1 3]), 1, []);
             if is_iq
                 header.encoding = 'iq_float32';
                 values = single(reshape([real(values); imag(values)], 1, []));

@@ -17,7 +17,7 @@ try
         address = getenv('US_DNN_SENDER_ADDRESS');
     end
     called_s = UsFrameSender.clock_s();
-    [samples, settings] = plane_wave(RData);
+    [samples, settings] = unfocused_waves(RData);
     [tags, acquired_s] = acquisition_time(tags, RData, called_s);
     if ~isempty(acquired_s)
         sender.send(samples, acquired_s, settings);
@@ -61,62 +61,136 @@ tags.behind = 0;
 if trusted, acquired_s = tags.time_s; end
 end
 
-function [samples, settings] = plane_wave(RData)
-% The frame's wave nearest 0 degrees, in the driver's conventions.
+function [samples, settings] = unfocused_waves(RData)
+% The frame's plane and diverging waves as samples x elements x waves, in the driver's conventions.
 base = evalin('base', '{Trans, TX, TW, Receive, Resource, Event}');
 [Trans, TX, TW, Receive, Resource, Event] = base{:};
 if isfield(Resource.Parameters, 'simulateMode') && Resource.Parameters.simulateMode
     error('us_dnn:setup', 'simulateMode: only frames from the hardware may steer a robot');
 end
-is_phased = isfield(Trans, 'name') && ~isempty(regexp(Trans.name, '^(P\d|GE ?(M5S|6S|12S))', 'once'));
-if Trans.type ~= 0 || is_phased || isfield(Trans, 'HVMux')
-    error('us_dnn:setup', 'Trans: only a linear array without a multiplexer is supported');
+if Trans.type > 1
+    error('us_dnn:setup', 'Trans.type: only linear, phased and curved arrays are supported');
 end
-
 events = Event([Event.tx] > 0 & [Event.rcv] > 0);
 receives = Receive([events.rcv]);
-waves = TX([events.tx]);
-usable = find([receives.bufnum] == 1 & [receives.framenum] == 1 & [waves.focus] == 0 ...
-    & cellfun(@(apod) sum(apod ~= 0), {receives.Apod}) == Trans.numelements);
-if isempty(usable)
-    error('us_dnn:setup', 'TX, Receive: buffer 1 has no plane wave received on every element');
+transmits = TX([events.tx]);
+usable = [receives.bufnum] == 1 & [receives.framenum] == 1 & [transmits.focus] <= 0;
+if isfield(receives, 'mode')   % In mode 1, the hardware adds the echoes to earlier ones.
+    usable = usable & [receives.mode] == 0;
 end
-[~, nearest] = min(cellfun(@(steer) abs(steer(1)), {waves(usable).Steer}));
-receive = receives(usable(nearest));
-wave = waves(usable(nearest));
+if ~any(usable)
+    error('us_dnn:setup', 'TX, Receive: buffer 1 has no plane or diverging wave');
+end
+receives = receives(usable);
+if numel(unique({receives.sampleMode})) > 1 || numel(unique([receives.decimSampleRate])) > 1
+    error('us_dnn:setup', 'Receive.sampleMode, decimSampleRate: all waves must be sampled alike');
+end
+[numbers, ~, wave_of] = unique([events(usable).tx]);
 
+fc = 1e6 * Trans.frequency;
+c = Resource.Parameters.speedOfSound;
+[rate_hz, spacing] = sampling(receives(1), fc);
+settings = struct('fs', rate_hz / spacing, 'fc', fc, 'c', c, 'pitch', Trans.spacing * c / fc);
+if Trans.type == 1, settings.radius = radius_m(Trans, c / fc); end
+lens = Trans.lensCorrection;
+if strcmp(Trans.units, 'mm'), lens = 1e-3 * lens * fc / c; end
+
+longest = max([receives.endSample] - [receives.startSample]) + 1;
+samples = zeros(longest, Trans.numelements, numel(numbers), class(RData));
+for wave = 1:numel(numbers)
+    tx = TX(numbers(wave));
+    pulse = TW(tx.waveform);
+    own = receives(wave_of == wave);
+    [echoes, heard] = echoes_of(own, RData, Trans, longest);
+    samples(:, :, wave) = echoes;
+    settings.receiving(wave, :) = double(heard);
+    settings.element_delays(wave, :) = by_element(tx, 'Delay', Trans) / fc;
+    settings.weights(wave, :) = polarity(pulse) * by_element(tx, 'Apod', Trans);
+    settings.t0(wave) = (2 * own(1).startDepth - 2 * lens - pulse.peak(1)) / fc;
+end
+
+sample_mode = receives(1).sampleMode;
+if any(strcmp(sample_mode, {'BS100BW', 'BS50BW'}))
+    samples = pairs_to_iq(samples, spacing);
+    settings.fs = settings.fs / 2;
+    settings.demod_frequency = rate_hz / 4;
+elseif ~any(strcmp(sample_mode, {'NS200BW', 'BS67BW'}))
+    error('us_dnn:setup', 'Receive.sampleMode: %s is not supported', sample_mode);
+end
+end
+
+function [echoes, heard] = echoes_of(receives, RData, Trans, row_count)
+% One transmit's echoes. With fewer channels than elements, several acquisitions share the elements.
+echoes = zeros(row_count, Trans.numelements, class(RData));
+heard = false(1, Trans.numelements);
+for receive = receives(:).'
+    fresh = by_element(receive, 'Apod', Trans) ~= 0 & ~heard;
+    if any(fresh) && receive.startDepth ~= receives(1).startDepth
+        error('us_dnn:setup', 'Receive.startDepth: it differs between the parts of one wave');
+    end
+    channels = channels_of(receive, Trans);
+    span = receive.startSample:receive.endSample;
+    echoes(1:numel(span), fresh) = RData(span, channels(fresh));
+    heard = heard | fresh;
+end
+echoes(1:2, :) = 0;   % Each acquisition starts with its time tag.
+end
+
+function channels = channels_of(setup, Trans)
+% Each element's column of RData in a TX or Receive, or 0 where a multiplexer leaves it out.
 channels = 1:Trans.numelements;
-if isfield(Trans, 'ConnectorES')
+if isfield(Trans, 'HVMux') && isfield(Trans.HVMux, 'ApertureES')
+    channels = Trans.HVMux.ApertureES(:, setup.aperture);
+elseif isfield(Trans, 'HVMux')
+    channels = Trans.HVMux.Aperture(:, setup.aperture);
+elseif isfield(Trans, 'ConnectorES')
     channels = Trans.ConnectorES;
 elseif isfield(Trans, 'Connector')
     channels = Trans.Connector;
 end
-samples = RData(receive.startSample:receive.endSample, channels);
-samples(1:2, :) = 0;   % Each acquisition starts with its time tag.
-
-fc = 1e6 * Trans.frequency;
-c = Resource.Parameters.speedOfSound;
-lens = Trans.lensCorrection;
-if strcmp(Trans.units, 'mm'), lens = 1e-3 * lens * fc / c; end
-middle = (Trans.numelements + 1) / 2;
-centre_delay = mean(wave.Delay([floor(middle), ceil(middle)]));
-periods = 2 * receive.startDepth - 2 * lens - TW(wave.waveform).peak(1) - centre_delay;
-[rate_hz, spacing] = sampling(receive, fc);
-settings = struct('fs', rate_hz / spacing, 'fc', fc, 'c', c, ...
-    'pitch', Trans.spacing * c / fc, 't0', periods / fc, 'angle', wave.Steer(1));
-
-if any(strcmp(receive.sampleMode, {'BS100BW', 'BS50BW'}))
-    % Pairs of I and -Q. Q was sampled a quarter of a cycle later, and is moved back.
-    count = size(samples, 1) / 2;
-    cycles = ifftshift((0:count - 1)' - floor(count / 2)) / count;
-    shift = exp(-1i * pi * cycles / spacing);
-    q = real(ifft(fft(-single(samples(2:2:end, :))) .* shift));
-    samples = complex(single(samples(1:2:end, :)), q);
-    settings.fs = settings.fs / 2;
-    settings.demod_frequency = rate_hz / 4;
-elseif ~any(strcmp(receive.sampleMode, {'NS200BW', 'BS67BW'}))
-    error('us_dnn:setup', 'Receive.sampleMode: %s is not supported', receive.sampleMode);
+channels = double(channels(:).');
 end
+
+function values = by_element(setup, name, Trans)
+% Apod or Delay for every element. A set-up may list only those of a multiplexer's aperture.
+connected = channels_of(setup, Trans) > 0;
+values = double(connected);
+if ~isfield(setup, name), return; end
+given = double(setup.(name)(:).');
+if numel(given) == numel(connected)
+    values = given .* connected;
+elseif numel(given) == sum(connected)
+    values(connected) = given;
+else
+    error('us_dnn:setup', '%s: %d values for %d elements', name, numel(given), numel(connected));
+end
+end
+
+function factor = polarity(pulse)
+% A parametric pulse's fourth parameter is -1 in the inverted half of a pulse-inversion pair.
+factor = 1;
+if isfield(pulse, 'Parameters') && size(pulse.Parameters, 2) == 4 && pulse.Parameters(1, 4) < 0
+    factor = -1;
+end
+end
+
+function metres = radius_m(Trans, wavelength_m)
+if isfield(Trans, 'radiusMm')
+    metres = 1e-3 * Trans.radiusMm;
+elseif isfield(Trans, 'radius')
+    metres = Trans.radius * wavelength_m;
+else
+    error('us_dnn:setup', 'Trans.radiusMm: a curved array needs its radius');
+end
+end
+
+function iq = pairs_to_iq(samples, spacing)
+% The samples are pairs of I and -Q. Q was sampled a quarter of a cycle later, and is moved back.
+count = size(samples, 1) / 2;
+cycles = ifftshift((0:count - 1)' - floor(count / 2)) / count;
+shift = exp(-1i * pi * cycles / spacing);
+q = real(ifft(fft(-single(samples(2:2:end, :, :))) .* shift));
+iq = complex(single(samples(1:2:end, :, :)), q);
 end
 
 function [rate_hz, spacing] = sampling(receive, fc)

@@ -53,7 +53,10 @@ def test_the_same_waves_are_built_only_once(sent):
     [
         ({"angle_rad": 30.0}, r"waves\[1\]: angle_rad"),
         ({"delay_s": float("nan")}, r"waves\[1\]: delay_s"),
-        ({"weights": [1.0] * 15}, r"waves\[1\]: weights"),
+        ({"weights": [0.5] * 15}, r"waves\[1\]: weights"),
+        ({"element_delays_s": [0.0] * 15}, "element_delays_s: 15 are given for 16"),
+        ({"element_delays_s": [0.0, 1e-6] * 8}, "element_delays_s: .* nearest plane or diverging"),
+        ({"element_delays_s": [0.0] * 16, "angle_rad": 0.1}, "element_delays_s: it replaces"),
         ({"receiving": [16]}, r"waves\[1\]: receiving"),
     ],
 )
@@ -62,6 +65,23 @@ def test_a_bad_wave_is_named_with_its_field(sent, wave, problem):
     message.waves = [WaveMessage(), WaveMessage(**wave), WaveMessage(angle_rad=0.1)]
     with pytest.raises(InputError, match=problem):
         messages.frame_from_fields(sent(FRAMES, message))
+
+
+def test_waves_given_by_their_delays_are_fitted_and_inverted_pairs_are_summed(sent):
+    true = Wave(angle_rad=0.2, source_distance_m=0.01, delay_s=2e-6)
+    delays_s = true.element_delays_s(FRAME.geometry.array, 1540).tolist()
+    message = frame_message(FRAME.only_waves([0, 1]))
+    message.waves = [WaveMessage(element_delays_s=delays_s, weights=[w] * 16) for w in (1.0, -1.0)]
+    frame = messages.frame_from_fields(sent(FRAMES, message))
+    (wave,) = frame.waves
+    assert wave.source_m == pytest.approx(true.source_m, abs=1e-6)
+    assert wave.delay_s == pytest.approx(true.delay_s, abs=1e-10)
+    assert (frame.samples[0] == FRAME.samples[:2].sum(axis=0)).all()
+
+
+def test_a_frame_that_rclpy_serialised_is_refused_if_much_follows_it():
+    with pytest.raises(InputError, match="damaged"):
+        decode(our_topic(FRAMES), serialize_message(frame_message(FRAME)) + bytes(64))
 
 
 def test_the_info_carries_a_results_sector_regions_and_contact(sent):

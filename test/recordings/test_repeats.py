@@ -7,7 +7,7 @@ from us_dnn_node.recordings.repeats import RepeatDetector, fingerprint
 
 
 def mark_of(samples):
-    return fingerprint(memoryview(samples.tobytes()), len(samples))
+    return fingerprint(memoryview(samples.tobytes()), *samples.shape[-2::-1])
 
 
 def noise(seed, shape=(600, 64), kind=np.int16):
@@ -35,6 +35,14 @@ def test_the_same_echoes_in_another_place_are_another_frame():
     samples = np.pad(noise(0, (100, 32)), [(200, 200), (16, 16)])
     moved = [np.roll(samples, (down, across), (0, 1)) for down in range(20) for across in (0, 4, 8)]
     assert len(set(map(mark_of, moved))) == len(moved)
+
+
+def test_each_wave_may_have_its_own_time_tag_and_each_wave_counts():
+    waves = noise(0, (3, 200, 64))
+    tagged, changed = waves.copy(), waves.copy()
+    tagged[:, :2] = 12345
+    changed[2, 100, 5] += 1
+    assert mark_of(tagged) == mark_of(waves) != mark_of(changed)
 
 
 def test_a_new_time_tag_does_not_make_a_new_frame():

@@ -34,7 +34,7 @@ Trans = struct('type', 0, 'numelements', 128, 'frequency', fc / 1e6, 'units', 'm
   'spacing', pitch * fc / 1540, 'lensCorrection', 1.5, 'ConnectorES', wiring(:));
 Resource.Parameters = struct('speedOfSound', 1540, 'simulateMode', 0);
 TW.peak = 2;
-TX = struct('waveform', 1, 'focus', 0, 'Steer', {{[-0.3 0], [0.1 0]}}, ...
+TX = struct('waveform', 1, 'focus', {{40, 0}}, 'Steer', {{[-0.3 0], [0.1 0]}}, ...
   'Delay', (0:127) * Trans.spacing * sin(0.1));
 depth = (t0 * fc + 2 * 1.5e-3 * fc / 1540 + 2 + mean(TX(2).Delay)) / 2;
 n = rows(rf);
@@ -63,12 +63,26 @@ Resource.Parameters.simulateMode = 2;
 us_dnn_verasonics(tagged(RData, UsFrameSender.clock_s() - began_s));
 printf('%.6f', acquired_s);
 """
-NXT = """
-Receive = rmfield(Receive, 'quadDecim');
+UNTIL_RECEIVED = """
 began_s = UsFrameSender.clock_s();
 while ~exist('received', 'file') && UsFrameSender.clock_s() < began_s + 20
   us_dnn_verasonics(tagged(RData, UsFrameSender.clock_s() - began_s)); pause(0.02);
 end
+"""
+SEQUENCE = """
+count = 16; c = 1540; fc = 2.5e6; radius = 0.02;
+Trans = struct('type', 1, 'numelements', count, 'frequency', fc / 1e6, 'units', 'wavelengths', ...
+  'spacing', 0.5, 'lensCorrection', 0, 'radius', radius * fc / c);
+Trans.HVMux.ApertureES = [[1:12, 0 0 0 0]; [0 0 0 0, 5:12, 1:4]].';
+TW = struct('peak', 0, 'Parameters', {[2.5 0.67 2 1], [2.5 0.67 2 -1]});
+ramp = (0:11) * Trans.spacing * sin(0.2);
+TX = struct('waveform', {1, 2}, 'focus', 0, 'aperture', 1, 'Apod', ones(1, 12), 'Delay', ramp);
+Receive = struct('bufnum', 1, 'framenum', 1, 'mode', 0, 'aperture', {1, 2, 1, 2}, ...
+  'Apod', {[0 ones(1, 11)], ones(1, 12), [0 ones(1, 11)], ones(1, 12)}, 'startDepth', 5, ...
+  'startSample', {1, 33, 65, 89}, 'endSample', {32, 64, 88, 112}, 'sampleMode', 'NS200BW', ...
+  'decimSampleRate', 10, 'quadDecim', 1);
+Event = struct('tx', {1, 1, 2, 2}, 'rcv', {1, 2, 3, 4});
+RData = int16(100 * (1:112).' + (1:12));
 """
 
 
@@ -97,15 +111,38 @@ def true(tmp_path):
     return true
 
 
-def test_vantage_nxt_sends_to_the_address_that_vsx_has_cleared(tmp_path, true):
+def first_frame(script, folder, before_scanning=""):
     class Telling(Receiver):
         def _keep(self):
             super()._keep()
-            (tmp_path / "received").touch()
+            (folder / "received").touch()
 
     with Telling() as receiver:
-        octave(VERASONICS.format(port=receiver.port, before_scanning="clear all") + NXT, tmp_path)
-    frame = receiver.frames[0].frame
+        workspace = VERASONICS.format(port=receiver.port, before_scanning=before_scanning)
+        done = octave(workspace + script + UNTIL_RECEIVED, folder)
+    assert receiver.frames, (receiver.problems, done.stderr)
+    return receiver.frames[0].frame
+
+
+@pytest.mark.usefixtures("true")
+def test_verasonics_sends_an_inverted_pair_from_a_curved_multiplexed_array(tmp_path):
+    frame = first_frame(SEQUENCE, tmp_path)
+    assert frame.acquisition.radius_m == pytest.approx(0.02)
+    assert frame.acquisition.start_time_s == pytest.approx(4e-6)
+    for wave, sign in zip(frame.waves, (1, -1), strict=True):
+        assert wave.angle_rad == pytest.approx(0.2)
+        assert wave.element_delays_s(frame.geometry.array, 1540)[0] == pytest.approx(0, abs=1e-11)
+        assert wave.weights == (sign,) * 12 + (0,) * 4
+        assert wave.receiving == tuple(range(1, 16))
+    # A sample is 100 times its row of the buffer, plus its channel.
+    assert frame.samples[0, 2].tolist() == [0, *range(302, 313), *range(3501, 3505)]
+    assert frame.samples[1, 23].tolist() == [0, *range(8802, 8813), *range(11201, 11205)]
+    assert not frame.samples[1, 24:].any(), "a shorter wave is padded"
+    assert not frame.samples[:, :2].any(), "each wave has a time tag"
+
+
+def test_vantage_nxt_sends_to_the_address_that_vsx_has_cleared(tmp_path, true):
+    frame = first_frame("Receive = rmfield(Receive, 'quadDecim');", tmp_path, "clear all")
     assert frame.acquisition.model_dump() == pytest.approx(true.model_dump(), rel=1e-6)
     assert not frame.samples[:2].any(), "the time tag is no echo"
 

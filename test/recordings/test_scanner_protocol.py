@@ -13,7 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scanners import FrameSender, Receiver, free_port
 
-from us_dnn_node import Acquisition, Frame, InputError
+from us_dnn_node import Acquisition, Frame, InputError, Wave, open_recording
+from us_dnn_node.acoustics.arrays import Array
 from us_dnn_node.recordings.scanner.live_frames import Inbox
 from us_dnn_node.recordings.scanner.plugin import ScannerPlugin
 from us_dnn_node.recordings.scanner.protocol import DRIFT, FrameHeader, SenderClock
@@ -29,6 +30,10 @@ def header(**changes):
     layout = {"encoding": "rf_int16", "samples": 16, "elements": 8, "sender": "a", "counter": 0}
     times = dict.fromkeys(["driver_s", "heard_s", "acquired_s", "sent_s"], now_s)
     return SETTINGS | layout | times | changes
+
+
+def parsed(**changes):
+    return FrameHeader.parse(json.dumps(header(**changes)), RF.nbytes)
 
 
 def post(receiver, values, body=None, **fields):
@@ -68,6 +73,29 @@ def test_every_kind_of_array_and_changed_setting_arrives_exactly(receiver):
     assert receiver.inbox.dropped == 0
 
 
+def test_waves_from_a_curved_array_arrive_as_a_frame_file_would_give_them(receiver, tmp_path):
+    samples = np.random.default_rng(0).integers(-99, 99, (11, 32, 192), np.int16)
+    waves = [Wave(angle_rad=angle, source_distance_m=0.04) for angle in np.linspace(-0.2, 0.2, 11)]
+    delays_s = np.array([wave.element_delays_s(Array(192, 3e-4, 0.06), 1540) for wave in waves])
+    delays_s[:, :10] = np.nan
+    common = SETTINGS | {"radius": 0.06, "t0": 1e-6 * np.arange(11)}
+    sequences = [
+        common | {"element_delays": delays_s, "receiving": np.arange(192) < 128},
+        common | {"angle": [wave.angle_rad for wave in waves], "weights": np.hamming(192)},
+    ]
+    with FrameSender(port=receiver.port) as sender:
+        for settings in sequences:
+            receiver.frames.clear()
+            sender.send(samples, time.perf_counter(), **settings)
+            wait_for(lambda: receiver.frames or receiver.problems)
+            assert not receiver.problems
+            np.savez(path := tmp_path / "same.npz", data=samples, **settings)
+            frame = receiver.frames[0].frame
+            assert frame.geometry == open_recording(path)[0].geometry
+            assert len(frame.waves) == 11
+            assert (frame.samples == samples).all()
+
+
 def test_bytes_that_are_not_http_are_counted_and_not_logged(receiver, caplog):
     garbage = [RF.tobytes(), b"\x16\x03\x01 hello", b"POST /frame HTTP/1.1\r\n\0\r\n\r\n"]
     for content in garbage:
@@ -82,16 +110,18 @@ def test_bytes_that_are_not_http_are_counted_and_not_logged(receiver, caplog):
 
 
 TEXT = st.text('{}[]":,1e.aé')
-JSON = st.none() | st.booleans() | st.integers() | st.floats() | TEXT | st.just([1])
+JSON = st.none() | st.booleans() | st.integers() | st.floats() | TEXT
+JSON |= st.lists(JSON | st.lists(JSON, max_size=8), max_size=8)
+KEYS = [*header(), "t0", "angle", "radius", "element_delays", "weights", "receiving", "other"]
 
 
-@given(st.dictionaries(st.sampled_from([*header(), "t0", "other"]), JSON, max_size=2), TEXT)
+@given(st.dictionaries(st.sampled_from(KEYS), JSON, max_size=2), TEXT)
 def test_any_header_gives_a_frame_from_the_past_or_an_input_error(changes, junk):
     for text in (json.dumps(header(**changes)), junk, "[" * 8000, "\udcff"):
         with suppress(InputError):
-            parsed, arrived_s = FrameHeader.parse(text, RF.nbytes), time.monotonic()
-            assert SenderClock().acquired_s(parsed, arrived_s) <= arrived_s
-            assert parsed.frame(RF.tobytes()).samples.size == RF.size
+            said, arrived_s = FrameHeader.parse(text, RF.nbytes), time.monotonic()
+            assert SenderClock().acquired_s(said, arrived_s) <= arrived_s
+            assert said.frame(RF.tobytes()).samples.size == RF.size
 
 
 DELAY_S = st.floats(1e-4, 1e-3) | st.floats(1e-3, 5)
@@ -108,7 +138,7 @@ def test_no_delay_or_drift_makes_a_stamp_later_than_the_acquisition(offset_s, dr
         heard_s, sent_s = now_s + answer_s, now_s + answer_s + waiting_s
         ours = {"heard_s": heard_s, "acquired_s": heard_s, "sent_s": sent_s}
         theirs = {name: time_s * (1 + drift) - offset_s for name, time_s in ours.items()}
-        said = FrameHeader(**header(driver_s=now_s, **theirs))
+        said = parsed(driver_s=now_s, **theirs)
         now_s = sent_s + transit_s
         early_s = heard_s - clock.acquired_s(said, now_s)
         assert -1e-8 <= early_s <= answer_s + 2 * DRIFT * (answer_s + waiting_s) + 1e-8
@@ -120,7 +150,7 @@ def test_a_clock_that_jumps_is_measured_afresh(jump_s):
     clock = SenderClock()
     for ours_s, theirs_s in [(100, 5000), (101, 5001 + jump_s)]:
         times = {"heard_s": theirs_s, "sent_s": theirs_s, "acquired_s": theirs_s - 0.5}
-        said = FrameHeader(**header(driver_s=ours_s, **times))
+        said = parsed(driver_s=ours_s, **times)
         assert clock.acquired_s(said, ours_s + 0.001) == pytest.approx(ours_s - 0.5, abs=1e-3)
 
 
@@ -131,6 +161,12 @@ def test_a_clock_that_jumps_is_measured_afresh(jump_s):
         ({"pich": 3e-4}, "did you mean pitch?"),
         ({"samples": 10**12}, "data: 1000000000000 samples"),
         ({"samples": 17}, "Content-Length: 256 bytes"),
+        ({"angle": [0, 0.1]}, "256 bytes are not 2 x 16 samples"),
+        ({"angle": [0] * 300}, "angle: 300 waves, where up to 256"),
+        ({"angle": [0, 0.1], "weights": [[1] * 8] * 3}, "weights: 3 entries, but angle has 2"),
+        ({"weights": [[1] * 8, [1] * 7]}, "weights: expected numbers, in rows of equal length"),
+        ({"element_delays": [0, 1e-6] * 4}, "delays: they are up to"),
+        ({"radius": 1e-4}, "radius: "),
         ({"encoding": "iq_int16"}, "demod_frequency: "),
         ({"acquired_s": time.time()}, "acquired_s: after sent_s"),
         ({"acquired_s": -1e6}, "acquired_s: in the future or over 10 s"),

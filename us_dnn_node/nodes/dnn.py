@@ -116,7 +116,7 @@ class DnnNode(BaseNode[DnnSettings]):
         if message.source not in SOURCES:
             raise InputError(f"source: {message.source} is not one of {SOURCES}")
         frozen = self._history.is_old(
-            fingerprint(memoryview(message.data), message.sample_count),
+            fingerprint(memoryview(message.data), message.sample_count, len(message.waves) or 1),
             message.counter,
             replayed=message.source == ChannelFrame.SOURCE_REPLAYED,
         )

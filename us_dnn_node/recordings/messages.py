@@ -7,15 +7,17 @@ import math
 import struct
 from array import array
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from us_dnn_node.acoustics.frame import MAX_WAVES, Acquisition, Frame, Geometry
+from us_dnn_node.acoustics.arrays import Array
+from us_dnn_node.acoustics.frame import MAX_WAVES, Acquisition, Frame
 from us_dnn_node.acoustics.grid import Grid
+from us_dnn_node.acoustics.pulse_inversion import sum_inverted_pairs
+from us_dnn_node.acoustics.wave_fit import fit_wave
 from us_dnn_node.acoustics.waves import Wave
 from us_dnn_node.errors import InputError, naming
 from us_dnn_node.geometry.pose import Pose, Vector
@@ -29,7 +31,7 @@ GRID_FIELDS = ("height", "width", "origin_x_m", "origin_z_m", "spacing_x_m", "sp
 REGION_FIELDS = ("x_m", "z_m", "area_m2", "kind", "confidence", "marked")
 MAX_MESSAGE_BYTES = 128 << 20
 _MAX_DATA_BYTES = MAX_MESSAGE_BYTES - 1024  # Leaves room for the other fields.
-_SEQUENCES_KEPT = 16  # A scanner may take turns between a few sequences of waves.
+SEQUENCES_KEPT = 16  # A scanner may take turns between a few sequences of waves.
 SOURCES = {1: "live", 2: "simulated", 3: "replayed"}
 ENCODINGS = {"rf_int16": 1, "rf_float32": 2, "iq_int16": 3, "iq_float32": 4}
 _RF_INT16, _RF_FLOAT32, _IQ_INT16, _IQ_FLOAT32 = ENCODINGS.values()
@@ -74,57 +76,78 @@ def frame_to_fields(frame: Frame) -> dict[str, Any]:
 
 
 def frame_from_fields(message: Any) -> Frame:
-    """Return the frame in anything that has the fields of a `ChannelFrame` as attributes."""
-    if message.encoding not in SAMPLE_TYPES:
-        raise InputError(f"encoding: {message.encoding} is not one of {list(SAMPLE_TYPES)}")
-    kind = SAMPLE_TYPES[message.encoding]
+    """Return the frame in a `ChannelFrame`, ready to image: pulse-inversion pairs are summed."""
+    return sum_inverted_pairs(frame_as_sent(message))
+
+
+def frame_as_sent(message: Any) -> Frame:
+    """Return the frame in a `ChannelFrame`, with each wave that the scanner sent."""
+    if len(message.waves) > MAX_WAVES:
+        raise InputError(f"waves: {len(message.waves)} are given; the limit is {MAX_WAVES}")
     shape = (len(message.waves) or 1, message.sample_count, message.element_count)
-    if len(message.data) != math.prod(shape) * kind.itemsize:
-        raise InputError(
-            f"data: {len(message.data)} bytes, but waves x sample_count x element_count is "
-            f"{shape[0]} x {shape[1]} x {shape[2]} at {kind.itemsize} bytes each"
-        )
-    _check_size(len(message.data))
-    samples = np.frombuffer(message.data, kind)
-    if message.encoding == _IQ_INT16:
-        samples = samples.astype(np.float32).view(np.complex64)
-    samples = samples.reshape(shape)
+    samples = read_samples(message.data, message.encoding, shape)
     acquisition = Acquisition(**{name: getattr(message, name) for name in Acquisition.model_fields})
     if not message.waves:
         return Frame(samples[0], acquisition)
-    geometry = Geometry(acquisition, *shape[1:], is_iq=np.iscomplexobj(samples))
-    return Frame.of_waves(samples, acquisition, read_waves(message.waves, geometry))
-
-
-def read_waves(messages: Sequence[Any], geometry: Geometry) -> tuple[Wave, ...]:
-    """Return the waves in a frame's `Wave` messages. `geometry` holds the rest of the frame's."""
-    if len(messages) > MAX_WAVES:
-        raise InputError(f"waves: {len(messages)} are given, and a frame holds up to {MAX_WAVES}")
+    if acquisition.angle_rad:
+        raise InputError("angle_rad: each of the waves has its own angle, so leave this one at 0")
     # A scanner sends the same waves with each frame, so they are looked up by their bytes.
     packed = tuple(
         tuple(np.asarray(getattr(wave, name), float).tobytes() for name in WaveFields._fields)
-        for wave in messages
+        for wave in message.waves
     )
-    return _unpacked_waves(packed, geometry)
+    return Frame.of_waves(samples, acquisition, _waves(packed, acquisition, message.element_count))
 
 
-@lru_cache(_SEQUENCES_KEPT)
-def _unpacked_waves(packed: tuple[tuple[bytes, ...], ...], geometry: Geometry) -> tuple[Wave, ...]:
+def read_samples(data: Any, encoding: int, shape: tuple[int, int, int]) -> NDArray[Any]:
+    """Return the bytes of a frame as waves x samples x elements."""
+    if encoding not in SAMPLE_TYPES:
+        raise InputError(f"encoding: {encoding} is not one of {list(SAMPLE_TYPES)}")
+    kind = SAMPLE_TYPES[encoding]
+    if len(data) != math.prod(shape) * kind.itemsize:
+        raise InputError(
+            f"data: {len(data)} bytes, but waves x sample_count x element_count is "
+            f"{shape[0]} x {shape[1]} x {shape[2]} at {kind.itemsize} bytes each"
+        )
+    _check_size(len(data))
+    samples = np.frombuffer(data, kind)
+    if encoding == _IQ_INT16:
+        samples = samples.astype(np.float32).view(np.complex64)
+    return samples.reshape(shape)
+
+
+@lru_cache(SEQUENCES_KEPT)
+def _waves(
+    packed: tuple[tuple[bytes, ...], ...], acquisition: Acquisition, element_count: int
+) -> tuple[Wave, ...]:
     waves = []
     for number, parts in enumerate(packed):
         angle, distance, delay, *lists = (np.frombuffer(part).tolist() for part in parts)
+        fields = WaveFields._make([*angle, *distance, *delay, *lists])
         with naming(f"waves[{number}]"):
-            waves.append(_wave(WaveFields(*angle, *distance, *delay, *lists), geometry))
-    replace(geometry, listed_waves=tuple(waves))  # Checks them together with the rest.
+            waves.append(_wave(fields, acquisition, element_count))
     return tuple(waves)
 
 
-def _wave(fields: WaveFields, geometry: Geometry) -> Wave:
+def _wave(fields: WaveFields, acquisition: Acquisition, element_count: int) -> Wave:
     values = fields._asdict()
-    if values.pop("element_delays_s"):
-        raise InputError("element_delays_s: give the wave's angle_rad instead")
-    wave = Wave(**values)
-    wave.check_fits(geometry.array)
+    delays_s = values.pop("element_delays_s")
+    if not delays_s:
+        wave = Wave(**values)
+    elif fields.angle_rad or fields.source_distance_m or fields.delay_s:
+        raise InputError(
+            "element_delays_s: it replaces angle_rad, source_distance_m and delay_s, "
+            "so leave those at 0"
+        )
+    elif len(delays_s) != element_count:
+        raise InputError(
+            f"element_delays_s: {len(delays_s)} are given for {element_count} elements"
+        )
+    else:
+        with naming("element_delays_s"):
+            wave = fit_wave(delays_s, acquisition, fields.weights)
+        wave = wave.changed(receiving=fields.receiving)
+    wave.check_fits(Array(element_count, acquisition.pitch_m, acquisition.radius_m))
     return wave
 
 

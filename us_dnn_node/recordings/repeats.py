@@ -10,14 +10,19 @@ _FOLD_WORDS = 251  # A prime, so that samples moved by whole rows or elements gi
 _MOST_PRESUMED = 30  # Frames in a row that count as old without having been seen before.
 
 
-def fingerprint(data: memoryview, rows: int) -> int:
-    """Return a number that changes with any sample below the rows that may hold a tag.
+def fingerprint(data: memoryview, sample_count: int, wave_count: int = 1) -> int:
+    """Return a number that changes with any sample, but for each wave's rows that may hold a tag.
 
-    Every sample counts, because any part of a frame may be blank. Summing the bytes first is eight
-    times faster than hashing them all.
+    Every sample counts, because any part of a frame may be blank.
     """
-    if rows > _TAG_ROWS:
-        data = data[len(data) // rows * _TAG_ROWS :]
+    wave_bytes = len(data) // wave_count
+    tag_bytes = wave_bytes // sample_count * _TAG_ROWS if sample_count > _TAG_ROWS else 0
+    waves = (data[n * wave_bytes + tag_bytes : (n + 1) * wave_bytes] for n in range(wave_count))
+    return hash(tuple(map(_quick_hash, waves)))
+
+
+def _quick_hash(data: memoryview) -> int:
+    """Sum the bytes before hashing them, which is eight times faster than hashing them all."""
     whole = len(data) - len(data) % (8 * _FOLD_WORDS)
     sums = np.frombuffer(data[:whole], np.uint64).reshape(-1, _FOLD_WORDS).sum(axis=0)
     return hash((len(data), sums.tobytes(), data[whole:].tobytes()))

@@ -24,7 +24,7 @@ from us_dnn_node.recordings.bags.layout import METADATA, open_files, storage_pat
 from us_dnn_node.recordings.bags.storage import Entry, reading
 from us_dnn_node.recordings.bags.topics import FRAMES, KINDS, Topic
 from us_dnn_node.recordings.losses import DamageError, refuse_losses, shortened
-from us_dnn_node.recordings.messages import frame_from_fields
+from us_dnn_node.recordings.messages import frame_as_sent
 from us_dnn_node.recordings.options import ReadOptions
 from us_dnn_node.recordings.outputs.rule import fitting_name
 from us_dnn_node.recordings.recording import Recording, chosen
@@ -160,16 +160,15 @@ class BagRecording(Recording):
         if not self._entries:
             refuse_losses(self.bag.losses)
             raise InputError(f"{self.path}: holds no frames; record the topic {FRAMES}")
-        self._count, self._overrides = len(self._entries), options.overrides
+        self._count = len(self._entries)
         self.stamps_s = np.array([stamp_s(entry) for entry in self._entries])
         if self._count > 1 and (step_s := float(np.median(np.diff(self.stamps_s)))) > 0:
             self.frame_rate_hz = round(1 / step_s, 2)
         self.cut_short, self.facts["format"] = self.bag.cut_short, "rosbag2"
-        self.origins = dict.fromkeys(self._overrides, "option")
+        self.origins = dict.fromkeys(options.overrides, "option")
         self._options = options
         with self._reading():
             chosen("scan", options.scan, 1)
-            chosen("wave", options.wave, 1)
 
     @property
     def losses(self) -> list[str]:
@@ -187,7 +186,7 @@ class BagRecording(Recording):
                 entry.file.note_loss(f"frames are skipped: {error}")
                 continue
             with self._reading(f"frame {index}"):
-                frame = self._with_options(frame)
+                frame = self._options.applied_to(frame)
             yield index, frame
 
     def _frame(self, index: int) -> Frame:
@@ -196,16 +195,10 @@ class BagRecording(Recording):
             message = entry.message()
         except DamageError as error:  # The caller names the bag again.
             raise InputError(str(error).removeprefix(f"{entry.file.path}: ")) from None
-        return self._with_options(_frame_in(message))
-
-    def _with_options(self, frame: Frame) -> Frame:
-        self._options.check_angle([frame.acquisition.angle_rad])
-        if not self._overrides:
-            return frame
-        return Frame(frame.samples, Acquisition(**dict(frame.acquisition) | self._overrides))
+        return self._options.applied_to(_frame_in(message))
 
 
 def _frame_in(message: Any) -> Frame:
     if missing := [name for name in _FRAME_FIELDS if not hasattr(message, name)]:
         raise InputError(f"{missing[0]}: missing from the bag's ChannelFrame")
-    return frame_from_fields(message)
+    return frame_as_sent(message)

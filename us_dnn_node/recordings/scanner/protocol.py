@@ -5,26 +5,36 @@ docs/reference/scanner.md describes the protocol. Nothing here reads a clock or 
 
 import math
 from collections import deque
-from types import SimpleNamespace
-from typing import Literal
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from us_dnn_node.acoustics.frame import Acquisition, Frame, Geometry
+from us_dnn_node.acoustics.pulse_inversion import inverted_pairs
 from us_dnn_node.errors import InputError, suggestion
-from us_dnn_node.recordings.messages import ENCODINGS, SAMPLE_TYPES, frame_from_fields
+from us_dnn_node.recordings.formats.wave_keys import StoredWaves
+from us_dnn_node.recordings.messages import ENCODINGS, SAMPLE_TYPES, SEQUENCES_KEPT, read_samples
+from us_dnn_node.settings import Settings
 
 HEADER = "Us-Frame"
-MAX_FRAME_BYTES = 64 * 2**20
+MAX_FRAME_BYTES = 64 * 2**20  # Eleven waves of 4,096 samples x 256 elements of RF take a third.
+MAX_HEADER_BYTES = 4 * 2**20  # Room for the delays and weights of 256 waves from 256 elements.
 DRIFT = 2e-4
 """The most that two clocks' rates are taken to differ by: twice a cheap crystal's tolerance."""
 
-_READINGS_KEPT = 16
-_HANDOVER_S = 0.5
+_READINGS_KEPT = 16  # Four seconds' worth, in which some round trip will have been quick.
+_HANDOVER_S = 0.5  # A sender that is silent for this long has stopped, or is too slow to steer.
+_ACQUISITION_KEYS = tuple(str(each.validation_alias) for each in Acquisition.model_fields.values())
+_WAVE_KEYS = ("source_distance", "wave_delay", "element_delays", "weights", "receiving")
+_SHARED_KEYS = ("angle", "t0")
+"""As one number, each of these belongs to the acquisition. As a list, it describes the waves."""
 
 
-class FrameHeader(Acquisition):
+class FrameHeader(Settings):
     """The JSON that comes with a frame's samples."""
 
     encoding: Literal["rf_int16", "rf_float32", "iq_int16", "iq_float32"]
@@ -36,6 +46,8 @@ class FrameHeader(Acquisition):
     heard_s: float = Field(description="the sender's clock after it read that answer")
     acquired_s: float = Field(description="the sender's clock at the acquisition")
     sent_s: float = Field(description="the sender's clock before it sent this")
+    settings: bytes = b"{}"
+    """The keys that are those of a frame file, as JSON again, so that they can be looked up."""
 
     @classmethod
     def parse(cls, text: str, body_bytes: int | None) -> "FrameHeader":
@@ -48,24 +60,71 @@ class FrameHeader(Acquisition):
             values = None
         if not isinstance(values, dict):
             raise InputError(f"{HEADER}: expected a JSON object in this header")
-        keys = [str(field.validation_alias or name) for name, field in cls.model_fields.items()]
-        for key in values.keys() - keys:
-            raise InputError(f"{key!r:.40}: unknown key; {suggestion(key, keys)}")
-        header = cls(**values)
-        Geometry(header, header.samples, header.elements, header.encoding.startswith("iq"))
+        settings = {key: values.pop(key) for key in _ACQUISITION_KEYS + _WAVE_KEYS if key in values}
+        own_keys = cls.model_fields.keys() - {"settings"}
+        for key in values.keys() - own_keys:
+            hint = suggestion(key, [*own_keys, *_ACQUISITION_KEYS, *_WAVE_KEYS])
+            raise InputError(f"{key!r:.40}: unknown key; {hint}")
+        header = cls(**values, settings=to_json(settings))
+        wave_count = header._sequence().wave_count
         sample_bytes = SAMPLE_TYPES[ENCODINGS[header.encoding]].itemsize
-        if body_bytes != header.samples * header.elements * sample_bytes:
+        if body_bytes != wave_count * header.samples * header.elements * sample_bytes:
             raise InputError(
-                f"Content-Length: {body_bytes} bytes are not {header.samples} samples x "
-                f"{header.elements} elements of {header.encoding}"
+                f"Content-Length: {body_bytes} bytes are not {wave_count} x {header.samples} "
+                f"samples x {header.elements} elements of {header.encoding}; for several waves, "
+                "give angle or element_delays an entry for each"
             )
         return header
 
     def frame(self, body: bytes) -> Frame:
         """Return the frame with these samples."""
-        layout = {"sample_count": self.samples, "element_count": self.elements, "data": body}
-        fields = self.model_dump() | layout | {"encoding": ENCODINGS[self.encoding], "waves": ()}
-        return frame_from_fields(SimpleNamespace(**fields))
+        geometry, stored, wave_count = self._sequence()
+        shape = (wave_count, self.samples, self.elements)
+        samples = read_samples(body, ENCODINGS[self.encoding], shape)
+        if stored is None:
+            return Frame(samples[0], geometry.acquisition)
+        if geometry.is_iq:
+            samples = stored.on_one_clock(samples, range(wave_count), geometry.acquisition)
+        return Frame.of_waves(samples, geometry.acquisition, geometry.listed_waves)
+
+    def _sequence(self) -> "_Sequence":
+        is_iq = self.encoding.startswith("iq")
+        return _read_sequence(self.settings, self.samples, self.elements, is_iq)
+
+
+class _Sequence(NamedTuple):
+    """What stays the same from frame to frame."""
+
+    geometry: Geometry
+    stored: StoredWaves | None
+    """None for one wave that the acquisition describes by itself."""
+    wave_count: int
+
+
+@lru_cache(SEQUENCES_KEPT)
+def _read_sequence(settings: bytes, samples: int, elements: int, is_iq: bool) -> _Sequence:
+    values = from_json(settings)
+    has_lists = any(isinstance(values.get(key), list) for key in _SHARED_KEYS)
+    if not has_lists and values.keys().isdisjoint(_WAVE_KEYS):
+        return _Sequence(Geometry(Acquisition(**values), samples, elements, is_iq), None, 1)
+    tables = {
+        key: _numbers(key, values.pop(key)) for key in _SHARED_KEYS + _WAVE_KEYS if key in values
+    }
+    stored = StoredWaves(tables.get)
+    acquisition = Acquisition(**values, t0=stored.settings.get("start_time_s", 0.0))
+    Geometry(acquisition, samples, elements, is_iq)  # Refuses a wild size before it is used.
+    waves = tuple(stored.waves(acquisition, elements))
+    inverted_pairs(waves)  # The sender, and not only the dnn node, should hear of a missing twin.
+    geometry = Geometry(acquisition, samples, elements, is_iq, listed_waves=waves)
+    return _Sequence(geometry, stored, len(waves))
+
+
+def _numbers(key: str, value: Any) -> NDArray[np.float64]:
+    """Return a number or a table from JSON. MATLAB writes NaN as null, which reads as NaN again."""
+    try:
+        return np.array(value, np.float64)
+    except (ValueError, TypeError, OverflowError):
+        raise InputError(f"{key}: expected numbers, in rows of equal length") from None
 
 
 class SenderClock:

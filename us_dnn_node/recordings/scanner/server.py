@@ -9,13 +9,18 @@ from aiohttp import web
 
 from us_dnn_node.errors import InputError
 from us_dnn_node.recordings.scanner.live_frames import MAX_AGE_S, Inbox
-from us_dnn_node.recordings.scanner.protocol import HEADER, FrameHeader, SenderClock
+from us_dnn_node.recordings.scanner.protocol import (
+    HEADER,
+    MAX_HEADER_BYTES,
+    FrameHeader,
+    SenderClock,
+)
 from us_dnn_node.serving import ServerThread
 
-_READ_BUFFER_BYTES = 2**20
+_READ_BUFFER_BYTES = 2**22  # A usual frame then arrives without a pause for the reader.
 _NOT_HTTP = (
     "a program sent bytes that are not HTTP to the scanner's port; "
-    "each frame must come as POST /frame, with a Us-Frame header"
+    "each frame must come as POST /frame, with a Us-Frame header of at most 4 MiB"
 )
 
 
@@ -39,6 +44,7 @@ class ScannerServer:
             listener,
             lambda: inbox.complain(_NOT_HTTP),
             auto_decompress=False,
+            max_field_size=MAX_HEADER_BYTES,
             read_bufsize=_READ_BUFFER_BYTES,
         )
 
