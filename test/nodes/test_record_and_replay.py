@@ -1,23 +1,19 @@
 """The recorder and the driver's playback, between real processes."""
 
 import hashlib
-import json
 import resource
 import time
 from itertools import pairwise
 
 import numpy as np
 import psutil
-import pytest
-from builtin_interfaces.msg import Time
 from geometry_msgs.msg import PoseStamped
 from harness import Program, us_dnn, wait_for
 from rcl_interfaces.msg import ParameterEvent
 from rclpy.parameter import Parameter
-from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from rclpy.qos import qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image
-from std_msgs.msg import Header, String
 from us_dnn_msgs.msg import ChannelFrame, ImageInfo, PlaybackStatus
 from us_dnn_msgs.srv import Seek
 
@@ -38,6 +34,10 @@ def recorded(path, name):
 
 def counters(path):
     return [message.counter for message in recorded(path, FRAMES)]
+
+
+def as_seen(target):
+    return target.id, target.selected, target.centroid.x, target.area_m2, target.kind
 
 
 def driver_command(settings):
@@ -64,19 +64,10 @@ def test_a_recorded_run_is_whole_and_replays_to_the_same_masks(observer, imager,
     wanted = {"robot/pose", "servo/twist", "servo/status", "us/targets", "us/image", "diagnostics"}
     assert {name for name, *_ in bag.messages(*wanted)} == wanted
 
-    options = ["--once", "--paused", "--lossless", "--clock", "--rate", 1000, "--record", second]
-    replayed = observer.watch(ImageInfo, "us/image_info")
-    with Program(us_dnn("replay", first, *options)) as replay:
-        wait_for(lambda: observer.node.count_publishers("us/image_info"))
-        wait_for(lambda: observer.call("replay/step").success and (time.sleep(1) or replayed))
-        (recorder := replay.node("recorder")).suspend()
-        seen = len(replayed)
-        assert observer.call("replay/resume").success
-        time.sleep(0.5)
-        ahead = len(replayed) - seen
-        recorder.resume()
-        assert ahead < 16, "the replay waits for its recorder"
+    with Program(us_dnn("replay", first, "--once", "--lossless", "--record", second)) as replay:
         assert replay.process.wait(60) == 0
+    assert run_ending(Bag(second)).kind == "normal"
+    assert [model[1:] for model in Bag(second).models()] == [("fast", digest.hexdigest())]
     masks = [mask.data for mask in recorded(second, "us/mask")]
     expected = [255 * imager(frame).mask.ravel() for frame in BagRecording(first)]
     np.testing.assert_array_equal(masks, expected)
@@ -86,9 +77,12 @@ def test_a_recorded_run_is_whole_and_replays_to_the_same_masks(observer, imager,
     for mask in recorded(first, "us/mask"):
         np.testing.assert_array_equal(mask.data, masks[stamps.index(seconds(mask.header.stamp))])
     assert {frame.source for frame in recorded(second, FRAMES)} == {ChannelFrame.SOURCE_REPLAYED}
-    assert not recorded(second, "robot/pose")
-    for name in ("servo/request", "servo/twist"):
-        assert not any(message.twist.linear.x for message in recorded(second, name))
+    assert not list(Bag(second).find("robot/pose", "servo/request", "servo/twist"))
+    again = {seconds(each.header.stamp): each for each in recorded(second, "us/targets")}
+    for live in recorded(first, "us/targets"):
+        assert list(map(as_seen, again[seconds(live.header.stamp)].targets)) == list(
+            map(as_seen, live.targets)
+        )
 
 
 def test_replay_steps_seeks_and_loops_on_the_recorded_clock(observer, frame, tmp_path):
@@ -141,54 +135,6 @@ def test_replay_steps_seeks_and_loops_on_the_recorded_clock(observer, frame, tmp
     assert passes[0][0] != passes[0][1]
     assert observer.arrivals_s["us/mask"][19] - observer.arrivals_s["us/mask"][8] > 0.3
     assert {after for before, after in pairwise(clock_s) if after < before} == {100, 100.125}
-
-
-def test_a_lossless_replay_waits_until_dnn_has_found_the_recorder(observer, frame, tmp_path):
-    with BagWriter(tmp_path / "run") as bag:
-        for index in range(12):
-            bag.write_frame(100 + index / 16, frame, source=ChannelFrame.SOURCE_LIVE)
-    statuses = observer.watch(PlaybackStatus, "replay/status")
-    settings = {"source": "file", "path": bag.path, "listeners": 2}
-    settings |= dict.fromkeys(["lossless", "exit_at_end"], "true")
-    with (
-        Program(us_dnn("record", copy := tmp_path / "copy")) as recording,
-        Program(driver_command(settings)) as driver,
-    ):
-        wait_for(lambda: statuses and observer.node.count_publishers("recorder/written"))
-        time.sleep(1)
-        (recorder := recording.node("recorder")).suspend()
-        with Program(us_dnn("node", "dnn")):
-            try:
-                wait_for(lambda: observer.node.count_subscribers(FRAMES) == 2)
-                time.sleep(1.5)
-            finally:
-                recorder.resume()
-            assert driver.process.wait(60) == 0
-    assert counters(copy) == list(range(12))
-    assert len(recorded(copy, "us/mask")) == 12
-
-
-@pytest.mark.parametrize("gives_mask", [True, False])
-def test_a_frame_counts_as_written_only_with_all_its_outputs(observer, frame, tmp_path, gives_mask):
-    written = observer.watch(Time, "recorder/written", seconds)
-    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-    header = Header(stamp=Time(sec=7))
-    messages = {
-        FRAMES: ChannelFrame(header=header, **frame_to_fields(frame)),
-        "us/image_info": ImageInfo(header=header),
-        "us/image": Image(header=header),
-    } | ({"us/mask": Image(header=header)} if gives_mask else {})
-    with Program(us_dnn("record", tmp_path / "run")) as recording:
-        model = observer.publisher(String, "us/model", latched)
-        model.publish(String(data="fast"))
-        wait_for(lambda: "us/model: expected JSON" in recording.output)
-        assert not written, "the recorder has not heard a dnn node yet"
-        model.publish(String(data=json.dumps({"gives_mask": gives_mask})))
-        for topic, message in messages.items():
-            publisher = observer.publisher(type(message), topic)
-            assert set(wait_for(lambda: written)) == {0}
-            publisher.publish(message)
-        wait_for(lambda: written[-1] == 7)
 
 
 def test_parameter_changes_just_before_the_end_are_recorded(observer, tmp_path):

@@ -3,27 +3,23 @@
 import hashlib
 import json
 import os
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
-from builtin_interfaces.msg import Time
-from harness import wait_for
-from std_msgs.msg import Header, String
-from us_dnn_msgs.msg import ChannelFrame, Target, TargetArray
+from us_dnn_msgs.msg import Target
 
 from us_dnn_node.errors import InputError
 from us_dnn_node.launching.pipelines import plan
-from us_dnn_node.nodes.common.base import BaseNode
 from us_dnn_node.nodes.common.conversions import point
 from us_dnn_node.nodes.driver.node import DriverSettings
-from us_dnn_node.nodes.servo.replay_targets import LiveTargets
+from us_dnn_node.recordings.bags.node_notes import RecordedModel
 from us_dnn_node.recordings.bags.reading import Bag, BagRecording
 from us_dnn_node.recordings.bags.writer import BagWriter
-from us_dnn_node.recordings.replay.frame_note import NOTES, FrameNote, LiveTarget
-from us_dnn_node.recordings.replay.live_run import LiveRun, RecordedModel, find_stand_in
-from us_dnn_node.recordings.replay.playhead import Playhead
+from us_dnn_node.recordings.replay.frame_note import LiveTarget
+from us_dnn_node.recordings.replay.live_run import LiveRun, find_stand_in
+from us_dnn_node.recordings.replay.live_targets import LiveTargets
+from us_dnn_node.recordings.replay.player import Playhead
 
 
 def test_the_playhead_keeps_recorded_gaps_and_knows_each_jump():
@@ -122,30 +118,25 @@ def test_a_reading_option_is_refused_where_no_file_is_read(source):
         DriverSettings(source=source, sound_speed_m_s=1480)
 
 
-def test_replayed_targets_take_the_live_ids_and_selection_until_a_person_chooses(observer):
-    observer.node.listen = partial(BaseNode.listen, observer.node)
-    as_live = LiveTargets(observer.node)
-    notes = observer.publisher(String, NOTES)
+def test_replayed_targets_take_the_live_ids_and_selection_until_a_person_chooses():
+    as_live = LiveTargets()
     lives = [
         LiveTarget(id=7, x_m=0, z_m=0.02, area_m2=3e-5, selected=False),
         LiveTarget(id=9, x_m=0.01, z_m=0.02, area_m2=3e-5, selected=True),
     ]
-    note = FrameNote(stamp_ns=5, path="run", index=0, time_s=0, wait_s=0, targets=lives)
-    notes.publish(String(data=note.model_dump_json()))
 
-    def shown(source=ChannelFrame.SOURCE_REPLAYED):
+    def shown(lives=lives):
         places_m = {1: 0.001, 2: 0.011, 3: -0.01}
         targets = [
             Target(id=number, centroid=point((x_m, 0, 0.02)), selected=number == 1)
             for number, x_m in places_m.items()
         ]
-        message = TargetArray(header=Header(stamp=Time(nanosec=5)), source=source, targets=targets)
-        as_live.relabel(message)
-        return [(target.id, target.selected) for target in message.targets]
+        as_live.relabel(targets, lives)
+        return [(target.id, target.selected) for target in targets]
 
-    wait_for(lambda: shown() == [(7, False), (9, True), (10, False)])
+    assert shown() == [(7, False), (9, True), (10, False)]
     assert "not in view" in as_live.select(1, pytest.fail)
     assert as_live.select(10, pytest.fail) is None
     assert shown() == [(7, False), (9, False), (10, True)]
-    assert shown(ChannelFrame.SOURCE_LIVE) == [(1, True), (2, False), (3, False)]
+    assert shown(None) == [(1, True), (2, False), (3, False)]
     assert as_live.select(2, "the tracker got {}".format) == "the tracker got 2"

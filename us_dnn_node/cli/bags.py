@@ -40,7 +40,10 @@ def replay(
     offset_s: Annotated[float | None, typer.Option(help="Skip this many seconds.")] = None,
     paused: Annotated[bool, typer.Option("--paused", help="Start paused.")] = False,
     lossless: Annotated[
-        bool, typer.Option("--lossless", help="Wait until each frame has been imaged.")
+        bool,
+        typer.Option(
+            "--lossless", help="Image every frame. With --once and --record, only write the bag."
+        ),
     ] = False,
     clock: Annotated[
         bool, typer.Option("--clock", help="Keep the recorded stamps, and publish /clock.")

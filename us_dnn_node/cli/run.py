@@ -50,6 +50,14 @@ def up(
             raise InputError(f"{argument}: a launch argument is written NAME:=VALUE")
         values[name] = value
     nodes = plan(pipeline, values)
+    if pipeline == "replay" and values.get("record"):
+        from us_dnn_node.launching.offline_replay import is_offline, write_replay
+
+        if is_offline(values):
+            problems = write_replay(values, duration)
+            for problem in problems:
+                typer.echo(f"error: {problem}", err=True)
+            raise typer.Exit(1 if problems else 0)
     is_timed_demo = pipeline == "sim" and duration is not None
     listener = partial(watch_demo, values.get("namespace", "")) if is_timed_demo else None
     raise typer.Exit(supervise(nodes, duration, values.get("network"), listener))

@@ -1,7 +1,5 @@
 """The `dnn` node: each raw frame to an image and a mask."""
 
-import hashlib
-import json
 import statistics
 import time
 from typing import Any
@@ -17,15 +15,13 @@ from us_dnn_msgs.msg import ChannelFrame, ImageInfo
 from us_dnn_node.acoustics.frame import Geometry
 from us_dnn_node.errors import InputError
 from us_dnn_node.imaging.imager import Imager
-from us_dnn_node.imaging.methods import CLASSICAL
-from us_dnn_node.imaging.model_file import SUFFIX
 from us_dnn_node.imaging.settings import ImagerSettings
 from us_dnn_node.nodes.common.base import LATCHED, BaseNode
 from us_dnn_node.nodes.common.conversions import image_message, info_message
+from us_dnn_node.recordings.bags.node_notes import model_note
 from us_dnn_node.recordings.drops import DropCounter
 from us_dnn_node.recordings.messages import SOURCES, frame_from_fields, seconds
-from us_dnn_node.recordings.repeats import RepeatDetector, fingerprint
-from us_dnn_node.resources import find
+from us_dnn_node.recordings.repeats import RepeatDetector
 
 _CHANGEABLE = ("model", "max_depth_m")
 
@@ -77,12 +73,7 @@ class DnnNode(BaseNode[DnnSettings]):
         if self._geometry:
             imager.prepared(self._geometry)  # Refuses a model that does not suit the frames.
         imager.warm_up()
-        digest = ""
-        if settings.model not in CLASSICAL:
-            path = find(settings.model, kind="model", folder="models", suffix=SUFFIX)
-            digest = hashlib.sha256(path.read_bytes()).hexdigest()
-        note = {"model": settings.model, "sha256": digest, "gives_mask": imager.method.gives_mask}
-        return imager, String(data=json.dumps(note))
+        return imager, String(data=model_note(settings.model, gives_mask=imager.method.gives_mask))
 
     def _try_model(self, parameters: list[Any]) -> SetParametersResult:
         self._loaded = None
@@ -115,11 +106,7 @@ class DnnNode(BaseNode[DnnSettings]):
         self._drops.note(message.counter)
         if message.source not in SOURCES:
             raise InputError(f"source: {message.source} is not one of {SOURCES}")
-        frozen = self._history.is_old(
-            fingerprint(memoryview(message.data), message.sample_count, len(message.waves) or 1),
-            message.counter,
-            replayed=message.source == ChannelFrame.SOURCE_REPLAYED,
-        )
+        frozen = self._history.is_frozen(message)
         if frozen:
             self._repeats.publish(message.header)
         frame = frame_from_fields(message)

@@ -1,6 +1,5 @@
 """The `recorder` node: frames, outputs, robot state and parameters to a bag."""
 
-import json
 import shutil
 import sys
 import tempfile
@@ -11,12 +10,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from builtin_interfaces.msg import Time
 from pydantic import Field
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.node import Node, SubscriptionEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from std_msgs.msg import String
 
 from us_dnn_node.errors import InputError, naming
 from us_dnn_node.launching.pipelines import check_utf8, recorder_arguments
@@ -30,18 +27,15 @@ from us_dnn_node.recordings.drops import DropCounter
 from us_dnn_node.recordings.messages import (
     MAX_MESSAGE_BYTES,
     serialised_counter,
-    serialised_stamp_ns,
 )
 from us_dnn_node.recordings.outputs.bag_folder import check_new_folder
 from us_dnn_node.settings import Settings
 
 _TOPICS = [name for name in KINDS if name != "parameter_events"]
 _FROM_OUTSIDE = ("robot/pose", "robot/wrench", "servo/jog", "servo/heartbeat", "servo/hold")
-# A lossless replay waits for these. It need not wait for us/bmode, which follows us/image at once.
-_OF_A_FRAME = (FRAMES, "us/image_info", "us/image", "us/mask")
 _FRAMES_QUEUED = 150  # Five seconds of a stalled disk, at 30 frames a second.
 _OTHERS_QUEUED = 2500  # The same, for a robot that reports 500 times a second.
-_DRAIN_S = 0.02  # Often enough that a lossless replay seldom waits.
+_DRAIN_S = 0.02  # Batches cost less than single messages, and this one holds about one frame.
 _FLUSH_S = 0.25  # The most that a killed recorder loses.
 _LINGER_S = 0.4  # The other nodes' last messages follow the signal.
 _PATIENCE_S = 5.0  # By then, discovery has found any publisher of frames.
@@ -84,15 +78,10 @@ class RecorderNode(BaseNode[RecorderSettings]):
         self._running: set[str] = set()
         self._unheard: set[str] = set()
         self._never_heard = set(self.settings.nodes.replace(",", " ").split())
-        self._written = self.offer(Time, "recorder/written")
-        self._stamps = dict.fromkeys(_OF_A_FRAME, 0)
-        self._expected: list[str] = []
         # A robot's driver is never asked to repeat anything.
         self._inputs = {name: self._subscribe(name, name not in _FROM_OUTSIDE) for name in _TOPICS}
         self._topics = {name: our_topic(name) for name in KINDS}
         self._note(RECORDER, node_notes.RUNNING)
-        # Subscribed last, so a message here shows that dnn has discovered all of the above.
-        self.listen(String, "us/model", self._on_model, latched=True)
         self._parameter_log = ParameterLog(self, self._on_parameter_event)
         self.every(_DRAIN_S, self._drain)
         self.every(_FLUSH_S, self._flush)
@@ -138,13 +127,6 @@ class RecorderNode(BaseNode[RecorderSettings]):
                         f"no frames on {frames.topic_name}, but on {name}; set the namespace"
                     )
 
-    def _on_model(self, note: String) -> None:
-        try:
-            gives_mask = json.loads(note.data)["gives_mask"]
-        except (ValueError, KeyError, TypeError):
-            raise InputError("expected JSON with the key gives_mask") from None
-        self._expected = [name for name in _OF_A_FRAME if gives_mask or name != "us/mask"]
-
     def _on_parameter_event(self, event: Any) -> None:
         # rclpy's own serialiser leaves stray bytes after this type, which other readers refuse.
         data = encode(self._topics["parameter_events"], event)
@@ -183,11 +165,6 @@ class RecorderNode(BaseNode[RecorderSettings]):
                 self._bag.write_bytes(self._topics[name], time_ns, data)
                 if name == FRAMES:
                     self._drops.note(serialised_counter(data))
-                if name in _OF_A_FRAME:
-                    self._stamps[name] = serialised_stamp_ns(data)
-        if self._expected and self._written.get_subscription_count():
-            seconds, nanoseconds = divmod(min(self._stamps[n] for n in self._expected), 10**9)
-            self._written.publish(Time(sec=seconds, nanosec=nanoseconds))
 
     def _arrival_ns(self, name: str, reported_ns: int) -> int:
         """Keep a topic's order, though a resent message came late. Some middlewares report 0."""

@@ -7,7 +7,9 @@ import math
 import struct
 from array import array
 from collections.abc import Sequence
+from dataclasses import astuple
 from functools import lru_cache
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -24,6 +26,7 @@ from us_dnn_node.geometry.pose import Pose, Vector
 
 if TYPE_CHECKING:
     from us_dnn_node.imaging.blobs import Blob
+    from us_dnn_node.imaging.result import Result
 
 PROBE_FRAME = "probe"
 BASE_FRAME = "base"
@@ -32,7 +35,8 @@ REGION_FIELDS = ("x_m", "z_m", "area_m2", "kind", "confidence", "marked")
 MAX_MESSAGE_BYTES = 128 << 20
 _MAX_DATA_BYTES = MAX_MESSAGE_BYTES - 1024  # Leaves room for the other fields.
 SEQUENCES_KEPT = 16  # A scanner may take turns between a few sequences of waves.
-SOURCES = {1: "live", 2: "simulated", 3: "replayed"}
+LIVE, SIMULATED, REPLAYED = 1, 2, 3  # As in ChannelFrame.msg.
+SOURCES = {LIVE: "live", SIMULATED: "simulated", REPLAYED: "replayed"}
 ENCODINGS = {"rf_int16": 1, "rf_float32": 2, "iq_int16": 3, "iq_float32": 4}
 _RF_INT16, _RF_FLOAT32, _IQ_INT16, _IQ_FLOAT32 = ENCODINGS.values()
 SAMPLE_TYPES: dict[int, np.dtype[Any]] = {
@@ -166,6 +170,12 @@ def nanoseconds(stamp: Any) -> int:
     return int(stamp.sec * 10**9 + stamp.nanosec)
 
 
+def stamp_fields(time_s: float) -> dict[str, int]:
+    """Return the fields of a stamp."""
+    whole_s = math.floor(time_s)
+    return {"sec": whole_s, "nanosec": min(round((time_s - whole_s) * 1e9), 10**9 - 1)}
+
+
 def read_pose(message: Any) -> Pose:
     """Return the pose in a `PoseStamped`."""
     p, q = message.pose.position, message.pose.orientation
@@ -195,6 +205,16 @@ def _finite(name: str, *parts: Any) -> Vector:
     if not math.isfinite(math.hypot(*values)):
         raise InputError(f"{name}: not finite")
     return np.array(values)
+
+
+def info_fields(result: "Result") -> dict[str, Any]:
+    """Return the fields of an `ImageInfo` that a result decides. Its regions are still blobs."""
+    return dict(zip(GRID_FIELDS, astuple(result.grid), strict=True)) | {
+        "wave_count": result.wave_count,
+        "outline_m": array("f", chain.from_iterable(result.outline_m)),
+        "regions": result.regions,
+        "contact": array("f", result.contact),
+    }
 
 
 def read_grid(info: Any) -> Grid:
@@ -235,6 +255,13 @@ def read_regions(info: Any) -> "tuple[Blob, ...]":
         if not (is_placed and 0 <= blob.confidence <= 1):
             raise InputError("regions: a place, area or confidence in us/image_info is impossible")
     return blobs
+
+
+def image_fields(pixels: NDArray[Any]) -> dict[str, Any]:
+    """Return the fields of a mono8 `Image` of these bytes, but for its header."""
+    height, width = pixels.shape
+    data = array("B", pixels.tobytes())
+    return {"height": height, "width": width, "encoding": "mono8", "step": width, "data": data}
 
 
 def read_image(message: Any, grid: Grid) -> NDArray[np.uint8]:

@@ -1,8 +1,11 @@
 """Telling a frozen scanner's frames from new ones. Noise alone makes two acquisitions differ."""
 
 from collections import OrderedDict
+from typing import Any
 
 import numpy as np
+
+from us_dnn_node.recordings.messages import REPLAYED
 
 _FRAMES_REMEMBERED = 1 << 15  # Longer than any cine buffer: 18 minutes at 30 Hz, in about 6 MB.
 _TAG_ROWS = 8  # A scanner may write a time tag or a counter over a frame's first samples.
@@ -38,6 +41,11 @@ class RepeatDetector:
         """A ring of the counters that arrived."""
         self._loop_length = 0
         self._presumptions_left = 0
+
+    def is_frozen(self, message: Any) -> bool:
+        """Take the next `ChannelFrame`, and return whether it repeats an earlier one."""
+        mark = fingerprint(memoryview(message.data), message.sample_count, len(message.waves) or 1)
+        return self.is_old(mark, message.counter, replayed=message.source == REPLAYED)
 
     def is_old(self, mark: int, counter: int, *, replayed: bool = False) -> bool:
         """Take a frame's fingerprint and counter, and return whether it repeats an earlier frame.

@@ -3,10 +3,7 @@
 cv_bridge is not used, as it breaks under NumPy 2.
 """
 
-from array import array
-from dataclasses import astuple
 from functools import lru_cache
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from builtin_interfaces.msg import Time
@@ -20,10 +17,11 @@ from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.geometry.pose import Pose, Vector
 from us_dnn_node.recordings.messages import (
     BASE_FRAME,
-    GRID_FIELDS,
     PROBE_FRAME,
     WaveFields,
     frame_to_fields,
+    image_fields,
+    info_fields,
 )
 
 if TYPE_CHECKING:
@@ -74,9 +72,7 @@ def _fill(values: Vector, *parts: Any) -> None:
 
 def image_message(pixels: NDArray[Any], header: Header) -> Image:
     """Return bytes of rows x columns as mono8."""
-    height, width = pixels.shape
-    data = array("B", pixels.tobytes())
-    return Image(header=header, height=height, width=width, encoding="mono8", step=width, data=data)
+    return Image(header=header, **image_fields(pixels))
 
 
 def frame_message(frame: Frame, **fields: Any) -> ChannelFrame:
@@ -93,16 +89,8 @@ def _wave_messages(waves: tuple[WaveFields, ...]) -> list[Wave]:
 
 def info_message(result: "Result", frame: ChannelFrame) -> ImageInfo:
     """Return all that is known of the images made from a frame, but for their pixels."""
-    return ImageInfo(
-        header=frame.header,
-        counter=frame.counter,
-        source=frame.source,
-        wave_count=result.wave_count,
-        outline_m=array("f", chain.from_iterable(result.outline_m)),
-        regions=[_region_message(blob) for blob in result.regions],
-        contact=array("f", result.contact),
-        **dict(zip(GRID_FIELDS, astuple(result.grid), strict=True)),
-    )
+    fields = info_fields(result) | {"regions": list(map(_region_message, result.regions))}
+    return ImageInfo(header=frame.header, counter=frame.counter, source=frame.source, **fields)
 
 
 def _region_message(blob: "Blob") -> Region:

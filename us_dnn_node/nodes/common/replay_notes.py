@@ -5,10 +5,11 @@ from typing import Any
 
 from builtin_interfaces.msg import Time
 from std_msgs.msg import String
+from us_dnn_msgs.msg import ImageInfo
 
 from us_dnn_node.nodes.common.base import BaseNode, take_waiting
-from us_dnn_node.recordings.messages import nanoseconds
-from us_dnn_node.recordings.replay.frame_note import NOTES, FrameNote
+from us_dnn_node.recordings.messages import REPLAYED, nanoseconds
+from us_dnn_node.recordings.replay.frame_note import NOTES, FrameNote, LiveTarget
 
 # A slow model's result comes about a second after its frame, and the notes of later ones.
 _NOTES_KEPT = 200
@@ -30,6 +31,11 @@ class Notes:
             self._on_note(message)
         wanted_ns = nanoseconds(stamp)
         return next((note for note in reversed(self._notes) if note.stamp_ns == wanted_ns), None)
+
+    def live_targets(self, info: ImageInfo) -> list[LiveTarget] | None:
+        """Return the targets that the recorded run had, if these images are of a replayed frame."""
+        note = self.about(info.header.stamp) if info.source == REPLAYED else None
+        return note.targets if note else None
 
     def _on_note(self, message: String) -> None:
         self._notes.append(FrameNote.read(message.data))

@@ -5,10 +5,11 @@ from pydantic import Field, field_validator, model_validator
 from us_dnn_node.errors import suggestion
 from us_dnn_node.nodes.common.base import BaseNode
 from us_dnn_node.nodes.driver.frame_outlet import FrameOutlet
-from us_dnn_node.nodes.driver.playback import Playback, PlaybackSettings
+from us_dnn_node.nodes.driver.playback import Playback
 from us_dnn_node.nodes.driver.scanner_source import ScannerSettings, ScannerSource
 from us_dnn_node.nodes.driver.simulated_source import SimulatedSource, SimulationSettings
 from us_dnn_node.recordings.option_table import READ_OPTIONS
+from us_dnn_node.recordings.replay.player import PlaybackSettings
 
 _SOURCES = {"simulator": SimulatedSource, "file": Playback, "scanner": ScannerSource}
 
@@ -18,12 +19,6 @@ class DriverSettings(ScannerSettings, SimulationSettings, PlaybackSettings):
 
     source: str = Field(
         default="simulator", description="simulator, file, scanner, or a plug-in as module:function"
-    )
-    rate_hz: float = Field(
-        default=30.0,
-        ge=0.1,
-        le=1000,
-        description="frames a second; under 10 trips the guard's time-out",
     )
 
     @field_validator("source")

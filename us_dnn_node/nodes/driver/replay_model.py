@@ -1,6 +1,5 @@
 """Having the `dnn` node image a replay as the recorded run did."""
 
-import json
 import math
 import time
 from collections.abc import Callable
@@ -12,10 +11,10 @@ from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from std_msgs.msg import String
 
-from us_dnn_node.errors import InputError
 from us_dnn_node.nodes.common.base import BaseNode
+from us_dnn_node.recordings.bags.node_notes import RecordedModel, read_model_note
 from us_dnn_node.recordings.replay.frame_note import LiveModel
-from us_dnn_node.recordings.replay.live_run import LiveRun, RecordedModel, find_stand_in
+from us_dnn_node.recordings.replay.live_run import LiveRun, find_stand_in
 from us_dnn_node.resources import shipped_files
 
 # An answer is lost if dnn has not yet discovered the client. Loading a model takes less than this.
@@ -97,11 +96,7 @@ class ReplayModel:
         self._client.call_async(request).add_done_callback(on_answer)
 
     def _on_model(self, message: String) -> None:
-        try:
-            note = json.loads(message.data)
-            before, self.in_use = self.in_use, RecordedModel(note["model"], note["sha256"])
-        except (ValueError, KeyError, TypeError):
-            raise InputError("expected JSON with the keys model and sha256") from None
+        before, self.in_use = self.in_use, read_model_note(message.data)
         if before is None:
             self._at_launch = self.in_use.name
         elif self.in_use.name == self._asked:
@@ -118,14 +113,7 @@ class ReplayModel:
             return
         self._announced = live
         log = self._node.get_logger()
-        if live.is_same_file:
-            log.info(f"Using the model {in_use!r}, as in the recorded run.")
-        elif live.stand_in:
-            log.info(
-                f"Using the model {in_use!r}, as in the recorded run; its file has changed since."
-            )
+        if live.stand_in:
+            log.info(live.explained(in_use))
         else:
-            log.warning(
-                f"Using the model {in_use!r}. The recorded run had {live.name!r:.200}, which is "
-                "missing, changed or unusable here. If you have it, give it with --model."
-            )
+            log.warning(live.explained(in_use))

@@ -13,9 +13,10 @@ from us_dnn_node.calibration.mount_file import load_mount
 from us_dnn_node.imaging.blobs import find_blobs
 from us_dnn_node.nodes.common import conversions
 from us_dnn_node.nodes.common.base import BaseNode, listen_together
-from us_dnn_node.nodes.servo.replay_targets import LiveTargets
+from us_dnn_node.nodes.common.replay_notes import Notes
 from us_dnn_node.nodes.servo.rviz import Rviz
 from us_dnn_node.recordings.messages import BASE_FRAME, read_grid, read_image, read_pose, seconds
+from us_dnn_node.recordings.replay.live_targets import LiveTargets
 from us_dnn_node.servo.control import Servo
 from us_dnn_node.servo.task import ServoSettings
 
@@ -32,7 +33,7 @@ class ServoNode(BaseNode[ServoSettings]):
         path = self.settings.calibration
         self._servo = Servo(self.settings, load_mount(path) if path else None)
         self._rviz, self._base_frame = Rviz(self), BASE_FRAME
-        self._as_live = LiveTargets(self)
+        self._notes, self._as_live = Notes(self), LiveTargets()
         self._answered_s, self._replayed_s = -math.inf, 0.0
         self._last_info, self._request = ImageInfo(), TwistStamped()
         self._targets = self.offer(TargetArray, "us/targets")
@@ -92,7 +93,7 @@ class ServoNode(BaseNode[ServoSettings]):
             frozen=info.frozen,
             unfit_to_steer=info.unfit_to_steer,
         )
-        self._as_live.relabel(message)
+        self._as_live.relabel(message.targets, self._notes.live_targets(info))
         self._targets.publish(message)
         self._rviz.show_targets(message, self._servo.frame_pose, self._base_frame)
         self.counts["masks"] += 1

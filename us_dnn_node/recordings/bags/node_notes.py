@@ -1,6 +1,12 @@
-"""What nodes say of themselves on the topic `run/nodes`. `ending` reads it from a bag."""
+"""What nodes say of themselves as JSON, on the topics `run/nodes` and `us/model`."""
 
+import hashlib
 import json
+from contextlib import suppress
+from typing import NamedTuple
+
+from us_dnn_node.errors import InputError
+from us_dnn_node.resources import find
 
 NODES_TOPIC = "run/nodes"
 RECORDER = "recorder"
@@ -28,3 +34,28 @@ def read_node_note(text: str) -> tuple[str, str, str] | None:
         return str(note["node"]), str(note["state"]), str(note["detail"])
     except (ValueError, KeyError, TypeError):
         return None
+
+
+class RecordedModel(NamedTuple):
+    """A model as the dnn node names it. A classical method has no file, and so an empty hash."""
+
+    name: str
+    sha256: str
+
+
+def model_note(model: str, *, gives_mask: bool) -> str:
+    """Return the text that announces a model that has been loaded by this name or path."""
+    digest = ""
+    with suppress(InputError):  # A classical method has no file.
+        path = find(model, kind="model", folder="models", suffix=".safetensors")
+        digest = hashlib.sha256(path.read_bytes()).hexdigest()
+    return json.dumps({"model": model, "sha256": digest, "gives_mask": gives_mask})
+
+
+def read_model_note(text: str) -> RecordedModel:
+    """Return the model that a message announces."""
+    try:
+        note = json.loads(text)
+        return RecordedModel(str(note["model"]), str(note["sha256"]))
+    except (ValueError, KeyError, TypeError):
+        raise InputError("expected JSON with the keys model and sha256") from None

@@ -6,7 +6,6 @@ for time_s, node, values in bag.parameters(): ...  # A node's whole set, then ea
 for time_s, model, sha256 in bag.models(): ...  # Each model that the dnn node used.
 """
 
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -21,6 +20,7 @@ from us_dnn_node.acoustics.frame import Acquisition, Frame
 from us_dnn_node.errors import InputError
 from us_dnn_node.recordings.bags.clock import BagClock, stamp_s
 from us_dnn_node.recordings.bags.layout import METADATA, open_files, storage_paths
+from us_dnn_node.recordings.bags.node_notes import read_model_note
 from us_dnn_node.recordings.bags.storage import Entry, reading
 from us_dnn_node.recordings.bags.topics import FRAMES, KINDS, Topic
 from us_dnn_node.recordings.losses import DamageError, refuse_losses, shortened
@@ -129,10 +129,8 @@ class Bag:
     def models(self) -> Iterator[tuple[float, str, str]]:
         """Yield the time, name and file's SHA-256 of each model; a classical method has no hash."""
         for _, time_s, message in self._readable("us/model"):
-            # The recorder has already reported text that is not the dnn node's.
-            with suppress(ValueError, KeyError, TypeError):
-                note = json.loads(message.data)
-                yield time_s, note["model"], note["sha256"]
+            with suppress(InputError):  # Some other publisher's text names no model.
+                yield time_s, *read_model_note(message.data)
 
 
 def _is_named(topic: Topic, name: str) -> bool:

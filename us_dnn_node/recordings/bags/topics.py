@@ -139,7 +139,7 @@ def encode(topic: Topic, fields: Any) -> bytes:
         if node == Nodetype.NAME:
             members, given = dict(store.fielddefs[details][1]), value or {}
             if not isinstance(given, Mapping):
-                given = {name: getattr(given, name) for name in members}
+                given = {name: getattr(given, name, None) for name in members}
             built = {name: build(member, given.get(name)) for name, member in members.items()}
             return store.types[details](**{**given, **built})
         if node == Nodetype.BASE:

@@ -19,12 +19,11 @@ from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.recordings.bags.reading import Bag
 from us_dnn_node.recordings.bags.topics import FRAMES, REPAIR_NOTE, Topic, encode, our_topic
 from us_dnn_node.recordings.losses import DamageError
-from us_dnn_node.recordings.messages import frame_to_fields
+from us_dnn_node.recordings.messages import BASE_FRAME, PROBE_FRAME, SIMULATED, frame_to_fields
 from us_dnn_node.recordings.outputs.bag_folder import check_new_folder
 from us_dnn_node.recordings.outputs.rule import fitting_name
 from us_dnn_node.storage import atomic_write, staging_folder
 
-_SIMULATED = 2
 # Humble's layout, which later releases read too. They changed how QoS is written, so none is:
 # the player then offers each topic as reliable and volatile, which suits all our subscribers.
 _METADATA_VERSION, _NO_QOS = 5, {"offered_qos_profiles": ""}
@@ -75,13 +74,13 @@ class BagWriter:
         topic, time_ns = our_topic(name), round(time_s * 1e9)
         if "\nMSG: std_msgs/Header\n" in topic.definition:
             stamp = dict(zip(("sec", "nanosec"), divmod(time_ns, 10**9), strict=True))
-            frame_id = "base" if name.endswith("/pose") else "probe"
+            frame_id = BASE_FRAME if name.endswith("/pose") else PROBE_FRAME
             fields.setdefault("header", {"stamp": stamp, "frame_id": frame_id})
         self.write_bytes(topic, time_ns, encode(topic, fields))
 
     def write_frame(self, time_s: float, frame: Frame, **fields: Any) -> None:
         """Add the next simulated frame; `fields` may say otherwise."""
-        own = {"counter": self._frames, "source": _SIMULATED}
+        own = {"counter": self._frames, "source": SIMULATED}
         self.write(FRAMES, time_s, **frame_to_fields(frame) | own | fields)
         self._frames += 1
 

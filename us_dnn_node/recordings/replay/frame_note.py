@@ -30,6 +30,19 @@ class LiveModel(_Record):
     is_same_file: bool = False
     """False if the stand-in is another version of a shipped model."""
 
+    def explained(self, in_use: str) -> str:
+        """Say how the model that a replay uses relates to this one."""
+        if self.is_same_file:
+            return f"Using the model {in_use!r}, as in the recorded run."
+        if self.stand_in:
+            return (
+                f"Using the model {in_use!r}, as in the recorded run; its file has changed since."
+            )
+        return (
+            f"Using the model {in_use!r}. The recorded run had {self.name!r:.200}, which is "
+            "missing, changed or unusable here. If you have it, give it with --model."
+        )
+
 
 class FrameNote(_Record):
     """Where a replayed frame comes from, and what was made of it at the time."""

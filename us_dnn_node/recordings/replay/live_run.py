@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from us_dnn_node.errors import InputError
+from us_dnn_node.recordings.bags.node_notes import RecordedModel
 from us_dnn_node.recordings.bags.reading import Bag
 from us_dnn_node.recordings.bags.storage import Entry
 from us_dnn_node.recordings.messages import serialised_stamp_ns
@@ -40,13 +40,6 @@ _SAME_MODEL = {
 }
 
 
-class RecordedModel(NamedTuple):
-    """A model as a bag names it. A classical method has no file, and so an empty hash."""
-
-    name: str
-    sha256: str
-
-
 class LiveRun:
     """Looks up a bag's results by the index of a frame. What is damaged counts as not recorded."""
 
@@ -66,7 +59,7 @@ class LiveRun:
         self._models: list[tuple[float, RecordedModel]] = []
         with suppress(InputError):
             for time_s, name, sha256 in bag.models():
-                self._models.append((time_s, RecordedModel(str(name), str(sha256))))
+                self._models.append((time_s, RecordedModel(name, sha256)))
         self.max_depth_m: float | None = None
         """The dnn node's parameter, if it was set."""
         with suppress(InputError):

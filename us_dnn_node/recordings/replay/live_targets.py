@@ -2,12 +2,9 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any
 
-from us_dnn_msgs.msg import ChannelFrame, Target, TargetArray
-
-from us_dnn_node.nodes.common.base import BaseNode
-from us_dnn_node.nodes.common.replay_notes import Notes
 from us_dnn_node.recordings.replay.frame_note import LiveTarget
 
 # Another model places a centroid a little differently, even that of a very small target.
@@ -15,30 +12,27 @@ _LEAST_REACH_M = 2e-3
 
 
 class LiveTargets:
-    """Changes only the servo node's outgoing message, and only for replayed frames.
+    """Changes only the `Target` messages that go out, and leaves the tracker as it is.
 
     The tracker cannot find the same ids by itself: a replay has no poses, and may start anywhere.
     """
 
-    def __init__(self, node: BaseNode[Any]) -> None:
-        self._notes = Notes(node)
+    def __init__(self) -> None:
         self._shown_ids: dict[int, int] | None = None
         """From the tracker's ids in the newest mask to those sent. None if they are the same."""
         self._highest_id = 0
         self._live_choice: int | None = None
         self._own_choice: int | None = None
 
-    def relabel(self, message: TargetArray) -> None:
-        """Change a mask's targets to match the recorded run, unless a person chose another."""
-        is_replayed = message.source == ChannelFrame.SOURCE_REPLAYED
-        note = self._notes.about(message.header.stamp) if is_replayed else None
-        if note is None or note.targets is None:
+    def relabel(self, targets: Sequence[Any], lives: Sequence[LiveTarget] | None) -> None:
+        """Change a mask's targets to match the recorded ones, unless a person chose another."""
+        if lives is None:
             self._shown_ids = None
             return
-        self._live_choice = next((live.id for live in note.targets if live.selected), None)
-        self._shown_ids = self._numbered(message.targets, note.targets)
+        self._live_choice = next((live.id for live in lives if live.selected), None)
+        self._shown_ids = self._numbered(targets, lives)
         choice = self._live_choice if self._own_choice is None else self._own_choice
-        for target in message.targets:
+        for target in targets:
             target.id = self._shown_ids[target.id]
             target.selected = target.id == choice
             target.chosen = target.id == self._own_choice
@@ -52,17 +46,13 @@ class LiveTargets:
         self._own_choice = None if shown_id == self._live_choice else shown_id
         return None
 
-    def _numbered(self, targets: Sequence[Target], lives: Sequence[LiveTarget]) -> dict[int, int]:
+    def _numbered(self, targets: Sequence[Any], lives: Sequence[LiveTarget]) -> dict[int, int]:
         """Give each target the id of the live one in its place, or else one of its own."""
-        pairs = [
-            (distance_m, target.id, live.id)
-            for target in targets
-            for live in lives
-            for distance_m in [
-                math.hypot(target.centroid.x - live.x_m, target.centroid.z - live.z_m)
-            ]
-            if distance_m <= max(math.sqrt(live.area_m2 / math.pi), _LEAST_REACH_M)
-        ]
+        pairs = []
+        for target, live in product(targets, lives):
+            distance_m = math.hypot(target.centroid.x - live.x_m, target.centroid.z - live.z_m)
+            if distance_m <= max(math.sqrt(live.area_m2 / math.pi), _LEAST_REACH_M):
+                pairs.append((distance_m, target.id, live.id))
         shown: dict[int, int] = {}
         for _, own_id, live_id in sorted(pairs):
             if own_id not in shown and live_id not in shown.values():
