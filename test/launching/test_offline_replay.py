@@ -70,7 +70,10 @@ def test_one_wave_of_a_bag_is_imaged_as_a_parameter_file_asks(replayed, frame, t
     assert LiveRun(new).max_depth_m == 0.03
 
 
-def test_an_unknown_model_leaves_no_bag(replayed, frame_file, tmp_path):
+def test_an_unknown_model_or_parameter_leaves_no_bag(replayed, frame_file, tmp_path):
+    (file := tmp_path / "own.yaml").write_text("/**/dnn: {ros__parameters: {modle: fast}}")
+    with pytest.raises(InputError, match="did you mean model"):
+        replayed(frame_file, params_file=str(file))
     with pytest.raises(InputError, match="did you mean fast"):
         replayed(frame_file, model="fats")
     assert not (tmp_path / "new").exists()

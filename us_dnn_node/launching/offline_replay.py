@@ -35,6 +35,8 @@ from us_dnn_node.settings import Settings
 from us_dnn_node.storage import read_yaml, user_path
 
 S = TypeVar("S", bound=Settings)
+_ONLY_FOR_NODES = {"use_sim_time", "reliable", "require_mask", "source", "scanner_host"}
+_ONLY_FOR_NODES |= {"scanner_port", "scenario", "probe", "depth_m", "seed"}
 _DOUBLE = 3  # The type of a float in rcl_interfaces/ParameterValue.
 
 
@@ -68,12 +70,14 @@ def write_replay(values: Mapping[str, str], duration_s: float | None = None) -> 
 def _settings(kind: type[S], node: str, values: Mapping[str, str]) -> S:
     """Return some of a node's settings, from the launch arguments and the user's parameter file."""
     sections = read_yaml(user_path(values["params_file"])) if values.get("params_file") else {}
-    given: dict[str, Any] = {}
-    for name in ("/**", f"/**/{node}"):
-        given |= sections.get(name, {}).get("ros__parameters") or {}
-    given |= {name: value for name, value in values.items() if value}
+    shared, own = (
+        sections.get(name, {}).get("ros__parameters") or {} for name in ("/**", f"/**/{node}")
+    )
+    given = shared | own | {name: value for name, value in values.items() if value}
+    # The node's own section is passed on whole, so that a misspelt name is refused.
+    names = (given.keys() & kind.model_fields.keys()) | (own.keys() - _ONLY_FOR_NODES)
     with naming(node):
-        return kind(**{name: given[name] for name in given.keys() & kind.model_fields.keys()})
+        return kind(**{name: given[name] for name in names})
 
 
 class _Replay:

@@ -111,7 +111,7 @@ def _read_sequence(settings: bytes, samples: int, elements: int, is_iq: bool) ->
         key: _numbers(key, values.pop(key)) for key in _SHARED_KEYS + _WAVE_KEYS if key in values
     }
     stored = StoredWaves(tables.get)
-    acquisition = Acquisition(**values, t0=stored.settings.get("start_time_s", 0.0))
+    acquisition = Acquisition(**values, start_time_s=stored.settings.get("start_time_s", 0.0))
     Geometry(acquisition, samples, elements, is_iq)  # Refuses a wild size before it is used.
     waves = tuple(stored.waves(acquisition, elements))
     inverted_pairs(waves)  # The sender, and not only the dnn node, should hear of a missing twin.
