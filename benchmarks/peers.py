@@ -19,7 +19,7 @@ from us_dnn_node.acoustics.demodulation import decimator
 from us_dnn_node.acoustics.front_end import FrontEnd
 from us_dnn_node.acoustics.probe import load_probe
 from us_dnn_node.acoustics.scan import Scan
-from us_dnn_node.imaging.networks.building import new_network
+from us_dnn_node.imaging.torch_runtime import new_network
 from us_dnn_node.simulation.echoes import EchoSimulator, Scatterers
 from us_dnn_node.training.recipe import load_recipe
 

@@ -16,7 +16,7 @@ from us_dnn_node import Frame, Imager
 from us_dnn_node.acoustics.demodulation import decimator
 from us_dnn_node.acoustics.probe import load_probe
 from us_dnn_node.geometry.pose import Pose
-from us_dnn_node.imaging.methods import CLASSICAL
+from us_dnn_node.imaging.papers.method import CLASSICAL
 from us_dnn_node.recordings.formats.npz import save_frame
 from us_dnn_node.simulation.world.scanner import SimulatedScanner
 from us_dnn_node.simulation.world.scenarios import DEPTH_M, SCENARIOS

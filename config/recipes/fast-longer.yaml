@@ -1,5 +1,6 @@
-# The second stage of the shipped `fast` model: give the first as --init, and new scenes.
-widths: [16, 24, 32, 48, 64]
+# A second stage for a model of the recipe `fast`: give that model as --init, and new scenes.
+widths: [16, 32, 32, 64, 80]
+blocks: [0, 0, 2, 1, 2]
 head_width: 16
 steps: 32000
 batch_size: 24

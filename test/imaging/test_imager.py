@@ -21,9 +21,8 @@ from us_dnn_node.imaging.fast.features import Features
 from us_dnn_node.imaging.fast.inputs import context_maps, padded
 from us_dnn_node.imaging.fast.tuned_features import tuned_features
 from us_dnn_node.imaging.model_file import Model
-from us_dnn_node.imaging.networks.building import trained_network
 from us_dnn_node.imaging.runtimes import onnx_runtime
-from us_dnn_node.imaging.torch_runtime import torch_runtime
+from us_dnn_node.imaging.torch_runtime import torch_runtime, trained_network
 from us_dnn_node.training.export import check_equal
 
 

@@ -16,7 +16,7 @@ from safetensors.numpy import load_file
 from us_dnn_node import Frame, Imager, InputError, open_recording
 from us_dnn_node.imaging.architectures import TRAITS
 from us_dnn_node.imaging.model_file import Model
-from us_dnn_node.imaging.networks.building import trained_network
+from us_dnn_node.imaging.torch_runtime import trained_network
 from us_dnn_node.recordings.formats.npz import save_frame
 from us_dnn_node.training.data.batches import Steps
 from us_dnn_node.training.data.training_data import TrainingData

@@ -17,7 +17,7 @@ from viewer_rig import GRID, Witness, picture, sector_picture
 from us_dnn_node.analysis.wording import contact_hint
 from us_dnn_node.errors import InputError
 from us_dnn_node.imaging.architectures import TRAITS
-from us_dnn_node.imaging.methods import CLASSICAL
+from us_dnn_node.imaging.papers.method import CLASSICAL
 from us_dnn_node.recordings.replay.frame_note import FrameNote
 from us_dnn_node.resources import MODELS
 from us_dnn_node.viewer import lease as lease_module

@@ -37,8 +37,14 @@ Threads = Annotated[
 
 
 def train(
-    data: Data,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The model, NAME.safetensors.")],
+    data: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[DIR]",
+            help="Folder of labelled frame files. Leave it out if the recipe simulates its own.",
+        ),
+    ] = None,
     recipe: RecipeName = None,
     init: Init = None,
     steps: StepCount = None,
@@ -85,7 +91,7 @@ def search(
 
 
 def _request(
-    data: Path,
+    data: Path | None,
     recipe: str | None,
     init: str | None,
     steps: int | None,

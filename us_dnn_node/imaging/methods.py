@@ -1,25 +1,25 @@
-"""Each way from a frame to a result."""
+"""What every way from a frame to a result offers, and what the trained ones share."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
-from us_dnn_node.acoustics.delays import DelayTable
-from us_dnn_node.acoustics.frame import Acquisition, Frame, Geometry
-from us_dnn_node.acoustics.grid import Grid
-from us_dnn_node.imaging.fast.inputs import context_maps, padded
-from us_dnn_node.imaging.masks import cleared, decide_mask, where_recorded
+from us_dnn_node.acoustics.frame import Frame, Geometry
+from us_dnn_node.acoustics.scan import Scan
+from us_dnn_node.acoustics.waves import straightest
 from us_dnn_node.imaging.model_file import ModelInfo
 from us_dnn_node.imaging.operating_range import OperatingRange
-from us_dnn_node.imaging.papers import classical
-from us_dnn_node.imaging.papers.inputs import PaperInputs, as_batch, delay_and_sum
 from us_dnn_node.imaging.result import Result
-from us_dnn_node.imaging.runtimes import Runtime
 from us_dnn_node.imaging.suitability import check_suits
 
+Floats = NDArray[np.float32]
 Pass = Callable[[Frame], Result]
+Graph = Callable[..., Sequence[Floats]]
+"""From a network's inputs to its outputs, each a batch of one."""
 
 
 class Method(Protocol):
@@ -28,6 +28,10 @@ class Method(Protocol):
     @property
     def gives_mask(self) -> bool:
         """Whether its results have a mask."""
+
+    @property
+    def paints_mask(self) -> bool:
+        """Whether its image is black where it marks, and so cannot confirm the mask."""
 
     @property
     def fit_to_steer(self) -> bool:
@@ -46,56 +50,27 @@ class Method(Protocol):
 
 
 @dataclass(frozen=True)
-class Classical:
-    """Delay-and-sum, then non-local means, a threshold, both or neither."""
-
-    smooths: bool
-    gives_mask: bool
-    fit_to_steer: bool = False
-    operating_range: None = None
-
-    def prepare(self, geometry: Geometry, max_depth_m: float | None = None) -> Pass:
-        """Set up for frames of one geometry."""
-        grid = Grid.covering(geometry, max_depth_m)
-        beamform = delay_and_sum(geometry, DelayTable.of(geometry, grid))
-
-        def run(frame: Frame) -> Result:
-            bmode = beamform(frame)
-            image = classical.non_local_means(bmode) if self.smooths else bmode
-            if not self.gives_mask:
-                return Result(image, None, bmode, grid)
-            mask = classical.threshold(image, grid.pixel_area_m2)
-            return Result(image, where_recorded(mask, frame, grid), bmode, grid)
-
-        return run
-
-
-CLASSICAL = {
-    "das": Classical(smooths=False, gives_mask=False),
-    "das-nlm": Classical(smooths=True, gives_mask=False),
-    "das-threshold": Classical(smooths=False, gives_mask=True),
-    "das-nlm-threshold": Classical(smooths=True, gives_mask=True),
-}
-
-
-@dataclass(frozen=True)
-class Network:
+class Network(ABC):
     """A trained network, with the input that its architecture takes."""
 
     info: ModelInfo
-    runtime: Runtime
-    name: str = "the model"
+    name: str
     """What messages call it."""
 
     @property
     def gives_mask(self) -> bool:
         """Whether its results have a mask."""
-        return "logits" in self.info.traits.outputs
+        return self.info.traits.gives_mask
 
     @property
+    @abstractmethod
+    def paints_mask(self) -> bool:
+        """Whether its image is black where it marks."""
+
+    @property
+    @abstractmethod
     def fit_to_steer(self) -> bool:
         """Whether a robot may follow its masks."""
-        return self.info.architecture == "fast"
 
     @property
     def operating_range(self) -> OperatingRange:
@@ -104,55 +79,31 @@ class Network:
 
     def prepare(self, geometry: Geometry, max_depth_m: float | None = None) -> Pass:
         """Set up for frames of one geometry."""
-        grid = self.operating_range.grid(geometry, max_depth_m)
-        check_suits(self.name, self.info, geometry, grid)
-        run = (self._fast if self.info.architecture == "fast" else self._paper)(geometry, grid)
-        if self.operating_range.window_m is None:
-            return run
-        return lambda frame: run(frame).above(max_depth_m)
+        limits = self.operating_range
+        geometry, select = taken_by(limits, geometry)
+        scan = limits.scan(geometry, max_depth_m)
+        check_suits(self.name, self.info, geometry, scan)
+        run = self._prepare(geometry, scan)
+        cut_m = None if limits.window_m is None else max_depth_m  # A window is imaged whole.
+        return lambda frame: run(select(frame)).above(cut_m)
 
-    def _fast(self, geometry: Geometry, grid: Grid) -> Pass:
-        table = DelayTable.of(geometry, grid)
-        powers = self.runtime.powers(table)
-        context = padded(context_maps(geometry.acquisition, table))
-
-        def run(frame: Frame) -> Result:
-            outputs = self.runtime.run(powers(frame), context)
-            image, logits, bmode = (out[0, 0, : grid.rows, : grid.columns] for out in outputs)
-            mask = decide_mask(logits, grid)
-            return Result(cleared(image, bmode, mask), mask, bmode, grid)
-
-        return run
-
-    def _paper(self, geometry: Geometry, grid: Grid) -> Pass:
-        inputs, traits = PaperInputs(self.info.architecture, geometry, grid), self.info.traits
-
-        def run(frame: Frame) -> Result:
-            maps, bmode = inputs(frame)
-            outputs = self.runtime.run(as_batch(maps, traits.samples_per_row))
-            given = {
-                name: out[0, 0, : grid.rows, : grid.columns]
-                for name, out in zip(traits.outputs, outputs, strict=True)
-            }
-            mask = None
-            if self.gives_mask:
-                mask = where_recorded((given["logits"] > 0).view(np.uint8), frame, grid)
-            return Result(given.get("image", bmode), mask, bmode, grid)
-
-        return run
+    @abstractmethod
+    def _prepare(self, geometry: Geometry, scan: Scan) -> Pass:
+        """Set up for frames that the network suits."""
 
 
-def blank_frame(limits: OperatingRange) -> Frame:
-    """Return a small frame in the range that takes every kernel, steering included if it can."""
-    fc, c = limits.center_freq_hz[0], limits.sound_speed_m_s[0]
-    top_m, bottom_m = limits.window_m or (0.0, 0.01)
-    settings = Acquisition(
-        sampling_freq_hz=4 * fc,
-        center_freq_hz=fc,
-        pitch_m=limits.pitch_m[0],
-        sound_speed_m_s=c,
-        start_time_s=top_m / c,
-        angle_rad=limits.angle_rad[1],
-    )
-    count = round((2 * bottom_m - top_m) / c * settings.sampling_freq_hz)
-    return Frame(np.zeros((count, limits.element_count[0]), np.int16), settings)
+def taken_by(
+    limits: OperatingRange | None, geometry: Geometry
+) -> tuple[Geometry, Callable[[Frame], Frame]]:
+    """Return the geometry that a method images, and the function from a frame to that part of it.
+
+    A model that was trained on single waves takes only the wave that is steered least.
+    """
+    waves = geometry.waves
+    if limits is None or limits.several_waves or len(waves) == 1:
+        return geometry, lambda frame: frame
+    chosen = [waves.index(straightest(waves))]
+    shape = len(waves), geometry.sample_count, geometry.element_count
+    blank = np.zeros(shape, np.complex64 if geometry.is_iq else np.int16)
+    one_wave = Frame(blank, geometry.acquisition, waves=waves).only_waves(chosen).geometry
+    return one_wave, lambda frame: frame.only_waves(chosen)

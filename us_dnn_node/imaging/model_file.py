@@ -29,10 +29,17 @@ _DAMAGED = "the file is damaged: it does not match its checksum; copy it again f
 class ModelInfo(Architecture):
     """What a model is, what it accepts and how it was made."""
 
-    format_version: Literal[1, 2, 3] = 3
-    """1 and 2 have no checksum. In 1, the graph of a `fast` model makes its own features."""
+    format_version: Literal[1, 2, 3, 4] = 4
+    """1 and 2 have no checksum. Before 4, a `fast` model paints its image from its mask."""
     operating_range: OperatingRange
+    confidence_weights: tuple[float, float, float] = (-2.5, 1.2, 0.0)
+    """From a region's evidence to the log-odds that it is a target. Training fits them."""
     training: dict[str, Any]
+
+    @property
+    def is_painting_fast(self) -> bool:
+        """Whether it is a `fast` model of the kind that `fast/painting.py` runs."""
+        return self.traits.family == "fast" and self.format_version < 4
 
 
 @dataclass(frozen=True, eq=False)

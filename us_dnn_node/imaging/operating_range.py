@@ -1,12 +1,15 @@
 """The frames that a model was trained for."""
 
 import math
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from us_dnn_node.acoustics.frame import Geometry
+from us_dnn_node.acoustics.frame import Acquisition, Frame, Geometry
 from us_dnn_node.acoustics.grid import MAX_ROW_SPACING_M, Grid
+from us_dnn_node.acoustics.scan import Scan
+from us_dnn_node.acoustics.sectors import Sector
 from us_dnn_node.settings import Settings
 
 ROUNDING = 1e-3  # Lets through a limit that was stored as float32 or typed to four digits.
@@ -15,9 +18,18 @@ _MARGINS = {"pitch_m": 0.02, "center_freq_hz": 0.08}
 DEEPEST_WINDOW_M = 0.2
 LEVEL_RAD = 1e-4  # An angle that is zero but for rounding.
 
+ArrayKind = Literal["linear", "curved", "phased"]
+
+
+def array_kind(geometry: Geometry) -> ArrayKind:
+    """Return the kind of array, as its picture's shape shows it."""
+    if geometry.acquisition.radius_m:
+        return "curved"
+    return "linear" if Sector.of(geometry) is None else "phased"
+
 
 class OperatingRange(Settings):
-    """Least and greatest values of each setting."""
+    """Least and greatest values of each setting. Older model files lack the last two."""
 
     element_count: tuple[int, int] = (64, 256)
     pitch_m: tuple[float, float] = (0.15e-3, 0.35e-3)
@@ -27,11 +39,14 @@ class OperatingRange(Settings):
     max_depth_m: float = 0.13
     window_m: tuple[float, float] | None = None
     """If set, the model images these depths and no others, and a frame must cover them."""
+    arrays: tuple[ArrayKind, ...] = ("linear",)
+    several_waves: bool = False
+    """If not, the model takes only one wave of a frame."""
 
     @classmethod
     def around(cls, *, window_m: tuple[float, float], **seen: ArrayLike) -> "OperatingRange":
         """Return the range of a model that has seen only these values."""
-        limits = {
+        limits: dict[str, Any] = {
             name: (
                 np.min(values).item() * (1 - _MARGINS.get(name, 0)),
                 np.max(values).item() * (1 + _MARGINS.get(name, 0)),
@@ -47,10 +62,41 @@ class OperatingRange(Settings):
         is_one = (most - least) / (most + least) < _MARGINS["center_freq_hz"] + ROUNDING
         return (least + most) / 2 if is_one else None
 
-    def grid(self, geometry: Geometry, max_depth_m: float | None = None) -> Grid:
+    def scan(self, geometry: Geometry, max_depth_m: float | None = None) -> Scan:
         """Return the pixels that the model works on."""
-        if self.window_m is None:
-            return Grid.covering(geometry, max_depth_m)
+        if self.window_m is None or array_kind(geometry) != "linear":
+            return Scan.covering(geometry, max_depth_m)
         wavelength_m = np.mean(self.sound_speed_m_s) / np.mean(self.center_freq_hz)
         spacing_m = min(MAX_ROW_SPACING_M, float(wavelength_m) / _ROWS_PER_WAVELENGTH)
-        return Grid.between(geometry, *self.window_m, spacing_m)
+        return Scan.on(Grid.between(geometry, *self.window_m, spacing_m))
+
+    def grid(self, geometry: Geometry) -> Grid:
+        """Return the pixels of the model's pictures."""
+        return self.scan(geometry).grid
+
+    def blank_frame(self) -> Frame:
+        """Return a small frame in the range that takes every kernel, with steering if it can."""
+        fc, c = self.center_freq_hz[0], self.sound_speed_m_s[0]
+        top_m, bottom_m = self.window_m or (0.0, 0.01)
+        settings = Acquisition(
+            sampling_freq_hz=4 * fc,
+            center_freq_hz=fc,
+            pitch_m=self.pitch_m[0],
+            sound_speed_m_s=c,
+            start_time_s=top_m / c,
+            angle_rad=self.angle_rad[1],
+        )
+        count = round((2 * bottom_m - top_m) / c * settings.sampling_freq_hz)
+        return Frame(np.zeros((count, self.element_count[0]), np.int16), settings)
+
+
+ANY_PROBE = OperatingRange(
+    element_count=(32, 256),
+    pitch_m=(0.1e-3, 0.65e-3),
+    center_freq_hz=(1.8e6, 20e6),
+    angle_rad=(-math.radians(18), math.radians(18)),
+    max_depth_m=0.2,
+    arrays=("linear", "curved", "phased"),
+    several_waves=True,
+)
+"""The range of a model that has seen the varied scenes, each with a probe of its own."""

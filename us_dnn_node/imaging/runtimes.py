@@ -1,43 +1,31 @@
-"""The CPU runtime: the tuned front end, then ONNX Runtime."""
+"""Running a model file's network on the CPU, through ONNX Runtime."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
-import numpy as np
 import onnxruntime
-from numpy.typing import NDArray
 
-from us_dnn_node.acoustics.apertures import Power
-from us_dnn_node.acoustics.delays import DelayTable
-from us_dnn_node.acoustics.frame import Frame
-from us_dnn_node.acoustics.front_end import FrontEnd
 from us_dnn_node.errors import InputError
-from us_dnn_node.imaging.fast.inputs import padded
-from us_dnn_node.imaging.fast.tuned_features import tuned_features
-from us_dnn_node.imaging.model_file import Model
-
-Floats = NDArray[np.float32]
-
-
-def tuned_powers(table: DelayTable, threads: int = 1) -> Callable[[Frame], Floats]:
-    """Return the function from a frame to its power maps, as a padded batch of one."""
-    front_end = FrontEnd(table, threads)
-    return lambda frame: padded(front_end.powers(frame)[: Power.WAVES])
+from us_dnn_node.imaging.fast.method import Fast, tuned_maps
+from us_dnn_node.imaging.fast.painting import PaintingFast, painting_maps
+from us_dnn_node.imaging.methods import Floats, Graph, Network
+from us_dnn_node.imaging.model_file import Model, ModelInfo
+from us_dnn_node.imaging.papers.method import PaperNetwork
 
 
-@dataclass(frozen=True)
-class Runtime:
-    """A way to run a network."""
+def network_method(
+    info: ModelInfo, graph: Graph, name: str = "the model", threads: int = 1
+) -> Network:
+    """Put a graph behind the input that its architecture takes."""
+    if info.traits.family == "papers":
+        return PaperNetwork(info, name, graph)
+    if info.is_painting_fast:
+        maps_of = partial(painting_maps, graph, threads, info.format_version)
+        return PaintingFast(info, name, maps_of)
+    return Fast(info, name, partial(tuned_maps, graph, threads))
 
-    run: Callable[..., Sequence[Floats]]
-    """From the network's inputs to its outputs, each a batch of one."""
-    powers: Callable[[DelayTable], Callable[[Frame], Any]] = tuned_powers
-    """The front end of the `fast` network."""
 
-
-def onnx_runtime(model: Model, threads: int) -> Runtime:
+def onnx_graph(model: Model, threads: int) -> Graph:
     """Run on a fixed number of threads, which sleep between frames."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
@@ -51,11 +39,4 @@ def onnx_runtime(model: Model, threads: int) -> Runtime:
     def run(*inputs: Floats) -> Sequence[Floats]:
         return session.run(None, dict(zip(names, inputs, strict=True)))
 
-    def run_on_features(powers: Floats, context: Floats) -> Sequence[Floats]:
-        features, bmode = tuned_features(powers, context)
-        return *run(features, bmode), bmode
-
-    takes_features = model.info.architecture == "fast" and model.info.format_version > 1
-    return Runtime(
-        run_on_features if takes_features else run, partial(tuned_powers, threads=threads)
-    )
+    return run

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from us_dnn_node.acoustics.frame import Geometry
-from us_dnn_node.acoustics.grid import Grid, recorded_depths_m
+from us_dnn_node.acoustics.grid import recorded_depths_m
+from us_dnn_node.acoustics.scan import Scan
+from us_dnn_node.acoustics.waves import straightest
 from us_dnn_node.errors import InputError
 from us_dnn_node.imaging.model_file import ModelInfo
 from us_dnn_node.imaging.operating_range import (
@@ -13,6 +15,7 @@ from us_dnn_node.imaging.operating_range import (
     LEVEL_RAD,
     ROUNDING,
     OperatingRange,
+    array_kind,
 )
 
 _WINDOW_SLACK_M = 1e-3  # A frame may lack this much of the depths that a model images.
@@ -69,14 +72,19 @@ _ANGLE = _Wording(
 )
 
 
-def mismatches(limits: OperatingRange, geometry: Geometry, grid: Grid) -> Iterator[Mismatch]:
+def mismatches(limits: OperatingRange, geometry: Geometry, scan: Scan) -> Iterator[Mismatch]:
     """Yield each way in which a frame is outside the range: first those of the probe itself."""
     settings = geometry.acquisition
+    if (kind := array_kind(geometry)) not in limits.arrays:
+        needed = f"a {' or '.join(limits.arrays)} array"
+        yield Mismatch("radius, source_distance", needed, f"are from a {kind} one")
     yield from _FREQUENCY.compare(settings.center_freq_hz, limits.center_freq_hz)
     yield from _ELEMENTS.compare(geometry.element_count, limits.element_count)
     yield from _PITCH.compare(settings.pitch_m, limits.pitch_m)
     yield from _SOUND_SPEED.compare(settings.sound_speed_m_s, limits.sound_speed_m_s)
-    yield from _ANGLE.compare(settings.angle_rad, limits.angle_rad)
+    if kind == "linear":  # Widely steered waves only add to one that is in range.
+        yield from _ANGLE.compare(straightest(geometry.waves).angle_rad, limits.angle_rad)
+    deepest_m = scan.range_m[-1]
     if limits.window_m is not None:
         top_m, bottom_m = limits.window_m
         first_m, last_m = recorded_depths_m(geometry)
@@ -86,16 +94,16 @@ def mismatches(limits: OperatingRange, geometry: Geometry, grid: Grid) -> Iterat
                 f"all depths from {top_m * 1e3:.0f} to {bottom_m * 1e3:.0f} mm",
                 f"cover {first_m * 1e3:.0f} to {last_m * 1e3:.0f} mm",
             )
-    elif grid.z_m[-1] > limits.max_depth_m * (1 + ROUNDING):
+    elif deepest_m > limits.max_depth_m * (1 + ROUNDING):
         yield Mismatch(
             "fs, t0",
             f"a depth of at most {limits.max_depth_m * 1e3:.4g} mm",
-            f"reach {grid.z_m[-1] * 1e3:.4g} mm. "
+            f"reach {deepest_m * 1e3:.4g} mm. "
             "Set max_depth_m (--max-depth-m) to image their upper part",
         )
 
 
-def check_suits(name: str, info: ModelInfo, geometry: Geometry, grid: Grid) -> None:
+def check_suits(name: str, info: ModelInfo, geometry: Geometry, scan: Scan) -> None:
     """Refuse a frame that the model was not trained for, as its mask could not be trusted.
 
     The message gives the first reason. The error's `advice` gives the others, and the way out.
@@ -105,7 +113,7 @@ def check_suits(name: str, info: ModelInfo, geometry: Geometry, grid: Grid) -> N
             f"{name} needs plane waves; these frames are focused lines (focus_depth). "
             "Use subaperture, das-unet or das-threshold."
         )
-    found = list(mismatches(info.operating_range, geometry, grid))
+    found = list(mismatches(info.operating_range, geometry, scan))
     if not found:
         return
     first, *others = found

@@ -1,19 +1,22 @@
-"""The torch runtime: the reference front end and the network, on one device."""
+"""Building a model's network in torch, and running it there. Only training and CUDA need this."""
 
-from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from functools import partial
 
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import nn
 
-from us_dnn_node.acoustics.apertures import Power
-from us_dnn_node.acoustics.delays import DelayTable
-from us_dnn_node.acoustics.frame import Frame
-from us_dnn_node.acoustics.torch_front_end import TorchFrontEnd
 from us_dnn_node.errors import InputError
-from us_dnn_node.imaging.fast.inputs import SIZE_MULTIPLE
-from us_dnn_node.imaging.runtimes import Floats, Runtime
+from us_dnn_node.imaging.architectures import Architecture
+from us_dnn_node.imaging.fast.device import device_maps
+from us_dnn_node.imaging.fast.method import Fast
+from us_dnn_node.imaging.fast.network import FastNetwork
+from us_dnn_node.imaging.methods import Floats, Graph, Network
+from us_dnn_node.imaging.model_file import Model
+from us_dnn_node.imaging.papers.networks import paper_network
+from us_dnn_node.imaging.runtimes import network_method
+
+_BUILDERS = {"fast": FastNetwork, "papers": paper_network}
 
 
 def check_device(device: str) -> None:
@@ -22,20 +25,38 @@ def check_device(device: str) -> None:
         raise InputError("device: cuda was asked for, but torch finds no GPU")
 
 
-def torch_runtime(network: nn.Module, device: str) -> Runtime:
-    """Keep a frame of the `fast` network on the device, from demodulation to logits."""
+def new_network(shape: Architecture) -> nn.Module:
+    """Return an untrained network."""
+    return _BUILDERS[shape.traits.family](shape)
+
+
+def trained_network(model: Model) -> nn.Module:
+    """Return a model's network."""
+    weights = {name: torch.tensor(value) for name, value in model.weights.items()}
+    if model.info.is_painting_fast:
+        return FastNetwork(model.info).with_painting_weights(weights)
+    network = new_network(model.info)
+    network.load_state_dict(weights)
+    return network
+
+
+def torch_graph(network: nn.Module, device: str) -> Graph:
+    """Run a network on a device, from and to arrays in the host's memory."""
     check_device(device)
     network.to(device).eval()
 
     @torch.inference_mode()
-    def run(*inputs: Any) -> list[Floats]:
+    def run(*inputs: Floats) -> list[Floats]:
         outputs = network(*(torch.as_tensor(maps, device=device) for maps in inputs))
         return [output.cpu().numpy() for output in outputs]
 
-    def powers(table: DelayTable) -> Callable[[Frame], Tensor]:
-        front_end = TorchFrontEnd(table, device)
-        rows, columns = (-size % SIZE_MULTIPLE for size in table.grid.shape)
-        edges = 0, columns, 0, rows
-        return lambda frame: functional.pad(front_end.powers(frame)[None, : Power.WAVES], edges)
+    return run
 
-    return Runtime(run, powers)
+
+def torch_method(model: Model, device: str, name: str = "the model") -> Network:
+    """Run a model on a device. For `fast`, the front end runs there too."""
+    network = trained_network(model)
+    method = network_method(model.info, torch_graph(network, device), name)
+    if isinstance(method, Fast):
+        return replace(method, maps_of=partial(device_maps, network, device))
+    return method

@@ -141,8 +141,8 @@ class Labelled:
             return None
         picture, *own_m = stored
         (columns, _), (rows, _) = map(_index_of, _positions_m(pixels), own_m)
-        columns, rows = (at.astype(np.float32, "C") for at in np.broadcast_arrays(columns, rows))
-        return np.asarray(cv2.remap(picture.astype(np.float32), columns, rows, cv2.INTER_LINEAR))
+        across, down = (at.astype(np.float32, "C") for at in np.broadcast_arrays(columns, rows))
+        return np.asarray(cv2.remap(picture.astype(np.float32), across, down, cv2.INTER_LINEAR))
 
     def _stored(self, key: str) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]] | None:
         """Return this frame's picture, the x of its columns and the z of its rows."""

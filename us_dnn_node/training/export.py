@@ -9,27 +9,20 @@ import torch
 from torch import nn
 
 from us_dnn_node.acoustics.frame import Frame
-from us_dnn_node.imaging.fast.inputs import FEATURES
-from us_dnn_node.imaging.fast.network import FastNetwork
-from us_dnn_node.imaging.methods import Network
+from us_dnn_node.imaging.methods import Floats
 from us_dnn_node.imaging.model_file import Model, ModelInfo
-from us_dnn_node.imaging.runtimes import Floats, Runtime, onnx_runtime
-from us_dnn_node.imaging.torch_runtime import torch_runtime
+from us_dnn_node.imaging.runtimes import network_method, onnx_graph
+from us_dnn_node.imaging.torch_runtime import torch_graph
+from us_dnn_node.training.families import family_of
 
 _TOLERANCE = 5e-3
 
 
 def export(network: nn.Module, info: ModelInfo, frame: Frame) -> Model:
     """Export for frames of any size, and check on `frame` that the graph equals the network."""
-    traits = info.traits
-    examples = {"maps": torch.ones(1, traits.channels, 256 * traits.samples_per_row, 128)}
-    body, outputs = network.cpu().eval(), traits.outputs
-    if isinstance(network, FastNetwork):
-        body, outputs = network.unet, outputs[:-1]
-        examples = {
-            "features": torch.ones(1, FEATURES, 256, 128),
-            "bmode": torch.ones(1, 1, 256, 128),
-        }
+    shapes = family_of(info).input_shapes(info.architecture)
+    examples = {name: torch.ones(1, *shape) for name, shape in shapes.items()}
+    body, outputs = network.cpu().eval(), info.traits.outputs
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)
@@ -63,16 +56,16 @@ def export(network: nn.Module, info: ModelInfo, frame: Frame) -> Model:
 
 def check_equal(model: Model, network: nn.Module, frame: Frame) -> None:
     """Raise if the model's graph and a torch network differ on a frame."""
-    exported, original = onnx_runtime(model, 1), torch_runtime(network, "cpu")
+    exported, original = onnx_graph(model, 1), torch_graph(network, "cpu")
 
     def run_both(*inputs: Floats) -> Sequence[Floats]:
-        outputs = exported.run(*inputs)
+        outputs = exported(*inputs)
         for name, ours, theirs in zip(
-            model.info.traits.outputs, outputs, original.run(*inputs), strict=True
+            model.info.traits.outputs, outputs, original(*inputs), strict=True
         ):
             if not np.allclose(ours, theirs, _TOLERANCE, _TOLERANCE):
                 worst = np.abs(ours - theirs).max()
                 raise RuntimeError(f"the exported {name} differs from torch's by up to {worst:g}")
         return outputs
 
-    Network(model.info, Runtime(run_both)).prepare(frame.geometry)(frame)
+    network_method(model.info, run_both).prepare(frame.geometry)(frame)

@@ -55,6 +55,18 @@ class Recipe(Architecture):
     scenes: Literal["all", "attenuated", "unattenuated"] = Field(
         default="all", description="train on all, attenuated or unattenuated scenes"
     )
+    simulated_scenes: int | None = Field(
+        default=None,
+        ge=2,
+        le=10**6,
+        description="fast: simulate this many varied scenes while training, in place of a folder",
+    )
+    views: int = Field(
+        default=1,
+        ge=1,
+        le=12,
+        description="fast: examples kept of each frame, each with its own waves and window",
+    )
     validation_share: float = Field(
         default=0.05, gt=0, le=0.5, description="share of the training files held out"
     )
@@ -64,11 +76,13 @@ class Recipe(Architecture):
     def _is_consistent(self) -> "Recipe":
         if (self.steps is None) == (self.epochs is None):
             raise ValueError("steps, epochs: give exactly one")
-        if self.target != "single" and self.architecture != "raw2image":
+        traits = self.traits
+        if self.target != "single" and traits.gives_mask:
             raise ValueError("target: only raw2image takes a compounded one")
-        if self.architecture == "fast" and (
-            self.crop is None or self.whole_share or any(side % 32 for side in self.crop)
-        ):
+        if not traits.takes_any_probe and (self.simulated_scenes or self.views > 1):
+            raise ValueError("simulated_scenes, views: only fast takes them")
+        is_cropped = self.crop and not self.whole_share and not any(n % 32 for n in self.crop)
+        if traits.takes_any_probe and not is_cropped:
             raise ValueError("crop, whole_share: fast trains on crops, in multiples of 32")
         return self
 

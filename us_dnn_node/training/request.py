@@ -20,7 +20,8 @@ _TUNING_ON_FRAMES = {"steps": 300, "learning_rate": 5e-4}  # More would only mem
 class Request:
     """`changes` override the recipe; `mixed` computes in bfloat16."""
 
-    data: Path
+    data: Path | None
+    """None if the recipe simulates its own scenes."""
     recipe: str | None = None
     changes: Mapping[str, Any] = field(default_factory=dict)
     init: str | None = None
@@ -29,6 +30,19 @@ class Request:
 
     def resolve(self) -> tuple[Recipe, Model | None]:
         """Return the recipe, and the model to start from. That model fixes the network's shape."""
+        recipe, start = self._recipe_and_start()
+        if (self.data is None) != bool(recipe.simulated_scenes):
+            raise InputError(
+                "DIR: give either a folder of frames, or a recipe that sets simulated_scenes, "
+                "such as fast-shipped"
+            )
+        return recipe, start
+
+    @property
+    def _is_simulated(self) -> bool:
+        return self.data is None or read_scene_set(self.data) is not None
+
+    def _recipe_and_start(self) -> tuple[Recipe, Model | None]:
         if self.init is None:
             return load_recipe(self.recipe or "fast", self.changes), None
         start = Model.load(self.init)
@@ -40,14 +54,14 @@ class Request:
         shape = start.info.model_dump(include=set(Architecture.model_fields))
         changes = {**self.changes, **shape}
         if self.recipe is None:
-            tuning = _TUNING_ON_SCENES if read_scene_set(self.data) else _TUNING_ON_FRAMES
+            tuning = _TUNING_ON_SCENES if self._is_simulated else _TUNING_ON_FRAMES
             changes = {**tuning, **({"steps": None} if "epochs" in changes else {}), **changes}
         return load_recipe(self.recipe or kind, changes), start
 
     def command(self, out: Path) -> str:
         """Return the command line, without this machine's folders."""
-        data = "scenes" if read_scene_set(self.data) else "frames"
-        words = ["us-dnn", "train", data, "--out", out.name]
+        data = [] if self.data is None else ["scenes" if self._is_simulated else "frames"]
+        words = ["us-dnn", "train", *data, "--out", out.name]
         for option, value in [("--recipe", self.recipe), ("--init", self.init)]:
             words += [option, Path(value).name] if value else []
         for name, value in self.changes.items():

@@ -6,16 +6,19 @@ from collections.abc import Callable
 import optuna
 
 from us_dnn_node.errors import InputError
-from us_dnn_node.training.data.batches import Steps
+from us_dnn_node.training.data.batches import Steps, Supply
 from us_dnn_node.training.data.training_data import TrainingData
+from us_dnn_node.training.families import family_of
 from us_dnn_node.training.processes import Processes
 from us_dnn_node.training.request import Request
 from us_dnn_node.training.session import describe
 from us_dnn_node.training.trainer import Trainer
-from us_dnn_node.training.validation import Validation, batches_of
+from us_dnn_node.training.validation import Validation
 
 _RATES = (1e-6, 1e-2)
-_REDUCTION, _RUNGS = 3, 9  # A trial may end after 1/9 or 1/3 of the recipe's steps.
+# A trial may end after 1/9 or 1/3 of the recipe's steps.
+_REDUCTION = 3
+_RUNGS = 9
 _RANDOM_TRIALS = 5
 
 
@@ -24,8 +27,11 @@ def search_learning_rate(
 ) -> float:
     """Return the rate whose whole training ended with the least validation loss."""
     recipe, start = request.resolve()
+    assert request.data is not None
     data = TrainingData.of(request.data, recipe)
-    batches = batches_of(recipe, data.limits, data.training)
+    batches = family_of(recipe).batches(
+        recipe, Supply(data.training, data.limits, processes.device)
+    )
     validation = Validation(recipe, describe(recipe, data), data.validation)
 
     def attempt(trial: optuna.Trial) -> float:

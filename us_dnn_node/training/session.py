@@ -1,6 +1,7 @@
 """A whole training run: from a folder of frames to a scored model, its card and its curves."""
 
 import math
+import shutil
 import time
 import zlib
 from contextlib import suppress
@@ -20,19 +21,21 @@ from us_dnn_node.recordings.outputs.rule import check_new, check_replaceable, re
 from us_dnn_node.storage import atomic_write
 from us_dnn_node.training.card import card
 from us_dnn_node.training.card_picture import masks_picture, worst_frames
-from us_dnn_node.training.data.batches import Steps
+from us_dnn_node.training.data.batches import Steps, Supply
 from us_dnn_node.training.data.training_data import TrainingData
 from us_dnn_node.training.export import export
+from us_dnn_node.training.families import family_of
 from us_dnn_node.training.processes import Processes
 from us_dnn_node.training.recipe import Recipe
 from us_dnn_node.training.request import Request
 from us_dnn_node.training.trainer import Trainer
-from us_dnn_node.training.validation import Validation, batches_of, score_each
+from us_dnn_node.training.validation import Validation, each_labelled, score_each
 
 _COMMAND = "train"
 _CHECKPOINT_S = 60.0
-_PRINTED = ("loss", "validation_loss", "dice", "ms_ssim")
-_VALIDATIONS, _LEAST_STEPS_BETWEEN = 12, 10
+_PRINTED = ("loss", "validation_loss", "dice", "correlation", "ms_ssim")
+_VALIDATIONS = 12  # Points on the curves.
+_LEAST_STEPS_BETWEEN = 10
 
 
 def describe(recipe: Recipe, data: TrainingData) -> ModelInfo:
@@ -69,7 +72,13 @@ class _Session:
                 f"batch_size: {size} does not divide among {processes.count} processes"
             )
 
-        self._data = TrainingData.of(request.data, self._recipe)
+        self._store: Path | None = None
+        if request.data is None:  # The folder's name ties it to this recipe's scenes.
+            code = zlib.crc32(self._recipe.model_dump_json().encode())
+            self._store = out.with_suffix(f".checkpoint-{code:08x}")
+            self._data = TrainingData.simulated(self._recipe, self._store)
+        else:
+            self._data = TrainingData.of(request.data, self._recipe)
         origin = (
             self._recipe.model_dump_json(),
             self._data.checksum,
@@ -89,6 +98,8 @@ class _Session:
             if not self._data.is_held_out:
                 say("No recording can be held out, so the validation scores will be too good.")
             self._save()  # An output that cannot be written shows now.
+            if self._store is not None:
+                self._data.write_validation(self._store)
 
     def train(self) -> None:
         """Take the remaining steps. The leader also validates and saves."""
@@ -96,12 +107,10 @@ class _Session:
         total = self._total
         if trainer.step == total:
             return
-        frames = data.training
-        if recipe.architecture == "fast":  # It draws at random, so each process holds a share.
-            frames = frames[processes.rank % len(frames) :: processes.count]
-        batches = batches_of(recipe, data.limits, frames)
-        steps = Steps(batches, recipe, len(data.training), processes.rank, processes.count)
-        losses = trainer.run(steps, 0 if recipe.architecture == "fast" else self._request.loaders)
+        place = processes.rank, processes.count
+        supply = Supply(data.training, data.limits, processes.device, *place, self._store)
+        steps = Steps(family_of(recipe).batches(recipe, supply), recipe, len(data.training), *place)
+        losses = trainer.run(steps, self._request.loaders)
         if not processes.leads:
             list(losses)
             return
@@ -128,7 +137,7 @@ class _Session:
     def finish(self) -> str:
         """Write the model and its card, and return the card."""
         request, data, network, out = self._request, self._data, self._trainer.network, self._out
-        commands = [data.scenes.command(data.scene_count)] if data.scenes else []
+        commands = [data.scenes.command(data.scene_count)] if data.scenes and request.data else []
         made = {
             "commands": [*commands, request.command(out)],
             "recipe": self._recipe.model_dump(mode="json"),
@@ -142,7 +151,8 @@ class _Session:
         }
         info = describe(self._recipe, data).model_copy(update={"training": made})
         path, index = data.validation[0]
-        export(network, info, NpzRecording(path)[index]).save(out)
+        model = export(network, info, NpzRecording(path)[index])
+        family_of(info).finished(model, each_labelled(data.validation)).save(out)
         imager = Imager(out)
         rows = score_each(imager, data.validation)
         worst = worst_frames(data.validation, rows) if imager.method.gives_mask else []
@@ -152,6 +162,8 @@ class _Session:
         with atomic_write(out.with_suffix(".md")) as file:
             file.write(text.encode(errors="replace"))
         self._checkpoint.unlink()
+        if self._store is not None:
+            shutil.rmtree(self._store)
         return text
 
     def _refuse_existing(self, *suffixes: str) -> None:

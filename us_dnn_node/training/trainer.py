@@ -13,17 +13,17 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader
 
 from us_dnn_node.errors import InputError
-from us_dnn_node.imaging.fast.network import FastNetwork
 from us_dnn_node.imaging.model_file import Model
-from us_dnn_node.imaging.networks.building import new_network, trained_network
+from us_dnn_node.imaging.torch_runtime import new_network, trained_network
 from us_dnn_node.training.data.batches import Batch, Steps
-from us_dnn_node.training.losses import loss_of
+from us_dnn_node.training.families import family_of
 from us_dnn_node.training.processes import Processes
 from us_dnn_node.training.recipe import Recipe
 from us_dnn_node.training.soap import Soap
 from us_dnn_node.workers import end_with_parent
 
-_WARM_UP_SHARE, _DECAY_SHARE = 0.02, 0.7
+_WARM_UP_SHARE = 0.02  # Of the steps, over which the learning rate rises from zero.
+_DECAY_SHARE = 0.7  # Of the steps, over which it falls back to zero.
 _NOTES = "notes/"
 _OPTIMISERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "muon": partial(torch.optim.Muon, adjust_lr_fn="match_rms_adamw"),
@@ -50,11 +50,7 @@ class Trainer:
         self.curves: list[dict[str, float]] = []
         self._recipe, self._processes, self._mixed = recipe, processes, mixed
         self.network.to(processes.device)
-        # The fast network's batches hold its features, not the maps that they are made from.
-        self._body: nn.Module = (
-            self.network.unet if isinstance(self.network, FastNetwork) else self.network
-        )
-        self._body.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         parameters = list(self.network.parameters())
         self._kernels = [p for p in parameters if _is_kernel(p)]
         # The optimisers take matrices, so they get views that share the kernels' memory.
@@ -67,7 +63,8 @@ class Trainer:
     def run(self, steps: Steps, loaders: int = 0) -> Iterator[float]:
         """Take the remaining steps, and yield the loss of each."""
         recipe, processes = self._recipe, self._processes
-        body = DistributedDataParallel(self._body) if processes.count > 1 else self._body
+        body = DistributedDataParallel(self.network) if processes.count > 1 else self.network
+        loaders = loaders if family_of(recipe).takes_loaders else 0
         batches = DataLoader(
             steps,
             batch_size=None,
@@ -98,17 +95,18 @@ class Trainer:
     @torch.no_grad()
     def loss_on(self, batch: Batch) -> float:
         """Return the loss on a batch, without learning from it."""
-        return self._loss(self._body.eval(), batch).item()
+        self.network.train()  # It then gives what the loss needs.
+        for layer in self.network.modules():
+            if isinstance(layer, nn.BatchNorm2d | nn.Dropout):
+                layer.eval()
+        return self._loss(self.network, batch).item()
 
     def _loss(self, body: nn.Module, batch: Batch) -> Tensor:
-        device = torch.device(self._processes.device)
-        with torch.autocast(device.type, torch.bfloat16, enabled=self._mixed):
-            outputs = body(*(maps.to(device) for maps in batch.inputs))
-        named = {
-            name: out.float()
-            for name, out in zip((*self._recipe.traits.outputs, "echoes"), outputs, strict=False)
-        }
-        return loss_of(self._recipe, named, batch.target.to(device), batch.mask.to(device))
+        device = self._processes.device
+        batch = batch.to(device)
+        with torch.autocast(torch.device(device).type, torch.bfloat16, enabled=self._mixed):
+            outputs = body(*batch.inputs)
+        return family_of(self._recipe).loss(self._recipe, [out.float() for out in outputs], batch)
 
     def checkpoint(self, identity: str) -> bytes:
         """Return all that is needed to go on, as a safetensors file."""

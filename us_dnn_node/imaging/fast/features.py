@@ -1,6 +1,6 @@
-"""From power maps of any scale and time-gain to levelled network inputs.
+"""From power maps of any scale and time-gain to the network's features, in torch.
 
-Training and CUDA use this, and it checks `tuned_features.py`.
+This is the readable form. The CUDA path uses it, and it checks `tuned_features.py`.
 """
 
 import torch
@@ -8,7 +8,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from us_dnn_node.acoustics.apertures import Power
-from us_dnn_node.imaging.fast.inputs import BLANK, FLOOR, GREY_PER_NEPER, LEVEL_LIMIT, SMOOTHING
+from us_dnn_node.imaging.fast.inputs import (
+    BLANK,
+    FLOOR,
+    GREY_PER_NEPER,
+    LEVEL_LIMIT,
+    LEVELLED,
+    SMOOTHING,
+)
 
 
 class Features(nn.Module):
@@ -16,22 +23,24 @@ class Features(nn.Module):
 
     smoothing: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, plain: Power) -> None:
         super().__init__()
+        self._plain = plain
         self.register_buffer("smoothing", torch.tensor(SMOOTHING)[None, None], persistent=False)
 
-    def forward(self, powers: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, powers: Tensor, pixel_maps: Tensor) -> tuple[Tensor, Tensor]:
         """Return the features, and plain delay-and-sum from 0 to 1."""
-        lit, per_element, resolution = context.split([1, 1, 2], dim=1)
-        positive, neighbours = powers.split([Power.NEIGHBOURS, 1], dim=1)
-        incoherent = powers[:, Power.INCOHERENT, None]
+        lit, per_element, resolution = pixel_maps.split([1, 1, 2], dim=1)
+        power = dict(zip(Power, powers.split(1, dim=1), strict=True))
+        plain, incoherent = power[self._plain], power[Power.INCOHERENT]
         live = lit * (incoherent > BLANK * incoherent.amax((2, 3), keepdim=True))
-        log_roots = torch.log(_floored(positive * per_element)) / 4
-        levelled = log_roots - self._level(log_roots[:, Power.TAPERED, None], live)
-        coherence = neighbours / _floored(incoherent)
-        features = [levelled.clamp(-LEVEL_LIMIT, LEVEL_LIMIT), 2 * coherence, live, resolution]
 
-        plain = powers[:, Power.SUM, None]
+        log_roots = torch.log(_floored(powers[:, :LEVELLED] * per_element)) / 4
+        levelled = log_roots - self._level(log_roots[:, Power.TAPERED, None], live)
+        coherence = power[Power.NEIGHBOURS] / _floored(incoherent)
+        agreement = torch.log(_floored(power[Power.SUM]) / _floored(power[Power.WAVES])) / 2
+        features = [_limited(levelled), 2 * coherence, live, resolution, _limited(agreement)]
+
         relative = torch.log(_floored(plain / _floored(plain.amax((2, 3), keepdim=True))))
         return torch.cat(features, dim=1) * live, (1 + relative * GREY_PER_NEPER).clamp(0, 1)
 
@@ -50,3 +59,7 @@ class Features(nn.Module):
 
 def _floored(power: Tensor) -> Tensor:
     return power.clamp(min=FLOOR)
+
+
+def _limited(feature: Tensor) -> Tensor:
+    return feature.clamp(-LEVEL_LIMIT, LEVEL_LIMIT)

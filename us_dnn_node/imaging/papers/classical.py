@@ -4,7 +4,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-_SEARCH_WINDOW, _COMPARISON_WINDOW, _SMOOTHING = 21, 5, 0.1
+# The paper's settings of non-local means. The windows are in pixels.
+_SEARCH_WINDOW = 21
+_COMPARISON_WINDOW = 5
+_SMOOTHING = 0.1
 _THRESHOLD = 0.7  # Of the mean grey level.
 _MIN_AREA_M2 = 50 * 0.3e-3 * 50e-3 / 256  # Fifty of the paper's pixels.
 

@@ -8,25 +8,33 @@ from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.delays import DelayTable
 from us_dnn_node.acoustics.demodulation import demodulate, demodulation_filter
-from us_dnn_node.acoustics.fixed_apertures import FixedApertures
+from us_dnn_node.acoustics.fixed_apertures import FIXED_SUBAPERTURES, FixedApertures
 from us_dnn_node.acoustics.frame import Frame, Geometry
 from us_dnn_node.acoustics.front_end import FrontEnd
 from us_dnn_node.acoustics.grid import Grid
-from us_dnn_node.imaging.architectures import TRAITS
 from us_dnn_node.imaging.bmode import log_compress
 
 Floats = NDArray[np.float32]
 
-_SIZE_MULTIPLE = 16
+Complexes = NDArray[np.complex64]
+
+CHANNELS = {"unfocused": 2, "subaperture": 2 * FIXED_SUBAPERTURES, "das-unet": 1, "raw2image": 2}
+SAMPLES_PER_ROW = dict.fromkeys(CHANNELS, 1) | {"raw2image": 6}
+_SIZE_MULTIPLE = 16  # The networks halve their input up to four times.
+
+
+def focused_echoes(geometry: Geometry, table: DelayTable) -> Callable[[Frame], Complexes]:
+    """Return the function from a frame, of waves or of focused lines, to its delay-and-sum."""
+    if geometry.line_count is None:
+        return FrontEnd(table).delay_and_sum
+    lines = FixedApertures(table)
+    return lambda frame: np.einsum("zxs->zx", lines.subapertures(frame))
 
 
 def delay_and_sum(geometry: Geometry, table: DelayTable) -> Callable[[Frame], Floats]:
-    """Return the function from a frame, plane or focused, to its plain B-mode image."""
-    if geometry.line_count is None:
-        front_end = FrontEnd(table)
-        return lambda frame: log_compress(front_end.powers(frame)[table.plain])
-    lines = FixedApertures(table)
-    return lambda frame: _image_of(lines.subapertures(frame))
+    """Return the function from a frame to its plain B-mode image."""
+    beamform = focused_echoes(geometry, table)
+    return lambda frame: _image_of(beamform(frame))
 
 
 class PaperInputs:
@@ -34,6 +42,7 @@ class PaperInputs:
 
     def __init__(self, architecture: str, geometry: Geometry, grid: Grid) -> None:
         self._architecture = architecture
+        self.samples_per_row = per_row = SAMPLES_PER_ROW[architecture]
         table = DelayTable.of(geometry, grid)
         if architecture == "subaperture":
             self._apertures = FixedApertures(table)
@@ -41,7 +50,6 @@ class PaperInputs:
         self._bmode = delay_and_sum(geometry, table)
         if architecture == "das-unet":
             return
-        per_row = TRAITS[architecture].samples_per_row
         rows = (np.arange(grid.rows * per_row) + 0.5) / per_row - 0.5
         settings = geometry.acquisition
         times_s = 2 * (grid.origin_z_m + rows * grid.spacing_z_m) / settings.sound_speed_m_s
@@ -57,7 +65,7 @@ class PaperInputs:
         turn = np.complex64(cmath.exp(1j * phase_rad))
         if self._architecture == "subaperture":
             parts = np.multiply(self._apertures.subapertures(frame), turn, order="C")
-            return _of_peak_one(parts.view(np.float32)), _image_of(parts)
+            return _of_peak_one(parts.view(np.float32)), _image_of(np.einsum("zxs->zx", parts))
         bmode = self._bmode(frame)
         if self._architecture == "das-unet":
             return bmode[..., None], bmode
@@ -78,9 +86,8 @@ def as_batch(maps: Floats, samples_per_row: int = 1) -> Floats:
     return maps.transpose(2, 0, 1)[None]
 
 
-def _image_of(subapertures: NDArray[np.complex64]) -> Floats:
-    total = np.einsum("zxs->zx", subapertures)
-    return log_compress(total.real**2 + total.imag**2)
+def _image_of(echoes: Complexes) -> Floats:
+    return log_compress(echoes.real**2 + echoes.imag**2)
 
 
 def _of_peak_one(values: Floats) -> Floats:

@@ -7,10 +7,69 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from us_dnn_node.imaging.layers import Decoder, Encoder, convolution, level
+from us_dnn_node.imaging.architectures import Architecture
+from us_dnn_node.imaging.layers import convolution
+from us_dnn_node.imaging.papers.inputs import CHANNELS
 
-_LEAK, _DROPOUT = 0.3, 0.1
-_TISSUE_LOGIT = -3.0
+_LEAK = 0.3  # The slope of raw2image's rectifiers below zero.
+_DROPOUT = 0.1  # At raw2image's coarsest level.
+_TISSUE_LOGIT = -3.0  # An untrained network marks nothing.
+
+
+def paper_network(shape: Architecture) -> nn.Module:
+    """Return one of the four networks, untrained."""
+    decoder_widths = shape.decoder_widths or shape.widths[:-1]
+    if not shape.traits.gives_mask:
+        return Raw2Image(shape.widths, decoder_widths, guided=shape.guided)
+    channels, has_image = CHANNELS[shape.architecture], "image" in shape.traits.outputs
+    return VggUNet(channels, shape.widths, decoder_widths, image=has_image)
+
+
+def level(inputs: int, width: int, leak: float = 0.0) -> nn.Sequential:
+    """Return two 3 x 3 convolutions."""
+    return nn.Sequential(
+        convolution(inputs, width, leak=leak), convolution(width, width, leak=leak)
+    )
+
+
+class Encoder(nn.Module):
+    """Two 3 x 3 convolutions a level, with 2 x 2 max-pooling between levels."""
+
+    def __init__(self, inputs: int, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.levels = nn.ModuleList(level(a, b) for a, b in pairwise([inputs, *widths]))
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        """Return every level's features, the finest first."""
+        features: list[Tensor] = []
+        for layers in self.levels:
+            features.append(layers(functional.max_pool2d(features[-1], 2) if features else x))
+        return features
+
+
+class Decoder(nn.Module):
+    """A 2 x 2 up-convolution, the encoder's skip and two 3 x 3 convolutions a level.
+
+    Both sets of widths start at the finest level; the encoder has one level more.
+    """
+
+    def __init__(self, encoder_widths: Sequence[int], widths: Sequence[int]) -> None:
+        super().__init__()
+        self.up = nn.ModuleList(
+            nn.ConvTranspose2d(coarse, fine, 2, stride=2)
+            for fine, coarse in pairwise([*widths, encoder_widths[-1]])
+        )
+        self.levels = nn.ModuleList(
+            level(skip + width, width)
+            for skip, width in zip(encoder_widths[:-1], widths, strict=True)
+        )
+
+    def forward(self, features: Sequence[Tensor]) -> Tensor:
+        """Return features at the finest level."""
+        *skips, x = features
+        for skip, up, layers in reversed(list(zip(skips, self.up, self.levels, strict=True))):
+            x = layers(torch.cat([skip, up(x)], dim=1))
+        return x
 
 
 class VggUNet(nn.Module):

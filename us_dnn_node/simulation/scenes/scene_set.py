@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from us_dnn_node.acoustics.frame import MAX_WAVES, Frame
 from us_dnn_node.acoustics.probe import Probe, shipped_name
-from us_dnn_node.imaging.operating_range import DEEPEST_WINDOW_M, OperatingRange
+from us_dnn_node.imaging.operating_range import ANY_PROBE, DEEPEST_WINDOW_M, OperatingRange
 from us_dnn_node.settings import Settings
 from us_dnn_node.simulation import pulse
 from us_dnn_node.simulation.echoes import Shot
@@ -69,7 +69,7 @@ class SceneSet(Settings):
     def operating_range(self) -> OperatingRange:
         """The frames that a model trained on these scenes can be trusted with."""
         if self.probe is None:
-            return OperatingRange()
+            return ANY_PROBE
         speeds_m_s = PAPER_SOUND_SPEEDS_M_S[[0, -1]]
         return OperatingRange.around(
             element_count=[self.probe.element_count],

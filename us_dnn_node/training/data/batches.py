@@ -1,7 +1,9 @@
 """Which frames go into which training step."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -9,7 +11,22 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from us_dnn_node.imaging.operating_range import OperatingRange
+from us_dnn_node.training.data.training_data import Source
 from us_dnn_node.training.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Supply:
+    """The frames that batches are made from, and where they are wanted."""
+
+    frames: Sequence[Source]
+    limits: OperatingRange
+    device: str = "cpu"
+    rank: int = 0
+    process_count: int = 1
+    store: Path | None = None
+    """The folder for the examples of scenes that are simulated while the network trains."""
 
 
 class Batch(NamedTuple):
@@ -17,15 +34,20 @@ class Batch(NamedTuple):
 
     inputs: tuple[Tensor, ...]
     target: Tensor
-    """The B-mode image and, for a guided network, the focused echoes as I and Q."""
+    """The image to be learnt, followed by any other maps that the network's loss needs."""
     mask: Tensor
+
+    def to(self, device: str) -> "Batch":
+        """Return the batch on a device."""
+        inputs = tuple(maps.to(device) for maps in self.inputs)
+        return Batch(inputs, self.target.to(device), self.mask.to(device))
 
 
 class Batches(Protocol):
     """Turns frames into examples."""
 
-    def draw(self, rng: np.random.Generator, numbers: Sequence[int], *, whole: bool) -> Batch:
-        """Return examples of the frames with these numbers, as crops unless `whole`."""
+    def draw(self, rng: np.random.Generator, numbers: Sequence[int], done: float) -> Batch:
+        """Return examples of the frames with these numbers, after the share `done` of the steps."""
 
 
 class Steps(Dataset[Batch]):
@@ -48,7 +70,7 @@ class Steps(Dataset[Batch]):
             for place in places[self._rank :: self._processes]
         ]
         rng = np.random.default_rng([recipe.seed, step, self._rank])
-        return self._batches.draw(rng, numbers, whole=step >= (1 - recipe.whole_share) * len(self))
+        return self._batches.draw(rng, numbers, step / len(self))
 
 
 @lru_cache(2)

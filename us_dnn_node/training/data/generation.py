@@ -48,12 +48,16 @@ def generate(folder: Path, scenes: SceneSet, indices: range, workers: int) -> It
         yield from pool.map(partial(_write, folder, scenes), indices, chunksize=4)
 
 
-def _write(folder: Path, scenes: SceneSet, index: int) -> Path:
-    paper = scenes.protocol == "paper"
-    if paper:
+def scene_path(folder: Path, scenes: SceneSet, index: int) -> Path:
+    """Return where a scene's file belongs."""
+    if scenes.protocol == "paper":
         folder /= "test" if is_test_scene(index) else "train"
-    path = folder / f"scene_{index:06d}.npz"
+    return folder / f"scene_{index:06d}.npz"
+
+
+def _write(folder: Path, scenes: SceneSet, index: int) -> Path:
+    path = scene_path(folder, scenes, index)
     if not path.exists():
-        scene = (paper_scene if paper else varied_scene)(scenes, index)
+        scene = (paper_scene if scenes.protocol == "paper" else varied_scene)(scenes, index)
         save_frame(path, scene.frame, **scene.labels)
     return path

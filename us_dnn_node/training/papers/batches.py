@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
@@ -13,22 +14,22 @@ from us_dnn_node.acoustics.delays import DelayTable
 from us_dnn_node.acoustics.frame import Frame, Geometry
 from us_dnn_node.acoustics.front_end import FrontEnd
 from us_dnn_node.acoustics.grid import Grid
-from us_dnn_node.imaging.operating_range import OperatingRange
-from us_dnn_node.imaging.papers.inputs import Floats, PaperInputs, as_batch
+from us_dnn_node.imaging.papers.inputs import SAMPLES_PER_ROW, Floats, PaperInputs, as_batch
 from us_dnn_node.recordings.formats.npz import NpzRecording
 from us_dnn_node.recordings.labels import FrameId, Labelled
-from us_dnn_node.training.data.batches import Batch
+from us_dnn_node.training.data.batches import Batch, Supply
 from us_dnn_node.training.recipe import Recipe
 
 _KEPT = 24  # Open files, and delay tables.
-_ON_TARGET_SHARE = 0.8
+_ON_TARGET_SHARE = 0.8  # Of the crops. A cyst fills little of its frame.
 
 
 class PaperBatches:
     """Flips half of the frames, and places most crops on a target."""
 
-    def __init__(self, recipe: Recipe, limits: OperatingRange, frames: Sequence[FrameId]) -> None:
-        self._recipe, self._limits, self._frames = recipe, limits, frames
+    def __init__(self, recipe: Recipe, supply: Supply) -> None:
+        self._recipe, self._limits = recipe, supply.limits
+        self._frames = cast(Sequence[FrameId], supply.frames)  # Only `fast` simulates its own.
         self._held: dict[Path, list[Frame]] = {}
 
     # Made on first use, so that each loader process has caches of its own.
@@ -44,8 +45,9 @@ class PaperBatches:
     def _front_end(self) -> Callable[[Geometry, Grid], FrontEnd]:
         return lru_cache(_KEPT)(lambda *both: FrontEnd(DelayTable.of(*both)))
 
-    def draw(self, rng: np.random.Generator, numbers: Sequence[int], *, whole: bool) -> Batch:
-        """Return crops or, if `whole`, fewer whole frames with about as many pixels."""
+    def draw(self, rng: np.random.Generator, numbers: Sequence[int], done: float) -> Batch:
+        """Return crops or, in the last steps, fewer whole frames with about as many pixels."""
+        whole = done >= 1 - self._recipe.whole_share
         crop, examples, pixels = self._recipe.crop, [], 0
         for number in numbers:
             example = self._example(number, rng)
@@ -80,14 +82,14 @@ class PaperBatches:
         if recipe.target == "compounded":
             target = labelled.target_image(grid)
         mask = np.zeros_like(target)
-        if "logits" in recipe.traits.outputs:
+        if recipe.traits.gives_mask:
             mask = labelled.mask(grid).astype(np.float32)
         if recipe.guided:
             echoes = self._front_end(frame.geometry, grid).delay_and_sum(frame)
             echoes *= cmath.exp(1j * phase_rad)
             target = np.dstack([target, echoes.real, echoes.imag])
         pictures = (as_batch(np.atleast_3d(picture))[0] for picture in (target, mask))
-        return [as_batch(maps, recipe.traits.samples_per_row)[0], *pictures]
+        return [as_batch(maps, SAMPLES_PER_ROW[recipe.architecture])[0], *pictures]
 
 
 def _cropped(

@@ -1,1 +1,0 @@
-"""Torch networks, imported only to train or to run on CUDA."""
