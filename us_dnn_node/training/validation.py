@@ -31,7 +31,12 @@ def score_each(imager: Imager, frames: Sequence[FrameId]) -> list[Row]:
     """Return the measures of each frame."""
     paints_mask = imager.method.paints_mask
     return [
-        score_frame(imager(one.frame), one, paints_mask=paints_mask)
+        score_frame(
+            imager(one.frame),
+            one,
+            from_network=paints_mask,
+            similarity=not imager.method.fit_to_steer,
+        )
         for one in each_labelled(frames)
     ]
 
