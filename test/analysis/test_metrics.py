@@ -16,7 +16,8 @@ from torchmetrics.functional.image import multiscale_structural_similarity_index
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.analysis.measures import metrics
 from us_dnn_node.analysis.measures.regions import regions_of
-from us_dnn_node.training.losses import loss_of, psnr_and_ms_ssim_loss
+from us_dnn_node.training.data.batches import Batch
+from us_dnn_node.training.papers.loss import paper_loss, psnr_and_ms_ssim_loss
 from us_dnn_node.training.recipe import load_recipe
 
 GRID = Grid(256, 128, -19.05e-3, 30.1e-3, 0.3e-3, 50e-3 / 256)
@@ -88,8 +89,8 @@ def test_a_vessel_that_fills_its_rows_has_no_regions():
 def test_the_first_papers_loss_is_l1_to_the_enhanced_image_plus_dice():
     mask, bmode = torch.zeros(2, 1, 8, 8), torch.full((2, 1, 8, 8), 0.8)
     mask[:, :, :2] = 1
-    outputs = {"image": bmode, "logits": torch.zeros_like(mask)}
-    loss = loss_of(load_recipe("unfocused-paper"), outputs, bmode, mask)
+    outputs = bmode, torch.zeros_like(mask)
+    loss = paper_loss(load_recipe("unfocused-paper"), outputs, Batch((), bmode, mask))
     assert loss.item() == pytest.approx(0.8 / 4 + 1 - 2 * 8 / (32 + 16))
 
 

@@ -12,18 +12,16 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from outside import dice_by_radius, picmus_errors_m
-from phantoms import CYST_M, centres_m, cyst_frame, probe_like, table_for
+from phantoms import CYST_M, centres_m, cyst_frame, probe_like
 
 from us_dnn_node import Frame, Imager, InputError, open_recording
+from us_dnn_node.acoustics.apertures import Power
 from us_dnn_node.analysis.measures.metrics import dice
 from us_dnn_node.imaging.architectures import TRAITS
 from us_dnn_node.imaging.fast.features import Features
-from us_dnn_node.imaging.fast.inputs import context_maps, padded
-from us_dnn_node.imaging.fast.tuned_features import tuned_features
+from us_dnn_node.imaging.fast.tuned_features import TunedFeatures
 from us_dnn_node.imaging.model_file import Model
-from us_dnn_node.imaging.runtimes import onnx_runtime
-from us_dnn_node.imaging.torch_runtime import torch_runtime, trained_network
-from us_dnn_node.training.export import check_equal
+from us_dnn_node.imaging.torch_runtime import torch_method
 
 
 def test_a_cyst_is_marked_and_cleared_of_clutter(imager, frame):
@@ -100,13 +98,15 @@ def test_a_result_outlives_the_next_frame(imager, frame):
 )
 def test_the_tuned_features_equal_torch_s(rows, scale, blank):
     rng = np.random.default_rng(rows)
-    powers = (scale * np.exp(rng.normal(0, 4, (1, 5, rows, 19)))).astype(np.float32)
+    powers = (scale * np.exp(rng.normal(0, 4, (1, 6, rows, 19)))).astype(np.float32)
     powers[:, 4] = powers[:, 3] * rng.uniform(-1, 1, (rows, 19))
     powers[:, :, :blank] = 0
     context = rng.uniform(-0.2, 1, (1, 4, rows, 19)).clip(0).astype(np.float32)
-    expected = Features()(torch.from_numpy(powers), torch.from_numpy(context))
-    for ours, theirs in zip(tuned_features(powers, context), expected, strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=1e-4, equal_nan=False)
+    expected = Features(Power.TAPERED)(torch.from_numpy(powers), torch.from_numpy(context))
+    features, bmode = TunedFeatures(context[0], Power.TAPERED)(powers[0])
+    assert not features[..., rows:, :].any()
+    for ours, theirs in zip((features[..., :rows, :19], bmode), expected, strict=True):
+        np.testing.assert_allclose(ours, theirs if scale else 0 * theirs, atol=1e-4)
 
 
 def test_threads_change_no_result_and_survive_a_fork(frame):
@@ -124,17 +124,19 @@ def test_threads_change_no_result_and_survive_a_fork(frame):
 
 
 @pytest.mark.parametrize("version", [1, 2])
-def test_a_model_of_an_earlier_format_still_runs_and_trains(frame, version):
-    model = Model.load(
-        Path(__file__).parents[1] / "fixtures" / f"models/fast-{version}.safetensors"
-    )
-    assert model.info.format_version == version
-    check_equal(model, trained_network(model), frame)
+def test_a_model_of_an_earlier_format_gives_the_same_logits_in_todays_network(frame, version):
+    path = Path(__file__).parents[1] / f"fixtures/models/fast-{version}.safetensors"
+    assert Model.load(path).info.format_version == version
+    methods = Imager(path).method, torch_method(Model.load(path), "cpu")
+    scan = methods[0].operating_range.scan(frame.geometry)
+    stored, rebuilt = (method.maps_of(frame.geometry, scan)(frame).logits for method in methods)
+    assert stored.std() > 0.01
+    np.testing.assert_allclose(rebuilt, stored, atol=0.1)
 
 
 @pytest.mark.parametrize("name", TRAITS)
 def test_the_shipped_models_have_a_checksum(name):
-    assert Model.load(name).info.format_version == 3
+    assert Model.load(name).info.format_version >= 3
 
 
 def test_a_flipped_bit_anywhere_in_a_model_is_noticed(tmp_path):
@@ -151,17 +153,16 @@ def test_a_flipped_bit_anywhere_in_a_model_is_noticed(tmp_path):
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_the_torch_path_equals_the_cpu_path(frame, device):
+def test_the_torch_path_equals_the_cpu_path(imager, frame, device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("no GPU")
     frame = Frame(zeroed(frame.samples[:, :100], np.s_[:250]), frame.acquisition)
-    model, table = Model.load("fast"), table_for(frame)
-    ours, theirs = (
-        runtime.run(runtime.powers(table)(frame), padded(context_maps(frame.acquisition, table)))
-        for runtime in (onnx_runtime(model, 1), torch_runtime(trained_network(model), device))
-    )
-    for a, b, tolerance in zip(ours, theirs, (0.01, 0.1, 0.01), strict=True):
-        np.testing.assert_allclose(a, b, atol=tolerance, equal_nan=False)
+    on_device = Imager(torch_method(Model.load("fast"), device))
+    for each in (frame, frame.mirrored()):  # The second frame replays the first one's graph.
+        ours, theirs = imager(each), on_device(each)
+        assert dice(ours.mask, theirs.mask) > 0.99
+        np.testing.assert_allclose(ours.bmode, theirs.bmode, atol=0.01)
+        assert np.abs(ours.image - theirs.image).mean() < 0.002
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""From logits to the mask and the image."""
+"""From logits to regions and the mask."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ import pytest
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.analysis.measures.metrics import dice
 from us_dnn_node.imaging.fast.inputs import UNLIT_LOGIT
-from us_dnn_node.imaging.masks import cleared, decide_mask
+from us_dnn_node.imaging.fast.regions import candidates, mask_of
 
 GRID = Grid(160, 100, 0.0, 0.0, 0.3e-3, 0.2e-3)
 X_MM, Z_MM = np.meshgrid(1e3 * GRID.x_m, 1e3 * GRID.z_m)
@@ -21,11 +21,16 @@ def inside_mm(x_mm, z_mm, radius_mm, ripple_mm=0.0):
     return radius_mm + ripple_mm * np.cos(7 * np.arctan2(down, across)) - np.hypot(across, down)
 
 
-def test_small_or_unsure_regions_are_dropped():
+def decide_mask(logits, grid):
+    return mask_of(candidates(logits, grid), logits, grid)
+
+
+def test_small_regions_are_dropped_and_confidence_follows_the_logits():
     logits = np.full(GRID.shape, -9, np.float32)
     logits[2:12, 2:12], logits[20:22, 20:22], logits[40:55, 40:55] = 9, 9, 1
-    mask = decide_mask(logits, GRID)
-    assert mask.sum() == mask[2:12, 2:12].sum() == 100
+    sure, doubtful = candidates(logits, GRID)
+    assert sure.confidence((-2.5, 1.2, 0)) > 0.99 > 0.3 > doubtful.confidence((-2.5, 1.2, 0))
+    assert doubtful.centroid_m(GRID) == pytest.approx((47 * 0.3e-3, 47 * 0.2e-3))
 
 
 @pytest.mark.parametrize("x_mm", [15.1, 1.3], ids=["whole", "cut by the side"])
@@ -65,14 +70,3 @@ def test_a_circle_stops_where_the_wave_does():
 def test_other_shapes_keep_their_outline(depth_inside_mm):
     logits = logits_of(depth_inside_mm)
     np.testing.assert_array_equal(decide_mask(logits, GRID), logits > 0)
-
-
-@pytest.mark.parametrize("radius_mm", [4, -1], ids=["a mark", "none"])
-def test_the_image_is_plain_but_for_the_marks_and_their_rims(radius_mm):
-    depth_mm = inside_mm(2, 3, radius_mm)
-    bmode, image = (np.full(GRID.shape, grey, np.float32) for grey in (0.8, 0.5))
-    shown = cleared(image, bmode, (depth_mm > 0).view(np.uint8))
-    assert not shown[depth_mm > 0].any()
-    rim = shown[(depth_mm <= 0) & (depth_mm > -0.15)]
-    assert ((rim > 0) & (rim < 0.5)).all()
-    np.testing.assert_array_equal(shown[depth_mm < -0.4], bmode[depth_mm < -0.4])

@@ -18,16 +18,16 @@ from us_dnn_node.imaging.architectures import TRAITS
 from us_dnn_node.imaging.model_file import Model
 from us_dnn_node.imaging.torch_runtime import trained_network
 from us_dnn_node.recordings.formats.npz import save_frame
-from us_dnn_node.training.data.batches import Steps
+from us_dnn_node.training.data.batches import Steps, Supply
 from us_dnn_node.training.data.training_data import TrainingData
 from us_dnn_node.training.export import check_equal
+from us_dnn_node.training.families import family_of
 from us_dnn_node.training.processes import Processes
 from us_dnn_node.training.recipe import Recipe, load_recipe
 from us_dnn_node.training.request import Request
 from us_dnn_node.training.search import search_learning_rate
 from us_dnn_node.training.session import train_model
 from us_dnn_node.training.trainer import Trainer
-from us_dnn_node.training.validation import batches_of
 
 SMALL = {"batch_size": 2, "crop": [32, 32], "whole_share": 0}
 SMALL_OPTIONS = [word for key, value in SMALL.items() for word in ("--set", f"{key}={value}")]
@@ -36,7 +36,8 @@ SMALL_OPTIONS = [word for key, value in SMALL.items() for word in ("--set", f"{k
 def steps_of(recipe, folder, frames=None, **process):
     data = TrainingData.of(folder, recipe)
     training = data.training[:frames]
-    return Steps(batches_of(recipe, data.limits, training), recipe, len(training), **process)
+    batches = family_of(recipe).batches(recipe, Supply(training, data.limits))
+    return Steps(batches, recipe, len(training), **process)
 
 
 @pytest.mark.parametrize("name", ["fast", "raw2image"])

@@ -2,8 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,60 +20,36 @@ Graph = Callable[..., Sequence[Floats]]
 """From a network's inputs to its outputs, each a batch of one."""
 
 
-class Method(Protocol):
+class Method(ABC):
     """A network or a classical baseline."""
 
-    @property
-    def gives_mask(self) -> bool:
-        """Whether its results have a mask."""
+    gives_mask: bool
+    paints_mask = False
+    """Whether its image is black where it marks, and so cannot confirm the mask."""
+    shows_echogenicity = False
+    """Whether its image estimates how strongly the tissue itself scatters."""
+    fit_to_steer = False
+    """Whether a robot may follow its masks.
 
-    @property
-    def paints_mask(self) -> bool:
-        """Whether its image is black where it marks, and so cannot confirm the mask."""
+    Only `fast` networks have learnt what is no target. The papers' networks and the thresholds
+    mark much of any cluttered tissue.
+    """
+    operating_range: OperatingRange | None = None
+    """The frames that it was trained for, if it was."""
 
-    @property
-    def fit_to_steer(self) -> bool:
-        """Whether a robot may follow its masks.
-
-        Only `fast` networks have learnt what is no target. The papers' networks and the thresholds
-        mark much of any cluttered tissue.
-        """
-
-    @property
-    def operating_range(self) -> OperatingRange | None:
-        """The frames that it was trained for, if it was."""
-
+    @abstractmethod
     def prepare(self, geometry: Geometry, max_depth_m: float | None = None) -> Pass:
         """Set up for frames of one geometry, or raise `InputError` if it cannot take them."""
 
 
-@dataclass(frozen=True)
-class Network(ABC):
-    """A trained network, with the input that its architecture takes."""
+class Network(Method):
+    """A trained network, with the input that its architecture takes. Messages use its `name`."""
 
-    info: ModelInfo
-    name: str
-    """What messages call it."""
+    operating_range: OperatingRange
 
-    @property
-    def gives_mask(self) -> bool:
-        """Whether its results have a mask."""
-        return self.info.traits.gives_mask
-
-    @property
-    @abstractmethod
-    def paints_mask(self) -> bool:
-        """Whether its image is black where it marks."""
-
-    @property
-    @abstractmethod
-    def fit_to_steer(self) -> bool:
-        """Whether a robot may follow its masks."""
-
-    @property
-    def operating_range(self) -> OperatingRange:
-        """The frames that it was trained for."""
-        return self.info.operating_range
+    def __init__(self, info: ModelInfo, name: str) -> None:
+        self.info, self.name = info, name
+        self.gives_mask, self.operating_range = info.traits.gives_mask, info.operating_range
 
     def prepare(self, geometry: Geometry, max_depth_m: float | None = None) -> Pass:
         """Set up for frames of one geometry."""

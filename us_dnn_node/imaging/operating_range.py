@@ -93,7 +93,7 @@ class OperatingRange(Settings):
 ANY_PROBE = OperatingRange(
     element_count=(32, 256),
     pitch_m=(0.1e-3, 0.65e-3),
-    center_freq_hz=(1.8e6, 20e6),
+    center_freq_hz=(1.5e6, 22e6),
     angle_rad=(-math.radians(18), math.radians(18)),
     max_depth_m=0.2,
     arrays=("linear", "curved", "phased"),

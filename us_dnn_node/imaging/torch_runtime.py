@@ -1,6 +1,5 @@
 """Building a model's network in torch, and running it there. Only training and CUDA need this."""
 
-from dataclasses import replace
 from functools import partial
 
 import torch
@@ -58,5 +57,5 @@ def torch_method(model: Model, device: str, name: str = "the model") -> Network:
     network = trained_network(model)
     method = network_method(model.info, torch_graph(network, device), name)
     if isinstance(method, Fast):
-        return replace(method, maps_of=partial(device_maps, network, device))
+        method.maps_of = partial(device_maps, network, device)
     return method

@@ -21,9 +21,13 @@ def card(name: str, info: ModelInfo, scores: Mapping[str, float], worst: Sequenc
         ("Pitch (mm)", limits.pitch_m, 1e3),
         ("`fc` (MHz)", limits.center_freq_hz, 1e-6),
         ("Speed of sound (m/s)", limits.sound_speed_m_s, 1),
-        ("Steering (°)", limits.angle_rad, 180 / math.pi),
         (
-            "Depth (mm)" + ", all of which a frame must cover" * bool(limits.window_m),
+            "Steering of the straightest wave, on a linear array (°)",
+            limits.angle_rad,
+            180 / math.pi,
+        ),
+        (
+            "Depth (mm), all of which a frame must cover" if limits.window_m else "Depth (mm)",
             (top_m, bottom_m),
             1e3,
         ),
@@ -46,7 +50,8 @@ def card(name: str, info: ModelInfo, scores: Mapping[str, float], worst: Sequenc
         "## Frames that it takes",
         _table(
             ("Setting", "Range"),
-            {
+            {"Arrays": ", ".join(limits.arrays), "Waves": "any" if limits.several_waves else "1"}
+            | {
                 label: " to ".join(dict.fromkeys(f"{end * scale:.4g}" for end in ends))
                 for label, ends, scale in spans
             },

@@ -33,7 +33,7 @@ from us_dnn_node.training.validation import Validation, each_labelled, score_eac
 
 _COMMAND = "train"
 _CHECKPOINT_S = 60.0
-_PRINTED = ("loss", "validation_loss", "dice", "correlation", "ms_ssim")
+_PRINTED = ("loss", "validation_loss", "dice", "echogenicity_r", "ms_ssim")
 _VALIDATIONS = 12  # Points on the curves.
 _LEAST_STEPS_BETWEEN = 10
 

@@ -1,7 +1,7 @@
 """The `fast` method: from a frame to its image, its mask, its regions and the probe's contact."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ from us_dnn_node.imaging.fast.regions import (
 )
 from us_dnn_node.imaging.fast.tuned_features import TunedFeatures
 from us_dnn_node.imaging.methods import Floats, Graph, Network, Pass
+from us_dnn_node.imaging.model_file import ModelInfo
 from us_dnn_node.imaging.result import Result
 
 
@@ -57,13 +58,20 @@ def tuned_maps(
     return run
 
 
-@dataclass(frozen=True)
 class Fast(Network):
-    """A `fast` network, on the CPU or on a GPU."""
+    """A `fast` network. `maps_of` runs it, on the CPU or on a GPU."""
 
-    maps_of: Callable[[Geometry, Scan], Callable[[Frame], Maps]]
-    paints_mask = False
+    shows_echogenicity = True
     fit_to_steer = True
+
+    def __init__(
+        self,
+        info: ModelInfo,
+        name: str,
+        maps_of: Callable[[Geometry, Scan], Callable[[Frame], Maps]],
+    ) -> None:
+        super().__init__(info, name)
+        self.maps_of = maps_of
 
     def _prepare(self, geometry: Geometry, scan: Scan) -> Pass:
         maps_of, cells = self.maps_of(geometry, scan), _Cells(geometry, scan)

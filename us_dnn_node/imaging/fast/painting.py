@@ -45,6 +45,7 @@ class PaintingFast(Fast):
     """It marks a region that has a sure core, and does not say how sure it is."""
 
     paints_mask = True
+    shows_echogenicity = False
 
     def _prepare(self, geometry: Geometry, scan: Scan) -> Pass:
         maps_of, grid = self.maps_of(geometry, scan), scan.grid

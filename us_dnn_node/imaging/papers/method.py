@@ -1,30 +1,26 @@
 """The papers' methods: their networks, and the first paper's baselines that have none."""
 
-import math
-from dataclasses import dataclass
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.delays import DelayTable
+from us_dnn_node.acoustics.flaws import blank_pixels
 from us_dnn_node.acoustics.frame import Frame, Geometry
+from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.acoustics.scan import Scan
-from us_dnn_node.imaging.methods import Graph, Network, Pass
+from us_dnn_node.imaging.methods import Graph, Method, Network, Pass
+from us_dnn_node.imaging.model_file import ModelInfo
 from us_dnn_node.imaging.papers import classical
 from us_dnn_node.imaging.papers.inputs import PaperInputs, as_batch, delay_and_sum
 from us_dnn_node.imaging.result import Result
 
 
-@dataclass(frozen=True)
-class Classical:
+class Classical(Method):
     """Delay-and-sum, then non-local means, a threshold, both or neither."""
 
-    smooths: bool
-    gives_mask: bool
-    paints_mask: bool = False
-    fit_to_steer: bool = False
-    operating_range: None = None
+    def __init__(self, *, smooths: bool, gives_mask: bool) -> None:
+        self.smooths, self.gives_mask = smooths, gives_mask
 
     def prepare(self, geometry: Geometry, max_depth_m: float | None = None) -> Pass:
         """Set up for frames of one geometry."""
@@ -40,8 +36,9 @@ class Classical:
                 image = scan.to_picture(plain)
             mask = None
             if self.gives_mask:
-                marked = _where_recorded(classical.threshold(plain, pixel_area_m2), frame, scan)
-                mask = (scan.to_picture(marked.astype(np.float32)) > 0.5).view(np.uint8)
+                dark = classical.threshold(plain, pixel_area_m2).astype(np.float32)
+                marked = (scan.to_picture(dark) > 0.5).view(np.uint8)
+                mask = _where_recorded(marked, frame, scan.grid)
             return Result.on(scan, geometry, image, mask, bmode)
 
         return run
@@ -55,17 +52,14 @@ CLASSICAL = {
 }
 
 
-@dataclass(frozen=True)
 class PaperNetwork(Network):
     """One of the papers' four networks."""
 
-    graph: Graph
-    fit_to_steer = False
-
-    @property
-    def paints_mask(self) -> bool:
-        """The first paper's networks learn an image whose cysts are black."""
-        return self.gives_mask and "image" in self.info.traits.outputs
+    def __init__(self, info: ModelInfo, name: str, graph: Graph) -> None:
+        super().__init__(info, name)
+        self.graph = graph
+        # The first paper's networks learn an image whose cysts are black.
+        self.paints_mask = self.gives_mask and "image" in info.traits.outputs
 
     def _prepare(self, geometry: Geometry, scan: Scan) -> Pass:
         inputs = PaperInputs(self.info.architecture, geometry, scan.grid)
@@ -80,22 +74,17 @@ class PaperNetwork(Network):
             }
             mask = None
             if self.gives_mask:
-                mask = _where_recorded((given["logits"] > 0).view(np.uint8), frame, scan)
+                mask = _where_recorded((given["logits"] > 0).view(np.uint8), frame, scan.grid)
             return Result.on(scan, geometry, given.get("image", bmode), mask, bmode)
 
         return run
 
 
-def _where_recorded(mask: NDArray[np.uint8], frame: Frame, scan: Scan) -> NDArray[np.uint8]:
+def _where_recorded(mask: NDArray[np.uint8], frame: Frame, grid: Grid) -> NDArray[np.uint8]:
     """Drop the regions that reach into blank samples, which are dark but show no cyst."""
-    settings = frame.acquisition
-    times_s = scan.range_m * (1 + math.cos(settings.angle_rad)) / settings.sound_speed_m_s
-    times_s += min(wave.delay_s for wave in frame.geometry.waves)
-    at = ((times_s - settings.start_time_s) * settings.sampling_freq_hz).astype(int)
-    samples = frame.transmits.take(at, axis=1, mode="clip")
-    blank = (samples == samples[:1, :, :1]).all(axis=(0, 2))
+    blank = blank_pixels(frame, grid)
     if not blank.any():
         return mask
-    count, labels = cv2.connectedComponents(mask | blank[:, None])
+    count, labels = cv2.connectedComponents(mask | blank)
     keep = ~np.isin(np.arange(count), labels[blank])
     return mask * keep[labels]

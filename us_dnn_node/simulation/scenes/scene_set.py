@@ -71,7 +71,7 @@ class SceneSet(Settings):
         if self.probe is None:
             return ANY_PROBE
         speeds_m_s = PAPER_SOUND_SPEEDS_M_S[[0, -1]]
-        return OperatingRange.around(
+        limits = OperatingRange.around(
             element_count=[self.probe.element_count],
             pitch_m=[self.probe.pitch_m],
             center_freq_hz=[pulse.echo_freq_hz(self.probe)],
@@ -81,6 +81,8 @@ class SceneSet(Settings):
             angle_rad=[0 - self.max_angle_rad, self.max_angle_rad],
             window_m=(self.min_depth_m, self.max_depth_m),
         )
+        kind = "curved" if self.probe.radius_m else "phased" if self.probe.phased else "linear"
+        return limits.model_copy(update={"arrays": (kind,), "several_waves": (self.waves or 1) > 1})
 
     def command(self, count: int) -> str:
         """Return the command line that writes the first `count` scenes."""

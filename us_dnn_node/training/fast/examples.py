@@ -37,6 +37,7 @@ from us_dnn_node.recordings.labels import Labelled
 from us_dnn_node.simulation.scenes.varied import varied_scene
 from us_dnn_node.storage import atomic_write
 from us_dnn_node.training.data.training_data import SceneId, Source
+from us_dnn_node.workers import reuse_large_blocks
 
 Numbered = Sequence[tuple[int, Source]]
 
@@ -71,6 +72,7 @@ def examples_of(
     views: int,
 ) -> NDArray[np.void]:
     """Return `views` examples of each numbered frame. The number seeds their choice."""
+    reuse_large_blocks()
     examples = np.zeros((len(sources), views), example_type(shape))
     opened = lru_cache(1)(NpzRecording)
     with tempfile.TemporaryDirectory() as folder:
