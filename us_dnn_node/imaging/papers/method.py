@@ -85,6 +85,7 @@ def _where_recorded(mask: NDArray[np.uint8], frame: Frame, grid: Grid) -> NDArra
     blank = blank_pixels(frame, grid)
     if not blank.any():
         return mask
-    count, labels = cv2.connectedComponents(mask | blank)
+    count, found = cv2.connectedComponents(mask | blank)
+    labels = np.asarray(found, np.int32)
     keep = ~np.isin(np.arange(count), labels[blank])
     return mask * keep[labels]
