@@ -150,7 +150,7 @@ class _Replay:
         """Note a change of model, and the depth, so that a replay of the new bag uses both."""
         self._model = model
         self._servo.tracker.restart()
-        note = node_notes.model_note(model, gives_mask=self._imager(model).method.gives_mask)
+        note = node_notes.model_note(model, self._imager(model).method)
         bag.write("us/model", self._now_s, data=note)
         if self._depth_m:
             depth = {

@@ -73,7 +73,7 @@ class DnnNode(BaseNode[DnnSettings]):
         if self._geometry:
             imager.prepared(self._geometry)  # Refuses a model that does not suit the frames.
         imager.warm_up()
-        return imager, String(data=model_note(settings.model, gives_mask=imager.method.gives_mask))
+        return imager, String(data=model_note(settings.model, imager.method))
 
     def _try_model(self, parameters: list[Any]) -> SetParametersResult:
         self._loaded = None

@@ -3,10 +3,13 @@
 import hashlib
 import json
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from us_dnn_node.errors import InputError
 from us_dnn_node.resources import find
+
+if TYPE_CHECKING:  # Every node imports this file, and only dnn needs the imager's libraries.
+    from us_dnn_node.imaging.methods import Method
 
 NODES_TOPIC = "run/nodes"
 RECORDER = "recorder"
@@ -43,13 +46,18 @@ class RecordedModel(NamedTuple):
     sha256: str
 
 
-def model_note(model: str, *, gives_mask: bool) -> str:
+def model_note(model: str, method: "Method") -> str:
     """Return the text that announces a model that has been loaded by this name or path."""
     digest = ""
     with suppress(InputError):  # A classical method has no file.
         path = find(model, kind="model", folder="models", suffix=".safetensors")
         digest = hashlib.sha256(path.read_bytes()).hexdigest()
-    return json.dumps({"model": model, "sha256": digest, "gives_mask": gives_mask})
+    traits = {
+        "gives_mask": method.gives_mask,
+        "paints_mask": method.paints_mask,
+        "shows_echogenicity": method.shows_echogenicity,
+    }
+    return json.dumps({"model": model, "sha256": digest, **traits})
 
 
 def read_model_note(text: str) -> RecordedModel:
