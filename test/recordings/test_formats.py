@@ -56,7 +56,7 @@ DAS = Imager("das")
 
 def assert_shows_the_point(frames, scene):
     found_m = []
-    for result in (DAS(frame.only_waves([0])) for frame in frames):
+    for result in map(DAS, frames):
         weights = amplitude(result.bmode) ** 4
         x_m, z_m = np.meshgrid(result.grid.x_m, result.grid.z_m)
         found_m.append([np.average(x_m, weights=weights), np.average(z_m, weights=weights)])

@@ -100,7 +100,7 @@ def test_the_documented_order_wins_wherever_such_an_array_could_exist(tmp_path, 
 
 
 def test_an_option_beats_the_file_which_beats_the_probe(tmp_path):
-    path = saved(tmp_path, pitch=None, c=1)
+    path = saved(tmp_path, pitch=None, c=1, angle=10)
     (frame, *_) = open_recording(path, probe_file="L7-4", sound_speed_m_s=1480, steering_rad=0.1)
     assert frame.acquisition == Acquisition(fs=20e6, fc=5e6, pitch=0.298e-3, c=1480, angle=0.1)
     with pytest.raises(InputError, match=r"pitch: missing.*--pitch-m.*--probe-file"):
@@ -157,6 +157,14 @@ def test_delays_and_weights_give_the_waves_and_their_pairs(tmp_path):
     assert (frame.samples == DATA[0] + DATA[1]).all()
     assert frame.acquisition.angle_rad == pytest.approx(0.1)
     assert frame.acquisition.start_time_s == pytest.approx(-ramp_s.mean())
+
+
+def test_a_known_curved_probe_is_not_taken_for_flat(tmp_path):
+    path = saved(tmp_path, data=np.ones((200, 128)), pitch=np.float32(0.508e-3))
+    with pytest.raises(InputError, match=r"radius: missing.*--probe-file C5-2v"):
+        open_recording(path)
+    assert open_recording(path, probe_file="C5-2v")[0].acquisition.radius_m == 49.57e-3
+    assert open_recording(path, radius_m=0)[0].acquisition.radius_m == 0
 
 
 def test_a_bad_frame_leaves_the_others_readable(tmp_path):

@@ -92,7 +92,7 @@ class Geometry:
         if radius_m and length_m / radius_m > _MAX_ARC_RAD:
             raise InputError(
                 f"radius: an array {1e3 * length_m:.0f} mm long cannot bend to a radius of "
-                f"{1e3 * radius_m:.3g} mm; give the radius of the array's face in metres"
+                f"{1e3 * radius_m:.3g} mm; give its face's radius in metres, or 0 if it is flat"
             )
         if self.line_count is not None:
             self._check_lines(self.line_count)

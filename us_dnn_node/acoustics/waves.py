@@ -14,8 +14,8 @@ from us_dnn_node.settings import Settings
 
 FAR_SOURCE_M = 1e4
 """A wave from this far is flat to a tenth of a micrometre. It is a curved array's plane wave."""
-MAX_ANGLE_RAD = 1.4
-"""This is 80°, which is past where an element still sends sound."""
+MAX_ANGLE_RAD = 1.55
+"""This is 89°, as for a source just behind one end of the array."""
 
 
 class Wave(Settings):

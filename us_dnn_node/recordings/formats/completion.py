@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
+from us_dnn_node import resources
 from us_dnn_node.acoustics.frame import ELEMENT_LIMITS, Acquisition, Frame
-from us_dnn_node.acoustics.probe import load_probe
+from us_dnn_node.acoustics.probe import Probe, load_probe
 from us_dnn_node.acoustics.spectrum import measure_center_freq_hz
 from us_dnn_node.errors import InputError
 from us_dnn_node.recordings.options import ReadOptions
@@ -24,6 +26,14 @@ _STAND_INS = {"sampling_freq_hz": 20e6, "center_freq_hz": 5e6, "pitch_m": 3e-4}
 """Valid values, which let other settings be checked before these are known."""
 _MOST_USUAL_ELEMENTS = 256  # An axis up to this long may be the elements' without further evidence.
 _LONGEST_ARRAY_M = 0.16  # Automated breast scanners have 154 mm.
+_SINGLE_PRECISION = 1e-6  # Two pitches that agree this well come from one data sheet.
+
+
+@cache
+def _curved_probes() -> dict[str, Probe]:
+    paths = (resources.share_directory() / "config/probes").glob("*.yaml")
+    probes = {path.stem: Probe.from_yaml(path) for path in paths}
+    return {name: probe for name, probe in probes.items() if probe.radius_m}
 
 
 class Completion:
@@ -75,6 +85,24 @@ class Completion:
             self.needed(name)
         values = _STAND_INS | self.values | {"angle_rad": 0.0}  # The waves carry the angles.
         return Acquisition(**{KEYS[name]: value for name, value in values.items()})
+
+    def check_radius(self, element_count: int, is_curved: bool = False) -> None:
+        """Refuse to take an array for flat if the file calls it curved, or a known probe is."""
+        if "radius_m" in self.values:
+            return
+        if is_curved:
+            raise InputError(
+                "radius: missing, though the file says that the array is curved; "
+                "give radius_m (--radius-m) or probe_file (--probe-file)"
+            )
+        pitch_m = self.needed("pitch_m")
+        for name, probe in _curved_probes().items():
+            is_same_pitch = math.isclose(pitch_m, probe.pitch_m, rel_tol=_SINGLE_PRECISION)
+            if is_same_pitch and element_count == probe.element_count:
+                raise InputError(
+                    f"radius: missing, but the pitch and the number of elements are those of the "
+                    f"curved {name}; give --probe-file {name}, or --radius-m 0 for a flat array"
+                )
 
     def measured(self, acquisition: Acquisition, first_frame: Callable[[], Frame]) -> Acquisition:
         """Return the settings, with fc from the first frame's spectrum if nothing gave it."""

@@ -135,6 +135,9 @@ class NpzRecording(Recording):
 
     def _take_waves(self, settings: Completion, options: ReadOptions) -> None:
         element_count = self._shape[1 if self._transposed else 2]
+        settings.check_radius(element_count)
+        if options.steering_rad is not None:  # The file's angle may be far out of range.
+            self._stored.forget_angle()
         waves = self._stored.waves(settings.acquisition(), element_count)
         if options.angle_rad is not None and "angle_rad" not in settings.values:
             # The file does not say at which angle its one wave was sent.
@@ -234,8 +237,6 @@ def save_frame(path: Path, frame: Frame, **extras: Any) -> None:
     IQ that 16-bit integers hold exactly is stored as such.
     """
     settings = {key: getattr(frame.acquisition, name) for name, key in KEYS.items()}
-    if not frame.acquisition.radius_m:
-        del settings["radius"]
     if frame.waves:
         settings |= wave_keys(frame.waves, frame.geometry.element_count)
     if frame.focus_depth_m is not None:

@@ -172,11 +172,7 @@ def _placement(scan: Scan, settings: Completion) -> Placement:
             if stored.array.radius_m or not scan.is_curved:
                 settings.add(radius_m=scale * stored.array.radius_m)
             order, middle_m = stored.order, scale * stored.middle_m
-    if scan.is_curved and "radius_m" not in settings.values:
-        raise InputError(
-            "radius: missing, though the file says that the array is curved; "
-            "give radius_m (--radius-m) or probe_file (--probe-file)"
-        )
+    settings.check_radius(count, scan.is_curved)
     array = Array(count, settings.needed("pitch_m"), settings.needed("radius_m"))
     return Placement(array, order, middle_m)
 

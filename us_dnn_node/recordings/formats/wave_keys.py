@@ -58,6 +58,10 @@ class StoredWaves:
         settings = {name: float(self._tables[name][0]) for name in given}
         return {"angle_rad": 0.0} | settings if "element_delays_s" in self._tables else settings
 
+    def forget_angle(self) -> None:
+        """Take the angle as 0."""
+        self._tables.pop("angle_rad", None)
+
     def waves(self, acquisition: Acquisition, element_count: int) -> list[Wave]:
         """Return the waves, on the clock of the first one's samples."""
         for name in _PER_ELEMENT:
