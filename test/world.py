@@ -8,7 +8,7 @@ import math
 import random
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from us_dnn_node.geometry.pose import Pose
 from us_dnn_node.guard.guard import Guard
 from us_dnn_node.guard.inputs import Arrival
 from us_dnn_node.guard.limits import GuardSettings
-from us_dnn_node.imaging.blobs import Blob
+from us_dnn_node.imaging.blobs import CYST, Blob
 from us_dnn_node.servo.control import Servo
 from us_dnn_node.servo.task import ServoSettings
 
@@ -40,13 +40,17 @@ def nothing(_time_s):
 
 @dataclass(eq=False)
 class Cyst:
-    """A sphere in the tissue. `scale` changes its radius by a share, as a pulse does."""
+    """A sphere in the tissue. `scale` changes its radius by a share, as a pulse does.
+
+    With `confidence`, a function of time, the method says how sure it is of the sphere.
+    """
 
     x_m: float = 0.0
     z_m: float = 0.022
     radius_m: float = 4e-3
     scale: Callable[[float], float] = nothing
     is_shown: bool = True
+    confidence: Callable[[float], float] | None = None
 
 
 @dataclass(eq=False)
@@ -189,14 +193,19 @@ class World:
                 x_m += self.rng.gauss(0, self.mask_noise_m)
                 area_m2 = math.pi * square_m2 * self.rng.gauss(1, 0.003)
                 blobs[thing] = Blob(x_m, thing.z_m, area_m2)
+                if isinstance(thing, Cyst) and thing.confidence:
+                    confidence = thing.confidence(self.time_s)
+                    opinion = {"kind": CYST, "confidence": confidence, "marked": confidence > 0.55}
+                    blobs[thing] = replace(blobs[thing], **opinion)
         return blobs
 
     def _show(self, stamp_s, blobs):
         tracker = self.servo.tracker
         tracks = self.servo.see(list(blobs.values()), EPOCH_S + stamp_s)
-        self.ids = {thing: track.id for thing, track in zip(blobs, tracks, strict=True)}
+        things = {blob.x_m: thing for thing, blob in blobs.items()}
+        self.ids = {things[track.blob.x_m]: track.id for track in tracks}
         selected = tracker.selected if tracker.selected in tracks else None
-        self.followed = list(blobs)[tracks.index(selected)] if selected else None
+        self.followed = things[selected.blob.x_m] if selected else None
         self.guard.on_targets(
             "live",
             self._arrival(stamp_s),

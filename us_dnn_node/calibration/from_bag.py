@@ -22,7 +22,7 @@ def read_sightings(frames: BagRecording, imager: Imager) -> Sightings:
     for index, frame in progress(chosen, "Frames", math.ceil(len(frames) / step)):
         with naming(frames.bag.path):
             result = imager(frame)
-        rows += sightings_in(result.mask, result.grid, frames.stamps_s[index])
+        rows += sightings_in(result.mask, result.grid, frames.stamps_s[index], result.outline_m)
     return Sightings.of(rows)
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.transform import Rotation
@@ -9,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.errors import InputError
 from us_dnn_node.geometry.pose import PoseHistory, Vector
-from us_dnn_node.imaging.blobs import find_blobs
+from us_dnn_node.imaging.blobs import Outline, find_blobs
 
 Array = NDArray[np.float64]
 
@@ -54,7 +55,7 @@ class Sightings:
 
 
 def sightings_in(
-    mask: NDArray[np.uint8] | None, grid: Grid, stamp_s: float
+    mask: NDArray[np.uint8] | None, grid: Grid, stamp_s: float, outline_m: Outline = ()
 ) -> list[tuple[float, ...]]:
     """Return a row for each large blob that no edge of the image cuts."""
     if mask is None:
@@ -67,6 +68,9 @@ def sightings_in(
             blob.z_m - grid.z_m[0],
             grid.z_m[-1] - blob.z_m,
         )
+        if outline_m:
+            corners_m = np.array(outline_m, np.float32)
+            room_m = min(room_m, cv2.pointPolygonTest(corners_m, (blob.x_m, blob.z_m), True))
         if room_m > blob.radius_m + _EDGE_M:
             rows.append((stamp_s, blob.x_m, blob.z_m, blob.radius_m))
     return rows

@@ -42,7 +42,7 @@ class Samples:
 
     def __init__(self, span_s: float) -> None:
         self._span_s = span_s
-        self.clear()
+        self._rows: Vector = np.empty((0, 3))
 
     def add(self, time_s: float, position_m: float, value: float) -> None:
         """Add the newest sample, unless it comes too soon to be news."""
@@ -56,7 +56,7 @@ class Samples:
 
     def clear(self) -> None:
         """Forget all the samples."""
-        self._rows: Vector = np.empty((0, 3))
+        self._rows = self._rows[:0]
 
     def latest(self, window_s: float) -> Vector:
         """Return the samples of the last `window_s`, as rows of time, position and value."""

@@ -71,9 +71,9 @@ class GuardSettings(Settings):
     lost_hold_s: float = Field(
         default=3.0, gt=0, le=600, description="seconds to wait for a first or a lost target"
     )
-    search: bool = Field(default=False, description="then sweep in elevation for it, once")
+    search: bool = Field(default=False, description="then allow one sweep in elevation for it")
     search_range_m: float = Field(
-        default=0.008, gt=0, le=0.02, description="metres that the sweep goes to each side"
+        default=0.008, gt=0, le=0.02, description="metres that the sweep may go to each side"
     )
 
     max_speed_m_s: float = Field(default=0.03, gt=0, le=0.25, description="speed limit in m/s")

@@ -1,8 +1,9 @@
 """The connected regions of a mask, in metres."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -12,6 +13,13 @@ from us_dnn_node.acoustics.grid import Grid
 
 MAX_BLOBS = 64  # A mask with more regions is noise, and must not hold up the servo.
 KINDS = CYST, VESSEL_ACROSS, VESSEL_LENGTHWISE = "cyst", "vessel_across", "vessel_lengthwise"
+
+Outline = tuple[tuple[float, float], ...]
+"""The x and z of points around a sector. It is empty if the picture fills its grid."""
+
+_LEFT, _RIGHT, _TOP_OR_BOTTOM = 1, 2, 4  # One bit for each edge of the picture.
+_EDGE_WIDTH_PIXELS = 5  # Scan conversion may end a mask two pixels short of the sector's edge.
+_FARTHEST_PIXEL = 2**15  # OpenCV draws lines only between points that are this near.
 
 
 @dataclass(frozen=True)
@@ -33,11 +41,18 @@ class Blob:
     """The probability, from this frame alone, that it is a target."""
     marked: bool = True
     """It is in the mask. A region that the network doubts is not."""
+    lumen_m: float | None = None
+    """If it is a vessel seen lengthwise, the width of its lumen."""
 
     @property
     def radius_m(self) -> float:
         """The radius of a circle of its area."""
         return math.sqrt(self.area_m2 / math.pi)
+
+    @property
+    def diameter_m(self) -> float:
+        """The width of its lumen, or else of a circle of its area."""
+        return self.lumen_m or 2 * self.radius_m
 
     @property
     def is_cut(self) -> bool:
@@ -55,44 +70,110 @@ class Blob:
         return self.x_m if self.whole_x_m is None else self.whole_x_m
 
 
-def find_blobs(mask: NDArray[np.uint8], grid: Grid) -> list[Blob]:
-    """Return the largest regions of non-zero pixels, largest first."""
-    _, labels, stats, centroids = cv2.connectedComponentsWithStats(mask)
-    largest = 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA], kind="stable")[:MAX_BLOBS]
-    return [
-        Blob(
-            x_m=grid.origin_x_m + float(centroids[label, 0]) * grid.spacing_x_m,
-            z_m=grid.origin_z_m + float(centroids[label, 1]) * grid.spacing_z_m,
-            area_m2=int(stats[label, cv2.CC_STAT_AREA]) * grid.pixel_area_m2,
-            spans_image=bool(stats[label, cv2.CC_STAT_WIDTH] == grid.columns),
-            whole_x_m=_whole_x_m(labels, label, stats[label], grid),
-            is_cut_in_depth=bool((labels[[0, -1]] == label).any()),
+def find_blobs(
+    mask: NDArray[np.uint8], grid: Grid, outline_m: Outline = (), regions: Sequence[Blob] = ()
+) -> list[Blob]:
+    """Return the largest regions of non-zero pixels, largest first, and then the doubtful ones.
+
+    `regions` is what the method says of the frame. It gives each blob its kind and confidence.
+    """
+    doubtful = [region for region in regions if not region.marked]
+    doubtful = sorted(doubtful, key=lambda region: -region.confidence)[:MAX_BLOBS]
+    first_column, first_row, width, height = cv2.boundingRect(mask)
+    if not width:
+        return doubtful
+    marks = mask[first_row : first_row + height, first_column : first_column + width]
+    _, labels, stats, centroids = cv2.connectedComponentsWithStats(marks)
+    edges, blobs = _edges(grid, outline_m), []
+    for label in 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA], kind="stable")[:MAX_BLOBS]:
+        left, top, width, height, pixels = stats[label].tolist()
+        inside = labels[top : top + height, left : left + width] == label
+        left, top = first_column + left, first_row + top
+        blob = Blob(
+            x_m=grid.origin_x_m + (first_column + float(centroids[label, 0])) * grid.spacing_x_m,
+            z_m=grid.origin_z_m + (first_row + float(centroids[label, 1])) * grid.spacing_z_m,
+            area_m2=pixels * grid.pixel_area_m2,
         )
-        for label in largest
-    ]
+        edges_around = edges[top : top + height + 2, left : left + width + 2]
+        if edges_around.any():
+            blob = _with_cuts(blob, inside, edges_around, grid)
+        blob = _with_opinion(blob, regions)
+        if blob.kind == VESSEL_LENGTHWISE or blob.spans_image:
+            blob = replace(blob, lumen_m=_lumen_m(inside, grid))
+        blobs.append(blob)
+    return blobs + doubtful
 
 
-def _whole_x_m(labels: NDArray[Any], label: int, box: NDArray[Any], grid: Grid) -> float | None:
-    """Fit a circle to what shows of the outline of a region that one side of the image cuts."""
-    left, top, width, height = box[:4]
-    if (left == 0) == (left + width == grid.columns):
-        return None
-    inside = labels[top : top + height, left : left + width] == label
-    # Measured from the cutting side, so that both sides take the same sums.
-    inside, side, edge_m = (
-        (inside, 1, grid.x_m[0]) if left == 0 else (inside[:, ::-1], -1, grid.x_m[-1])
+@lru_cache(2)
+def _edges(grid: Grid, outline_m: Outline) -> NDArray[np.uint8]:
+    """Return the grid with a border of one pixel, holding the bits of the picture's edges."""
+    layers = {
+        edge: np.zeros((grid.rows + 2, grid.columns + 2), np.uint8)
+        for edge in (_LEFT, _RIGHT, _TOP_OR_BOTTOM)
+    }
+    layers[_LEFT][:, 0] = layers[_RIGHT][:, -1] = layers[_TOP_OR_BOTTOM][[0, -1]] = 1
+    from_origin_m = np.reshape(outline_m, (-1, 2)) - (grid.origin_x_m, grid.origin_z_m)
+    pixels = 1 + from_origin_m / (grid.spacing_x_m, grid.spacing_z_m)
+    points = pixels.clip(-_FARTHEST_PIXEL, _FARTHEST_PIXEL).round().astype(int).tolist()
+    for index, (x_m, z_m) in enumerate(outline_m):
+        last_x_m, last_z_m = outline_m[index - 1]
+        # A sector's sides spread out with depth, whereas its arcs draw in or stay level.
+        outward_m, down_m = abs(x_m) - abs(last_x_m), z_m - last_z_m
+        is_side = abs(down_m) > grid.spacing_z_m and outward_m * down_m >= 0
+        side = _LEFT if x_m + last_x_m < 0 else _RIGHT
+        layer = layers[side if is_side else _TOP_OR_BOTTOM]
+        cv2.line(layer, points[index - 1], points[index], (1,), _EDGE_WIDTH_PIXELS)
+    return np.bitwise_or.reduce([edge * layer for edge, layer in layers.items()])
+
+
+def _with_cuts(blob: Blob, inside: NDArray[np.bool_], edges: NDArray[np.uint8], grid: Grid) -> Blob:
+    """Return a blob with what cuts it. `edges` covers its box, and one more pixel on each side."""
+    padded, touched, outline = np.pad(inside, 1), 0, []
+    for down, right in (0, 1), (0, -1), (1, 0), (-1, 0):
+        rows, columns = np.nonzero(np.roll(padded, (down, right), (0, 1)) & ~padded)
+        beyond = edges[rows, columns]
+        touched |= int(np.bitwise_or.reduce(beyond))
+        is_own = beyond & (_LEFT | _RIGHT) == 0
+        outline.append(np.column_stack([columns - right / 2, rows - down / 2])[is_own])
+    blob = replace(blob, is_cut_in_depth=bool(touched & _TOP_OR_BOTTOM))
+    if touched & _LEFT and touched & _RIGHT:
+        return replace(blob, spans_image=True)
+    if not touched & (_LEFT | _RIGHT):
+        return blob
+
+    # The centre is that of the circle through the rest of the outline, measured from the centroid.
+    centroid_row, centroid_column = np.mean(np.nonzero(padded), axis=1)
+    columns, rows = np.concatenate(outline).T
+    x, z = (columns - centroid_column) * grid.spacing_x_m, (rows - centroid_row) * grid.spacing_z_m
+    terms = np.column_stack([x, z, np.ones_like(x), x**2 + z**2])
+    side, edge_column = (-1, 1) if touched & _LEFT else (1, inside.shape[1])
+    # For a region that is no circle, stay between its centroid and its height beyond the edge.
+    to_edge_m = abs(edge_column - centroid_column) * grid.spacing_x_m
+    farthest_m = to_edge_m + len(inside) * grid.spacing_z_m
+    outward_m = min(max(side * fit_circle(terms.T @ terms)[0], 0), farthest_m)
+    return replace(blob, whole_x_m=blob.x_m + side * float(outward_m))
+
+
+def _with_opinion(blob: Blob, regions: Sequence[Blob]) -> Blob:
+    """Return a blob with the kind and the confidence of the nearest marked region, if any."""
+    nearest = min(
+        (region for region in regions if region.marked),
+        key=lambda region: math.hypot(region.x_m - blob.x_m, region.z_m - blob.z_m),
+        default=None,
     )
-    padded = np.pad(inside, ((1, 1), (0, 1)))
-    (rows_a, columns_a), (rows_b, columns_b) = (
-        np.nonzero(np.diff(padded, axis=axis)) for axis in (0, 1)
-    )
-    x = np.r_[columns_a, columns_b + 0.5] * grid.spacing_x_m
-    z = np.r_[rows_a + 0.5, rows_b] * grid.spacing_z_m
-    terms = np.c_[x, z, np.ones_like(x), x**2 + z**2]
-    centre_m = fit_circle(terms.T @ terms)[0]
-    # For a region that is no circle, stay between its own centroid and just beyond the edge.
-    centroid_m = np.nonzero(inside)[1].mean() * grid.spacing_x_m
-    return float(edge_m + side * np.clip(centre_m, -height * grid.spacing_z_m, centroid_m))
+    return replace(blob, kind=nearest.kind, confidence=nearest.confidence) if nearest else blob
+
+
+def _lumen_m(inside: NDArray[np.bool_], grid: Grid) -> float:
+    """Return the width of a band, from its usual height in a column and its slope."""
+    heights = inside.sum(axis=0)
+    height = np.median(heights)
+    middles_m = np.arange(len(inside)) @ inside / heights * grid.spacing_z_m
+    # The middles of columns that a slanted edge has cut short would bend the band's line.
+    (columns,) = np.nonzero(heights >= height)
+    x_m = columns * grid.spacing_x_m
+    slope = np.polyfit(x_m, middles_m[columns], 1)[0] if len(columns) > 1 else 0
+    return float(height * grid.spacing_z_m / math.hypot(1, slope))
 
 
 def fit_circle(moments: NDArray[np.float64]) -> tuple[float, float, float, float]:

@@ -33,11 +33,15 @@ class Servo:
     def on_status(self, state: str, mode: str, cause: str) -> None:
         """Take what the guard says of itself, as the codes of a `ServoStatus`."""
         self.armed, self._cause = mode == Mode.FOLLOW.code, cause
+        self.tracker.is_following = self.armed and cause == Cause.FOLLOWING
         if state == State.RETRACTING or cause == Cause.APPROACHING:
             self.tracker.allow_for_blindness()
 
     def see(self, blobs: Sequence[Blob], stamp_s: float) -> list[Track]:
-        """Take in one mask's blobs. With no pose, as in replay, they are tracked but not chased."""
+        """Take one frame's blobs, and return the targets to show.
+
+        With no pose, as in a replay, they are tracked but not followed.
+        """
         stamp_s -= self.mount.image_delay_s
         pose = self.poses.at(stamp_s)
         self.frame_pose = pose or self.frame_pose

@@ -140,6 +140,6 @@ def _tolerance_m(*blobs: Blob) -> float:
     return _PATTERN_M if all(blob.is_whole for blob in blobs) else _CUT_PATTERN_M
 
 
-def alike(a: Blob, b: Blob) -> bool:
+def alike(a: Blob, b: Blob, ratio: float = _SAME_SIZE) -> bool:
     """Return whether two blobs could be one target, by their size."""
-    return not (a.is_whole and b.is_whole) or 1 / _SAME_SIZE <= a.area_m2 / b.area_m2 <= _SAME_SIZE
+    return not (a.is_whole and b.is_whole) or b.area_m2 / ratio <= a.area_m2 <= ratio * b.area_m2

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
 
 from us_dnn_node.geometry.pose import Pose, Vector
 from us_dnn_node.imaging.blobs import Blob
+from us_dnn_node.servo.evidence import Evidence
+from us_dnn_node.servo.kinds import Kind
 from us_dnn_node.servo.motion import Motion
 from us_dnn_node.servo.recognition import PATTERN_SIZE, TISSUE_M_S, Memory, Sighting, alike
 
@@ -21,29 +24,44 @@ _LEAST_GATE_M = 1.5e-3  # A blob continues a track within its radius, or within 
 _GATE_M = 3e-3  # Even a large target's centre is known better than this.
 _WIDEST_GATE_M = 5e-3  # The gate widens while a track is unseen, but must not take in a neighbour.
 _CUT_DOUBT = 3.0  # The centre of a blob that an edge cuts has this many times the usual error.
+_UNMARKED_DOUBT = 5.0  # A doubtful region may be only a part of its target, so its centre is worse.
+_UNMARKED_SIZE = 4.0  # For the same reason, its area may be this many times too small or too large.
 _LOYALTY_M = 2e-3  # Another target must be this much nearer the centre, or the choice flickers.
 _ELSEWHERE_M = 45e-3  # A probe that is this far from a lost target has been moved to other work.
 
 
 class Track:
-    """A target and its latest sighting."""
+    """A target, or a place that may turn out to be one, and its latest sighting."""
 
-    def __init__(self, track_id: int, sighting: Sighting, stamp_s: float) -> None:
+    def __init__(self, track_id: int, sighting: Sighting, pose: Pose, stamp_s: float) -> None:
         self.id, self.blob = track_id, sighting.blob
+        """The id is 0 if the mask has never marked this place."""
         self.motion = Motion(sighting.point_m, stamp_s, _doubt(sighting.blob))
         self.memory = Memory(sighting)
+        self.evidence, self._kind = Evidence(sighting.point_m, pose), Kind(pose)
         self.first_point_m, self.first_s = sighting.point_m, stamp_s
         self.streak = 0
         """Sightings in a row; 0 while it is out of sight."""
         self.confirmed = False
-        """Whether it has ever been steady."""
+        """Whether it has ever been steady, or a person has chosen it."""
         self.is_lost = False
         """Whether it has been out of sight for too long to predict where it is."""
 
     @property
+    def kind(self) -> str:
+        """What all its frames show it to be, or nothing if the method gives only a mask."""
+        return self._kind.name if self.blob.kind else ""
+
+    @property
+    def confidence(self) -> float:
+        """The probability that it is a target. A method that gives only a mask is believed."""
+        return self.evidence.confidence if self.blob.kind else 1.0
+
+    @property
     def steady(self) -> bool:
-        """Whether it has been in view long enough to be more than a flicker."""
-        return self.streak >= _CONFIRMING_FRAMES
+        """Whether it is a target, and has been in view long enough to be more than a flicker."""
+        is_target = self.confirmed or self.evidence.is_sure or not self.blob.kind
+        return self.streak >= _CONFIRMING_FRAMES and bool(self.id) and is_target
 
     def see(self, sighting: Sighting, stamp_s: float, bandwidth_hz: float) -> None:
         """Take a further sighting."""
@@ -52,6 +70,33 @@ class Track:
         else:
             self.motion.see(sighting.point_m, stamp_s, bandwidth_hz, _doubt(sighting.blob))
         self.blob, self.is_lost = sighting.blob, False
+
+    def weigh(self, sighting: Sighting, pose: Pose, stamp_s: float, *, is_following: bool) -> None:
+        """Add what the method says of a sighting to the evidence, if it says anything."""
+        blob, point_m = sighting
+        if blob.kind:
+            self.evidence.see(blob.confidence, point_m, pose)
+            self._kind.see(blob, point_m, pose, stamp_s, is_following=is_following)
+
+    def could_be(self, blob: Blob) -> bool:
+        """Return whether a blob near its predicted place may continue this track."""
+        if blob.marked and self.id:
+            return alike(blob, self.blob)
+        is_dropped = self.confirmed and self.evidence.is_disbelieved
+        return not is_dropped and alike(blob, self.blob, _UNMARKED_SIZE)
+
+    def moved_to(self, doubtful: Blob) -> Blob:
+        """Return its last outline at a doubtful region's place, as that has no outline to trust."""
+        last = self.blob
+        return replace(
+            last,
+            x_m=doubtful.x_m,
+            z_m=doubtful.z_m,
+            whole_x_m=None if last.whole_x_m is None else last.whole_x_m + doubtful.x_m - last.x_m,
+            kind=doubtful.kind,
+            confidence=doubtful.confidence,
+            marked=False,
+        )
 
     def gate_m(self, stamp_s: float) -> float:
         """Return how far from its predicted place a blob may be to continue this track."""
@@ -71,6 +116,8 @@ class Tracker:
         self.is_held = False
         self.is_chosen = False
         """Whether a person chose the selected track, and it has not been lost since."""
+        self.is_following = False
+        """Whether the servo is steering the probe after a target."""
         self._tracks: list[Track] = []
         self._ids = count(1)
         self._stamp_s, self._period_s = -math.inf, math.inf
@@ -89,7 +136,7 @@ class Tracker:
 
     def select(self, track_id: int) -> str | None:
         """Select a track as a person asks, or return why not."""
-        track = next((t for t in self._tracks if t.id == track_id and t.streak), None)
+        track = next((t for t in self._tracks if t.id == track_id and t.id and t.streak), None)
         if track is None:
             return f"target {track_id} is not in view; select one that is"
         self.selected, self.is_held, self.is_chosen = track, True, True
@@ -99,18 +146,24 @@ class Tracker:
     def update(
         self, blobs: Sequence[Blob], pose: Pose, stamp_s: float, bandwidth_hz: float
     ) -> list[Track]:
-        """Take one mask's blobs, and return a track for each."""
+        """Take one frame's blobs. Return a track for each marked one, and the doubted targets."""
         self._age(stamp_s)
-        in_view = [Sighting(b, pose.to_base(np.array([b.centre_x_m, 0, b.z_m]))) for b in blobs]
+        in_view = [_placed(blob, pose) for blob in sorted(blobs, key=lambda b: not b.marked)]
         matches = self._match(in_view, stamp_s)
         self._recognise(in_view, matches, stamp_s)
-        seen = []
+        seen = {}
         for index, sighting in enumerate(in_view):
-            if track := matches.get(index):
+            track = matches.get(index)
+            if track is None or (sighting.blob.marked and not track.id):
+                track = self._new_track(sighting, pose, stamp_s, track)
+            else:
+                if track.id and not sighting.blob.marked:
+                    sighting = _placed(track.moved_to(sighting.blob), pose)
                 track.see(sighting, stamp_s, bandwidth_hz)
-            seen.append(track or self._new_track(sighting, stamp_s))
-        self._remember(seen, in_view)
-        return seen
+            track.weigh(sighting, pose, stamp_s, is_following=self.is_following)
+            seen[track] = sighting
+        self._remember(seen)
+        return [track for track in seen if track.blob.marked or track.confirmed]
 
     def select_nearest(self, pose: Pose) -> None:
         """Select the steady track nearest the centre line, unless a selection is held."""
@@ -143,21 +196,31 @@ class Tracker:
         self._tracks = kept
         self.is_chosen &= self.selected is not None and not self.selected.is_lost
 
-    def _new_track(self, sighting: Sighting, stamp_s: float) -> Track:
-        track = Track(next(self._ids), sighting, stamp_s)
+    def _new_track(
+        self, sighting: Sighting, pose: Pose, stamp_s: float, unmarked: Track | None
+    ) -> Track:
+        """Begin a track. It takes over the evidence of an `unmarked` one in its place."""
+        track = Track(next(self._ids) if sighting.blob.marked else 0, sighting, pose, stamp_s)
+        if unmarked:
+            track.evidence = unmarked.evidence
+            self._tracks.remove(unmarked)
         for lost in self._lost():
             track.memory.inherit_doubt(lost.memory)
         self._tracks.append(track)
         return track
 
-    def _remember(self, seen: Sequence[Track], in_view: Sequence[Sighting]) -> None:
+    def _remember(self, seen: dict[Track, Sighting]) -> None:
         """Count each track's streak, and let those in view note their lasting neighbours."""
         for track in self._tracks:
             track.streak = track.streak + 1 if track in seen else 0
             track.confirmed |= track.steady
-        lasting = [s for s, track in zip(in_view, seen, strict=True) if track.confirmed]
-        for sighting, track in zip(in_view, seen, strict=True):
-            track.memory.see(sighting, [s for s in lasting[:PATTERN_SIZE] if s is not sighting])
+            # A target that is out of sight may have left the plane, which says nothing against it.
+            if not (track.streak or track.confirmed):
+                track.evidence.miss()
+        lasting = [sighting for track, sighting in seen.items() if track.confirmed][:PATTERN_SIZE]
+        for track, sighting in seen.items():
+            if track.id:
+                track.memory.see(sighting, [other for other in lasting if other is not sighting])
 
     def _lost(self) -> list[Track]:
         """Return the few lost tracks that are worth looking for, the selected one first."""
@@ -165,15 +228,15 @@ class Tracker:
         return sorted(lost, key=lambda track: track is not self.selected)[:PATTERN_SIZE]
 
     def _match(self, in_view: Sequence[Sighting], stamp_s: float) -> dict[int, Track]:
-        """Pair blobs with the tracks that are not lost, closest pairs first."""
+        """Pair blobs with the tracks that are not lost: marked ones first, then the closest."""
         pairs = []
         for track in self._tracks:
             if not track.is_lost:
                 expected_m, gate_m = track.motion.at(stamp_s)[0], track.gate_m(stamp_s)
                 for index, (blob, point_m) in enumerate(in_view):
                     distance_m = math.dist(point_m, expected_m)
-                    if distance_m <= gate_m and alike(blob, track.blob):
-                        pairs.append((distance_m, index, track))
+                    if distance_m <= gate_m and track.could_be(blob):
+                        pairs.append(((not track.id, not blob.marked, distance_m), index, track))
         matches: dict[int, Track] = {}
         for _, index, track in sorted(pairs, key=lambda pair: pair[0]):
             if index not in matches and track not in matches.values():
@@ -183,12 +246,12 @@ class Tracker:
     def _recognise(
         self, in_view: Sequence[Sighting], matches: dict[int, Track], stamp_s: float
     ) -> None:
-        """Give lost tracks the blobs that are surely theirs."""
-        in_view = in_view[: 2 * PATTERN_SIZE]
+        """Give lost tracks the marked blobs that are surely theirs. Those come first in view."""
+        in_view = [sighting for sighting in in_view[: 2 * PATTERN_SIZE] if sighting.blob.marked]
         for track in self._lost():
             first_seen_m: dict[int, Vector] = {}
             for index, sighting in enumerate(in_view):
-                if index not in matches:
+                if index not in matches or not matches[index].id:
                     first_seen_m[index] = sighting.point_m
                 # The selected target may already be back in view, under a new id.
                 elif track is self.selected and matches[index].first_s > track.motion.stamp_s:
@@ -200,5 +263,12 @@ class Tracker:
                 matches[found] = track
 
 
+def _placed(blob: Blob, pose: Pose) -> Sighting:
+    return Sighting(blob, pose.to_base(np.array([blob.centre_x_m, 0, blob.z_m])))
+
+
 def _doubt(blob: Blob) -> float:
+    """Return how many times the usual error a blob's centre has."""
+    if not blob.marked:
+        return _UNMARKED_DOUBT
     return 1.0 if blob.is_whole else _CUT_DOUBT

@@ -35,7 +35,7 @@ def trial_of(model: str, probe: str, seed: int) -> Outcome:
     scanner = SimulatedScanner(sweep.phantom, load_probe(probe), depth_m=DEPTH_M, seed=seed)
     for stamp_s, pose in sweep.shots(_FRAME_RATE_HZ):
         result = imager(scanner.acquire(pose, 0.0))
-        rows += sightings_in(result.mask, result.grid, stamp_s)
+        rows += sightings_in(result.mask, result.grid, stamp_s, result.outline_m)
     with naming(f"seed {seed}"):
         found = calibrate(PoseHistory(sweep.poses()), Sightings.of(rows))
     return Outcome(found, sweep.errors(found.fit.mount))

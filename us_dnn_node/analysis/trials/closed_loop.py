@@ -22,7 +22,7 @@ from us_dnn_node.simulation.world.arm import Arm, ArmSettings
 from us_dnn_node.simulation.world.scenarios import Scenario, Skin
 
 Sensor = Callable[[Pose, float], Sequence[Blob]]
-"""From the probe's pose at a time to the blobs in that frame's mask."""
+"""From the probe's pose at a time to that frame's blobs, the doubtful ones too."""
 
 FRAME_RATE_HZ = 30
 
@@ -82,8 +82,9 @@ class ProportionalLoop:
         self._limits, self._error_m, self._twist = GuardSettings(), 0.0, np.zeros(6)
 
     def see(self, blobs: Sequence[Blob], stamp_s: float, now_s: float) -> Blob | None:
-        """Follow the blob nearest the centre line."""
-        blob = min(blobs, key=lambda blob: abs(blob.x_m), default=None)
+        """Follow the marked blob nearest the centre line."""
+        marked = (blob for blob in blobs if blob.marked)
+        blob = min(marked, key=lambda blob: abs(blob.x_m), default=None)
         self._error_m = blob.x_m if blob else 0.0
         return blob
 
@@ -106,7 +107,7 @@ class Trace:
     """The true pressing force."""
     statuses: list[Status | None]
     in_view: float
-    """The share of frames, outside the blackout, with a blob on the cyst to follow."""
+    """The share of frames, outside the blackout, with a marked blob on the cyst to follow."""
     strays: int
     """The frames in which the loop followed another blob."""
 
@@ -133,7 +134,7 @@ def run_trial(
             blobs: Sequence[Blob] = []
             if not scenario.blackout_s[0] <= now_s < scenario.blackout_s[1]:
                 blobs = sensor(pose, now_s)
-                sightings.append(any(is_on(blob, error_m) for blob in blobs))
+                sightings.append(any(blob.marked and is_on(blob, error_m) for blob in blobs))
             masks.append((blobs, now_s, error_m))
         while masks and masks[0][1] + scenario.delay_s <= now_s + 1e-9:
             blobs, stamp_s, cyst_m = masks.popleft()

@@ -42,7 +42,7 @@ def trial_of(name: str, model: str, probe: str, loop: Callable[[], Loop], seed: 
         result = imager(scanner.acquire(pose, time_s))
         if result.mask is None:
             raise InputError(f"model: {model} gives an image but no mask, which the servo needs")
-        return find_blobs(result.mask, result.grid)
+        return find_blobs(result.mask, result.grid, result.outline_m, result.regions)
 
     return run_trial(scenario, sensor, loop())
 

@@ -15,7 +15,15 @@ from us_dnn_node.nodes.common import conversions
 from us_dnn_node.nodes.common.base import BaseNode, listen_together
 from us_dnn_node.nodes.common.replay_notes import Notes
 from us_dnn_node.nodes.servo.rviz import Rviz
-from us_dnn_node.recordings.messages import BASE_FRAME, read_grid, read_image, read_pose, seconds
+from us_dnn_node.recordings.messages import (
+    BASE_FRAME,
+    read_grid,
+    read_image,
+    read_outline,
+    read_pose,
+    read_regions,
+    seconds,
+)
 from us_dnn_node.recordings.replay.live_targets import LiveTargets
 from us_dnn_node.servo.control import Servo
 from us_dnn_node.servo.task import ServoSettings
@@ -67,7 +75,7 @@ class ServoNode(BaseNode[ServoSettings]):
 
     def _on_mask(self, mask: Image, info: ImageInfo) -> None:
         grid = read_grid(info)
-        blobs = find_blobs(read_image(mask, grid), grid)
+        blobs = find_blobs(read_image(mask, grid), grid, read_outline(info), read_regions(info))
         tracker, last, self._last_info = self._servo.tracker, self._last_info, info
         # A recording has looped, the scanner has restarted or thawed, or the model has changed.
         is_thawed = last.frozen and not info.frozen and info.source != ChannelFrame.SOURCE_REPLAYED
@@ -83,6 +91,9 @@ class ServoNode(BaseNode[ServoSettings]):
                 id=track.id,
                 selected=track is tracker.selected,
                 chosen=track is tracker.selected and tracker.is_chosen,
+                kind=track.kind,
+                confidence=track.confidence,
+                diameter_m=track.blob.diameter_m,
             )
             for track in self._servo.see(blobs, stamp_s)
         ]

@@ -101,7 +101,7 @@ class PlaneFinding(Task):
         elif target.is_lost:  # It keeps its full area, as it may be found again smaller.
             self._area.interrupt()
             self._end()
-        elif pose and target.streak:
+        elif pose and target.streak and target.blob.marked:
             may_move = situation.cause == Cause.FOLLOWING and abs(target.blob.x_m) < _CENTRED_M
             self._see_area(target.blob.area_m2, pose, stamp_s, may_move=may_move)
 
