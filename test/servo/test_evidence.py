@@ -147,3 +147,13 @@ def test_a_cyst_is_followed_through_doubtful_frames_and_stays_a_cyst_as_it_drift
     assert {status.cause for status in world.statuses[-400:]} == {Cause.FOLLOWING}
     assert abs(world.offset_m(cyst)) < 0.5e-3
     assert world.servo.tracker.selected.kind == CYST
+
+
+def test_the_probe_does_not_go_on_in_elevation_while_the_frames_are_doubtful():
+    world = World(cyst := Cyst(confidence=lambda _: 0.97))
+    world.elevation_m = ramp(8e-3, 3, 8)
+    assert world.start().run(6)[-1, 1] > 2e-3
+    cyst.confidence = lambda _: 0.45
+    assert np.abs(world.run(2)[:, 1]).max() < 0.6e-3
+    assert world.followed is cyst
+    assert not world.command[1]

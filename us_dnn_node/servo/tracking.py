@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
+from typing import Any
 
 import numpy as np
 
@@ -164,6 +165,17 @@ class Tracker:
             seen[track] = sighting
         self._remember(seen)
         return [track for track in seen if track.blob.marked or track.confirmed]
+
+    def fields(self, track: Track) -> dict[str, Any]:
+        """Return the fields of a `Target` that take more than one frame to know."""
+        return {
+            "id": track.id,
+            "selected": track is self.selected,
+            "chosen": track is self.selected and self.is_chosen,
+            "kind": track.kind,
+            "confidence": track.confidence,
+            "diameter_m": track.blob.diameter_m,
+        }
 
     def select_nearest(self, pose: Pose) -> None:
         """Select the steady track nearest the centre line, unless a selection is held."""

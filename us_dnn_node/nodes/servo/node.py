@@ -34,7 +34,7 @@ _WILD_STAMP_S = 1.0  # A pose that is stamped further from now must not displace
 
 
 class ServoNode(BaseNode[ServoSettings]):
-    """Learns where the cyst is from the mask alone, and answers each pose with a request."""
+    """Tracks the targets in the masks, and answers each pose with a request."""
 
     def __init__(self) -> None:
         super().__init__("servo", ServoSettings, set(ServoSettings.model_fields) - {"calibration"})
@@ -76,27 +76,9 @@ class ServoNode(BaseNode[ServoSettings]):
     def _on_mask(self, mask: Image, info: ImageInfo) -> None:
         grid = read_grid(info)
         blobs = find_blobs(read_image(mask, grid), grid, read_outline(info), read_regions(info))
-        tracker, last, self._last_info = self._servo.tracker, self._last_info, info
-        # A recording has looped, the scanner has restarted or thawed, or the model has changed.
-        is_thawed = last.frozen and not info.frozen and info.source != ChannelFrame.SOURCE_REPLAYED
-        if info.counter < last.counter or is_thawed or info.model != last.model:
-            tracker.restart()
-        stamp_s = seconds(mask.header.stamp)
-        if info.source == ChannelFrame.SOURCE_REPLAYED:
-            self._replayed_s += max(info.counter - last.counter, 1) * _REPLAYED_FRAME_S
-            stamp_s = self._replayed_s
-        targets = [
-            conversions.target_message(
-                track.blob,
-                id=track.id,
-                selected=track is tracker.selected,
-                chosen=track is tracker.selected and tracker.is_chosen,
-                kind=track.kind,
-                confidence=track.confidence,
-                diameter_m=track.blob.diameter_m,
-            )
-            for track in self._servo.see(blobs, stamp_s)
-        ]
+        tracks = self._servo.see(blobs, self._note_frame(info))
+        fields = self._servo.tracker.fields
+        targets = [conversions.target_message(track.blob, **fields(track)) for track in tracks]
         message = TargetArray(
             header=mask.header,
             source=info.source,
@@ -108,6 +90,19 @@ class ServoNode(BaseNode[ServoSettings]):
         self._targets.publish(message)
         self._rviz.show_targets(message, self._servo.frame_pose, self._base_frame)
         self.counts["masks"] += 1
+
+    def _note_frame(self, info: ImageInfo) -> float:
+        """Tell the tracker of a break in the frames, and return this frame's time in the tissue."""
+        last, self._last_info = self._last_info, info
+        is_replayed = info.source == ChannelFrame.SOURCE_REPLAYED
+        # A recording has looped, the scanner has restarted or thawed, or the model has changed.
+        is_thawed = last.frozen and not info.frozen and not is_replayed
+        if info.counter < last.counter or is_thawed or info.model != last.model:
+            self._servo.tracker.restart()
+        if not is_replayed:
+            return seconds(info.header.stamp)
+        self._replayed_s += max(info.counter - last.counter, 1) * _REPLAYED_FRAME_S
+        return self._replayed_s
 
     def settings_changed(self) -> None:
         """Steer by the new gains."""

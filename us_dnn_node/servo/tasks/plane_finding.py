@@ -101,7 +101,9 @@ class PlaneFinding(Task):
         elif target.is_lost:  # It keeps its full area, as it may be found again smaller.
             self._area.interrupt()
             self._end()
-        elif pose and target.streak and target.blob.marked:
+        elif not target.blob.marked:
+            self._wait_for_area(stamp_s)
+        elif pose and target.streak:
             may_move = situation.cause == Cause.FOLLOWING and abs(target.blob.x_m) < _CENTRED_M
             self._see_area(target.blob.area_m2, pose, stamp_s, may_move=may_move)
 
@@ -129,6 +131,14 @@ class PlaneFinding(Task):
             self._judge_tremble(dither)
         if not dither.is_trembling:
             self._steer(dither)
+
+    def _wait_for_area(self, stamp_s: float) -> None:
+        """Keep the dither's middle still, since a doubtful frame has no area to steer by."""
+        if dither := self._dither:
+            dither.middle_m += dither.speed_m_s * (stamp_s - dither.stamp_s)
+            dither.speed_m_s = 0.0
+            if stamp_s - dither.stamp_s > _DITHER_WINDOW_S:
+                self._end()
 
     def _begin(self, pose: Pose, stamp_s: float) -> None:
         axis = pose.rotation[:, 1]
