@@ -33,6 +33,12 @@ def frame_bytes(index):
     return encode(TOPIC, frame_to_fields(numbered(index)) | {"header": header})
 
 
+def write_pose(bag, name, time_s, position_m, quaternion_xyzw):
+    position = dict(zip("xyz", position_m, strict=True))
+    orientation = dict(zip("xyzw", quaternion_xyzw, strict=True))
+    bag.write(name, time_s, pose={"position": position, "orientation": orientation})
+
+
 def write_mcap(path, indices, pack=bytes, **options):
     """Unless the options say otherwise, each frame has a chunk of its own."""
     writer = Writer(str(path), **{"chunk_size": 1, "compression": CompressionType.NONE} | options)

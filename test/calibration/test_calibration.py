@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from bag_files import write_pose
 
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.acoustics.probe import load_probe
@@ -101,10 +102,10 @@ def test_the_command_calibrates_from_a_bag_of_echoes(tmp_path, capsys):
     with BagWriter(tmp_path / "sweep") as bag:
         for stamp_s, pose in sweep.shots(4):
             bag.write_frame(EPOCH_S + stamp_s, scanner.acquire(pose, 0))
-        bag.write_pose("robot/pose", EPOCH_S - 2, [np.nan] * 3, [np.nan] * 4)
-        bag.write_pose("robot/pose", EPOCH_S - 1, [0.0] * 3, [0.0] * 4)
+        write_pose(bag, "robot/pose", EPOCH_S - 2, [np.nan] * 3, [np.nan] * 4)
+        write_pose(bag, "robot/pose", EPOCH_S - 1, [0.0] * 3, [0.0] * 4)
         for stamp_s, pose in list(sweep.poses())[::3]:
-            bag.write_pose("robot/pose", EPOCH_S + stamp_s, pose.position_m, pose.quaternion_xyzw)
+            write_pose(bag, "robot/pose", EPOCH_S + stamp_s, pose.position_m, pose.quaternion_xyzw)
     with pytest.raises(InputError, match="holds no /tcp/pose"):
         command(out, bag.path, pose_topic="/tcp/pose")
     command(out, bag.path)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import typer
 import yaml
-from bag_files import SETTINGS, frames_db3, numbered, numbers
+from bag_files import SETTINGS, frames_db3, numbered, numbers, write_pose
 from hypothesis import given
 from hypothesis import strategies as st
 from mcap.reader import make_reader
@@ -42,7 +42,7 @@ def whole(tmp_path_factory):
     with BagWriter(tmp_path_factory.mktemp("bags") / "run") as bag:
         for index in range(COUNT):
             bag.write_frame(100 + index / 4, numbered(index))
-            bag.write_pose("robot/pose", 100 + index / 4, (index, 0, 0), (0, 0, 0, 1))
+            write_pose(bag, "robot/pose", 100 + index / 4, (index, 0, 0), (0, 0, 0, 1))
             bag.flush()
     return bag.path / "run_0.mcap"
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from us_dnn_node import Acquisition, Frame, InputError, Wave, open_recording
-from us_dnn_node.recordings.drops import DropCounter
+from us_dnn_node.recordings.continuity import DropCounter
 from us_dnn_node.recordings.formats.npz import save_frame
 from us_dnn_node.recordings.messages import frame_from_fields, frame_to_fields
 

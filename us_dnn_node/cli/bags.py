@@ -70,12 +70,12 @@ def repair(
     ] = None,
 ) -> None:
     """Copy all that can be read of a bag to one that other tools open. The bag is not changed."""
-    from us_dnn_node.recordings.bags import writer as bag_writer
+    from us_dnn_node.recordings.bags import writer
     from us_dnn_node.recordings.bags.reading import Bag
 
     source = Bag(bag)
     out = out or source.beside("repaired")
-    count = bag_writer.repair(source, out)
+    count = writer.repair(source, out)
     print(f"Wrote {count:,} messages to {out}")
     if state_losses(source):
         raise typer.Exit(1)

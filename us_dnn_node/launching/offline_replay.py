@@ -21,10 +21,9 @@ from us_dnn_node.launching.supervisor import stop_requests
 from us_dnn_node.progress import progress, say
 from us_dnn_node.recordings import messages
 from us_dnn_node.recordings.bags import node_notes
-from us_dnn_node.recordings.bags.topics import FRAMES
 from us_dnn_node.recordings.bags.writer import BagWriter
+from us_dnn_node.recordings.continuity import RepeatDetector
 from us_dnn_node.recordings.losses import shortened
-from us_dnn_node.recordings.repeats import RepeatDetector
 from us_dnn_node.recordings.replay.live_run import find_stand_in
 from us_dnn_node.recordings.replay.live_targets import LiveTargets
 from us_dnn_node.recordings.replay.player import Cue, PlaybackSettings, Player
@@ -127,10 +126,9 @@ class _Replay:
         header = {"stamp": messages.stamp_fields(cue.stamp_s), "frame_id": messages.PROBE_FRAME}
         shared = {"header": header, "source": messages.REPLAYED}
         frame = self.player.recording[cue.number]
-        fields = messages.frame_to_fields(frame) | {"counter": self._counter}
-        bag.write(FRAMES, self._now_s, **shared, **fields)
+        fields = bag.write_frame(self._now_s, frame, counter=self._counter, **shared)
+        message = SimpleNamespace(**fields)
         self._counter += 1
-        message = SimpleNamespace(**shared, **fields)
         if frozen := self._repeats.is_frozen(message):
             bag.write("us/repeats", self._now_s, **header)
 

@@ -16,7 +16,7 @@ from us_dnn_node.launching.network import (
     transport_profile,
 )
 from us_dnn_node.recordings.option_table import READ_OPTIONS
-from us_dnn_node.recordings.outputs.bag_folder import check_new_folder
+from us_dnn_node.recordings.outputs.rule import check_new_folder
 from us_dnn_node.resources import find, share_directory
 from us_dnn_node.storage import read_yaml, user_path
 from us_dnn_node.workers import ONE_THREAD

@@ -23,12 +23,12 @@ from us_dnn_node.recordings.bags import node_notes
 from us_dnn_node.recordings.bags.node_notes import NODES_TOPIC, RECORDER
 from us_dnn_node.recordings.bags.topics import FRAMES, KINDS, decode, encode, our_topic
 from us_dnn_node.recordings.bags.writer import BagWriter
-from us_dnn_node.recordings.drops import DropCounter
+from us_dnn_node.recordings.continuity import DropCounter
 from us_dnn_node.recordings.messages import (
     MAX_MESSAGE_BYTES,
     serialised_counter,
 )
-from us_dnn_node.recordings.outputs.bag_folder import check_new_folder
+from us_dnn_node.recordings.outputs.rule import check_new_folder
 from us_dnn_node.settings import Settings
 
 _TOPICS = [name for name in KINDS if name != "parameter_events"]
@@ -72,8 +72,11 @@ class RecorderNode(BaseNode[RecorderSettings]):
         with naming("path"):
             check_utf8(str(check_new_folder(self.settings.path)))  # ROS can log nothing else.
             self._bag = BagWriter(self.settings.path)
-        self._drops, self._failed, self._began_s = DropCounter(), False, time.monotonic()
-        self._group, self._batch = _Unscheduled(), list[tuple[int, str, bytes]]()
+        self._drops = DropCounter()
+        self._failed = False
+        self._began_s = time.monotonic()
+        self._group = _Unscheduled()
+        self._batch: list[tuple[int, str, bytes]] = []
         self._arrivals_ns: dict[str, int] = {}
         self._running: set[str] = set()
         self._unheard: set[str] = set()
@@ -118,11 +121,8 @@ class RecorderNode(BaseNode[RecorderSettings]):
             self._inputs[FRAMES] = self._subscribe(FRAMES, reliable=False)
         if not (offers or self._drops.received) and time.monotonic() - self._began_s > _PATIENCE_S:
             for name, kinds in self.get_topic_names_and_types():
-                if (
-                    KINDS[FRAMES] in kinds
-                    and name != frames.topic_name
-                    and self.count_publishers(name)
-                ):
+                is_other = KINDS[FRAMES] in kinds and name != frames.topic_name
+                if is_other and self.count_publishers(name):
                     self.reject(
                         f"no frames on {frames.topic_name}, but on {name}; set the namespace"
                     )

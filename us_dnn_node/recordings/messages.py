@@ -1,6 +1,6 @@
-"""Reading messages, without importing ROS.
+"""Our values to and from the fields of messages, without importing ROS.
 
-A live message and one from a bag have the same attributes, so each function here takes either.
+A live message and one from a bag have the same attributes, so each reader here takes either.
 """
 
 import math
@@ -32,7 +32,7 @@ PROBE_FRAME = "probe"
 BASE_FRAME = "base"
 GRID_FIELDS = ("height", "width", "origin_x_m", "origin_z_m", "spacing_x_m", "spacing_z_m")
 REGION_FIELDS = ("x_m", "z_m", "area_m2", "kind", "confidence", "marked")
-MAX_MESSAGE_BYTES = 128 << 20
+MAX_MESSAGE_BYTES = 128 * 2**20  # Eleven waves of 4,096 samples x 256 elements of IQ take 88 MiB.
 _MAX_DATA_BYTES = MAX_MESSAGE_BYTES - 1024  # Leaves room for the other fields.
 SEQUENCES_KEPT = 16  # A scanner may take turns between a few sequences of waves.
 LIVE, SIMULATED, REPLAYED = 1, 2, 3  # As in ChannelFrame.msg.

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.errors import InputError, naming
 from us_dnn_node.recordings.bags.reading import Bag
-from us_dnn_node.recordings.bags.storage import DamageError, Entry, reading
+from us_dnn_node.recordings.bags.storage import Entry, reading
 from us_dnn_node.recordings.bags.topics import FRAMES
+from us_dnn_node.recordings.losses import DamageError
 from us_dnn_node.recordings.messages import read_grid, read_image
 
 INFO = "us/image_info"

@@ -17,7 +17,8 @@ class FrameOutlet:
 
     def __init__(self, node: BaseNode[Any]) -> None:
         self.counter = self.published = 0
-        self._node, self._frames = node, node.offer(ChannelFrame, "us/channel_frames")
+        self._node = node
+        self._frames = node.offer(ChannelFrame, "us/channel_frames")
 
     @property
     def listeners(self) -> int:
@@ -30,5 +31,6 @@ class FrameOutlet:
         self._frames.publish(
             frame_message(frame, header=header, counter=self.counter, source=source)
         )
-        self.counter, self.published = self.counter + 1, self.published + 1
+        self.counter += 1
+        self.published += 1
         self._node.counts["frames"] += 1

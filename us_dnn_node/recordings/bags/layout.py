@@ -90,9 +90,8 @@ def _ordered_parts(paths: list[Path], listed: list[str]) -> list[_Part]:
     for path in paths:
         forms.setdefault(_plain_name(path.name), []).append(path)
     parts = [_Part(*_bag_and_number(name), same) for name, same in forms.items()]
-    if len({part.bag for part in parts}) == 1 and len({part.number for part in parts}) == len(
-        parts
-    ):
+    bags, numbers = {part.bag for part in parts}, {part.number for part in parts}
+    if len(bags) == 1 and len(numbers) == len(parts):
         return sorted(parts)
     if forms.keys() <= set(listed):
         names = [name for name in dict.fromkeys(listed) if name in forms]

@@ -34,7 +34,7 @@ from us_dnn_node.recordings.bags.topics import Topic
 from us_dnn_node.recordings.losses import DamageError
 
 _FOOTER = struct.Struct("<BQQQI")  # Opcode, length, the summary's start, another start, checksum.
-_CHECKSUM_BYTES = 4
+_CHECKSUM_BYTES = 4  # A CRC-32.
 _MESSAGES_A_CHUNK = 2  # A chunk is closed by the message that overfills it.
 _CHUNKS_KEPT = 4  # A frame and its outputs lie in neighbouring chunks.
 _DEFINITIONS = (Opcode.SCHEMA, Opcode.CHANNEL)
@@ -147,7 +147,7 @@ class McapFile(StorageFile):
             self.notes[metadata.name] = metadata.metadata
         if record.opcode != Opcode.CHUNK:
             if record.opcode == Opcode.MESSAGE:
-                self._has_chunks = self._has_chunks or False
+                self._has_chunks = bool(self._has_chunks)  # It was None while it was unknown.
             return self._entries(self._file, [record], None, 0)
         self._has_chunks = True
         header = mcap_records.chunk_header(self._file, record)

@@ -17,7 +17,7 @@ MESSAGE_FIELDS = struct.Struct("<HIQQ")
 """A message's channel, sequence number, receive time and publish time."""
 _CHUNK_FIELDS = struct.Struct("<QQQII")
 _COMPRESSIONS = (b"", b"lz4", b"zstd")
-_LENGTH_BYTES = 8
+_LENGTH_BYTES = 8  # The length of a chunk's records is a 64-bit number.
 LONGEST_HEADER_BYTES = PREFIX.size + _CHUNK_FIELDS.size + len(b"zstd") + _LENGTH_BYTES
 _BLOCK_BYTES = 1 << 20  # How much is searched at a time.
 _OVERLAP_BYTES = 512  # More than any of the patterns below can match.

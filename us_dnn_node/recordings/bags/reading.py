@@ -1,4 +1,4 @@
-"""Reading rosbag2 bags, ours or `ros2 bag record`'s, without ROS. `bag_writer` writes them.
+"""Reading rosbag2 bags, ours or `ros2 bag record`'s, without ROS.
 
 bag = Bag("run1")
 for name, time_s, message in bag.messages("robot/pose", "servo/status"): ...
@@ -31,8 +31,9 @@ from us_dnn_node.recordings.recording import Recording, chosen
 from us_dnn_node.storage import user_path
 
 _FRAME_FIELDS = ("encoding", "sample_count", "element_count", "data", *Acquisition.model_fields)
-_SCALARS = ("bool", "integer", "double", "string")
-_VALUE_FIELDS = dict(enumerate([*_SCALARS, *(f"{s}_array" for s in ("byte", *_SCALARS))], 1))
+_VALUE_KINDS = {1: "bool", 2: "integer", 3: "double", 4: "string", 5: "byte_array"}
+_VALUE_KINDS |= {6: "bool_array", 7: "integer_array", 8: "double_array", 9: "string_array"}
+"""Which field of a `ParameterValue` holds the value, by the number of its type."""
 
 
 def is_bag(path: str | Path) -> bool:
@@ -141,9 +142,9 @@ def _is_named(topic: Topic, name: str) -> bool:
 
 
 def _value(value: Any) -> Any:
-    if value.type not in _VALUE_FIELDS:
+    if value.type not in _VALUE_KINDS:
         return None
-    return np.asarray(getattr(value, f"{_VALUE_FIELDS[value.type]}_value")).tolist()
+    return np.asarray(getattr(value, f"{_VALUE_KINDS[value.type]}_value")).tolist()
 
 
 class BagRecording(Recording):
@@ -154,7 +155,8 @@ class BagRecording(Recording):
     def __init__(self, path: str | Path, options: ReadOptions | None = None) -> None:
         self.bag = Bag(path)
         super().__init__(self.bag.path)
-        self._entries, options = self.bag.frame_entries, options or ReadOptions()
+        self._options = options or ReadOptions()
+        self._entries = self.bag.frame_entries
         if not self._entries:
             refuse_losses(self.bag.losses)
             raise InputError(f"{self.path}: holds no frames; record the topic {FRAMES}")
@@ -162,11 +164,11 @@ class BagRecording(Recording):
         self.stamps_s = np.array([stamp_s(entry) for entry in self._entries])
         if self._count > 1 and (step_s := float(np.median(np.diff(self.stamps_s)))) > 0:
             self.frame_rate_hz = round(1 / step_s, 2)
-        self.cut_short, self.facts["format"] = self.bag.cut_short, "rosbag2"
-        self.origins = dict.fromkeys(options.overrides, "option")
-        self._options = options
+        self.cut_short = self.bag.cut_short
+        self.facts["format"] = "rosbag2"
+        self.origins = dict.fromkeys(self._options.overrides, "option")
         with self._reading():
-            chosen("scan", options.scan, 1)
+            chosen("scan", self._options.scan, 1)
 
     @property
     def losses(self) -> list[str]:

@@ -21,9 +21,9 @@ from us_dnn_node.recordings.losses import DamageError
 from us_dnn_node.recordings.messages import MAX_MESSAGE_BYTES
 
 _FILE_HEADER = struct.Struct(">16xH10xI")  # The size of a page, and the number of pages.
-_ROWS_AT_ONCE = 500
+_ROWS_AT_ONCE = 500  # Few enough that little is asked for again when a query meets damage.
 _SINGLE_STEPS = 5000  # More rows than a few damaged pages hold. Past them, the steps double.
-_LAST_ROW = 2**62
+_LAST_ROW = 2**62  # One more doubled step would overflow sqlite's integers.
 _DAMAGED_ROWS = "messages in damaged parts of the database are lost"
 
 

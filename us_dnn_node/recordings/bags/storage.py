@@ -17,8 +17,6 @@ from us_dnn_node.recordings.bags.topics import Topic, decode
 from us_dnn_node.recordings.losses import DamageError
 from us_dnn_node.recordings.messages import MAX_MESSAGE_BYTES
 
-__all__ = ["HEAD_BYTES", "DamageError", "Entry", "StorageFile", "check_size", "reading"]
-
 HEAD_BYTES = 12  # The CDR prefix, and a header's stamp.
 
 

@@ -2,12 +2,13 @@
 
 with BagWriter("run1") as bag:
     bag.write_frame(10.0, frame)
-    bag.write_pose("robot/pose", 10.0, (0, 0, 0.1), (0, 0, 0, 1))
     bag.write("servo/status", 10.0, state="tracking", armed=True)
+
+The mcap library writes no metadata.yaml, so we do. The writer of rosbags would, but it cannot be
+flushed, leaves out the checksums, and offers only metadata versions that are newer than Humble's.
 """
 
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,17 +17,18 @@ import yaml
 from mcap.writer import CompressionType, Writer
 
 from us_dnn_node.acoustics.frame import Frame
+from us_dnn_node.recordings.bags.layout import METADATA
 from us_dnn_node.recordings.bags.reading import Bag
 from us_dnn_node.recordings.bags.topics import FRAMES, REPAIR_NOTE, Topic, encode, our_topic
 from us_dnn_node.recordings.losses import DamageError
 from us_dnn_node.recordings.messages import BASE_FRAME, PROBE_FRAME, SIMULATED, frame_to_fields
-from us_dnn_node.recordings.outputs.bag_folder import check_new_folder
-from us_dnn_node.recordings.outputs.rule import fitting_name
+from us_dnn_node.recordings.outputs.rule import check_new_folder, fitting_name
 from us_dnn_node.storage import atomic_write, staging_folder
 
-# Humble's layout, which later releases read too. They changed how QoS is written, so none is:
-# the player then offers each topic as reliable and volatile, which suits all our subscribers.
-_METADATA_VERSION, _NO_QOS = 5, {"offered_qos_profiles": ""}
+_METADATA_VERSION = 5  # Humble's, which later releases read too.
+# Later releases changed how QoS is written, so none is. The player then offers each topic as
+# reliable and volatile, which suits all our subscribers.
+_NO_QOS = {"offered_qos_profiles": ""}
 
 
 class BagWriter:
@@ -42,8 +44,7 @@ class BagWriter:
         self._writer.start(profile="ros2")
         self._channels: dict[Topic, int] = {}
         self.counts: Counter[Topic] = Counter()
-        self._span_ns: tuple[int, int] | None = None
-        self._frames = 0
+        self._first_ns = self._last_ns = 0
         self.flush()
 
     def __enter__(self) -> "BagWriter":
@@ -62,8 +63,8 @@ class BagWriter:
                 topic.name, "cdr", schema, _NO_QOS
             )
         self._writer.add_message(self._channels[topic], time_ns, data, time_ns)
-        first_ns, last_ns = self._span_ns or (time_ns, time_ns)
-        self._span_ns = min(first_ns, time_ns), max(last_ns, time_ns)
+        self._first_ns = min(self._first_ns, time_ns) if self.counts else time_ns
+        self._last_ns = max(self._last_ns, time_ns)
         self.counts[topic] += 1
 
     def write(self, name: str, time_s: float, /, **fields: Any) -> None:
@@ -78,23 +79,12 @@ class BagWriter:
             fields.setdefault("header", {"stamp": stamp, "frame_id": frame_id})
         self.write_bytes(topic, time_ns, encode(topic, fields))
 
-    def write_frame(self, time_s: float, frame: Frame, **fields: Any) -> None:
-        """Add the next simulated frame; `fields` may say otherwise."""
-        own = {"counter": self._frames, "source": SIMULATED}
-        self.write(FRAMES, time_s, **frame_to_fields(frame) | own | fields)
-        self._frames += 1
-
-    def write_pose(
-        self,
-        name: str,
-        time_s: float,
-        position_m: Sequence[float],
-        quaternion_xyzw: Sequence[float],
-    ) -> None:
-        """Add a pose in the base frame."""
-        position = dict(zip("xyz", position_m, strict=True))
-        orientation = dict(zip("xyzw", quaternion_xyzw, strict=True))
-        self.write(name, time_s, pose={"position": position, "orientation": orientation})
+    def write_frame(self, time_s: float, frame: Frame, **fields: Any) -> dict[str, Any]:
+        """Add the next frame, as simulated unless `fields` say otherwise. Return all its fields."""
+        own = {"counter": self.counts[our_topic(FRAMES)], "source": SIMULATED}
+        fields = frame_to_fields(frame) | own | fields
+        self.write(FRAMES, time_s, **fields)
+        return fields
 
     def write_note(self, name: str, values: dict[str, str]) -> None:
         """Add text that belongs to no topic, as an MCAP metadata record."""
@@ -115,19 +105,15 @@ class BagWriter:
             return
         with self._file:
             self._writer.finish()  # type: ignore[no-untyped-call]
-        with atomic_write(self.path / "metadata.yaml") as file:
-            text = yaml.safe_dump(
-                {"rosbag2_bagfile_information": self._metadata()}, sort_keys=False
-            )
-            file.write(text.encode())
+        metadata = {"rosbag2_bagfile_information": self._metadata()}
+        with atomic_write(self.path / METADATA) as file:
+            yaml.safe_dump(metadata, file, encoding="utf-8", sort_keys=False)
 
     def _metadata(self) -> dict[str, Any]:
-        first_ns, last_ns = self._span_ns or (0, 0)
-
         def extent() -> dict[str, Any]:  # New objects each time, or YAML would write aliases.
             return {
-                "starting_time": {"nanoseconds_since_epoch": first_ns},
-                "duration": {"nanoseconds": last_ns - first_ns},
+                "starting_time": {"nanoseconds_since_epoch": self._first_ns},
+                "duration": {"nanoseconds": self._last_ns - self._first_ns},
                 "message_count": self.counts.total(),
             }
 

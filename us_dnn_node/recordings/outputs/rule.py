@@ -2,7 +2,8 @@
 
 A command calls `check_replaceable` before its work, so that a refusal costs no time, and writes
 its files inside `replacing`. A file that would be costly to make again, such as a model, a
-calibration or a bag, is never replaced: its command calls `check_new` instead.
+calibration or a bag, is never replaced: its command calls `check_new` or `check_new_folder`.
+The launch files use this module too, so it needs none of our libraries.
 """
 
 import hashlib
@@ -14,7 +15,7 @@ from pathlib import Path
 from us_dnn_node.errors import InputError
 from us_dnn_node.recordings.outputs.seals import add_seal, can_hold_seal, read_seal, sha256
 from us_dnn_node.recordings.outputs.unsealed import unsealed_outputs
-from us_dnn_node.storage import staging_folder
+from us_dnn_node.storage import remove_leftovers, staging_folder, user_path
 
 _LONGEST_NAME_BYTES = 255  # The limit of Linux's file systems.
 _DIGEST_LETTERS = 8  # Enough to keep shortened names apart.
@@ -24,6 +25,18 @@ def check_new(path: Path) -> None:
     """Refuse a name that is taken."""
     if os.path.lexists(path):
         raise InputError(f"out: {path} exists already; move it, or choose another name")
+
+
+def check_new_folder(name: str | Path) -> Path:
+    """Return the full path of a folder that is empty or can be made."""
+    path = user_path(name).resolve()
+    remove_leftovers(path)  # As of a repair that was killed.
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(f"{path}: exists already, and is never overwritten; name a new folder")
+    nearest = next(folder for folder in [path, *path.parents] if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"{path}: cannot write in {nearest}")
+    return path
 
 
 def check_replaceable(command: str, paths: Iterable[Path]) -> list[Path]:

@@ -17,7 +17,7 @@ from pathlib import Path
 MARK = b"us-dnn seal "
 _SEAL = re.compile(re.escape(MARK) + rb'(\{"command".*?"sha256": "[0-9a-f]{64}"\})')
 _TAIL_BYTES = 2**16  # A seal is far shorter than this.
-_BLOCK_BYTES = 2**20
+_BLOCK_BYTES = 2**20  # A video is hashed in pieces, so that it need not fit in memory.
 
 
 def _png_chunk(kind: bytes, content: bytes) -> bytes:

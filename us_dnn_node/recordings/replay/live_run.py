@@ -1,6 +1,5 @@
 """What a recorded run made of each of its frames, so that a replay can show the same."""
 
-import hashlib
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Mapping
@@ -14,6 +13,7 @@ from us_dnn_node.recordings.bags.node_notes import RecordedModel
 from us_dnn_node.recordings.bags.reading import Bag
 from us_dnn_node.recordings.bags.storage import Entry
 from us_dnn_node.recordings.messages import serialised_stamp_ns
+from us_dnn_node.recordings.outputs.seals import sha256
 from us_dnn_node.recordings.replay.frame_note import LiveModel, LiveTarget
 from us_dnn_node.storage import user_path
 
@@ -58,8 +58,8 @@ class LiveRun:
 
         self._models: list[tuple[float, RecordedModel]] = []
         with suppress(InputError):
-            for time_s, name, sha256 in bag.models():
-                self._models.append((time_s, RecordedModel(name, sha256)))
+            for time_s, name, digest in bag.models():
+                self._models.append((time_s, RecordedModel(name, digest)))
         self.max_depth_m: float | None = None
         """The dnn node's parameter, if it was set."""
         with suppress(InputError):
@@ -146,5 +146,5 @@ def find_stand_in(
 def _sha256(path: Path | None) -> str | None:
     with suppress(OSError):
         if path and path.is_file() and 0 < path.stat().st_size <= _LARGEST_MODEL_BYTES:
-            return hashlib.sha256(path.read_bytes()).hexdigest()
+            return sha256(path)
     return None

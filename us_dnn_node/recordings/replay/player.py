@@ -184,7 +184,8 @@ class Player:
         index, jumps = self._head.take()
         is_repeat = self._is_repeat and index == self._shown
         self._shown, self._is_repeat = index, False
-        self.time_s, self.steps = float(self._head.times_s[index]), max(self.steps - 1, 0)
+        self.time_s = float(self._head.times_s[index])
+        self.steps = max(self.steps - 1, 0)
         stamp_s, gap_s = float(self._stamps_s[index]), float(self._gaps_s[index])
         return Cue(index, stamp_s, gap_s, jumps, is_repeat)
 

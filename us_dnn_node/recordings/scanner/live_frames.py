@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.errors import InputError
 
-MAX_AGE_S = 10.0
+MAX_AGE_S = 10.0  # A frame that seems older has most likely been timed on the wrong clock.
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,12 @@ class Inbox:
 
     def __init__(self, wake: Callable[[], None]) -> None:
         self.received = self.dropped = 0
-        self._wake, self._lock = wake, threading.Lock()
+        self._wake = wake
+        self._lock = threading.Lock()
         self._waiting: LiveFrame | None = None
-        self._problem, self._problems = "", 0
-        self._lost, self._newest_s = 0, -math.inf
+        self._problem, self._problem_count = "", 0
+        self._lost = 0
+        self._newest_s = -math.inf
 
     def put(self, frame: Frame, acquired_s: float) -> None:
         """Offer a frame, in place of one that still waits."""
@@ -57,12 +59,13 @@ class Inbox:
     def complain(self, problem: str) -> None:
         """Report an input that was refused."""
         with self._lock:
-            self._problem, self._problems = problem, self._problems + 1
+            self._problem = problem
+            self._problem_count += 1
         self._wake()
 
     def take(self) -> tuple[LiveFrame | None, list[str]]:
         """Return the waiting frame, and the newest problem once for each since the last call."""
         with self._lock:
-            taken = self._waiting, [self._problem] * self._problems
-            self._waiting, self._problems = None, 0
+            taken = self._waiting, [self._problem] * self._problem_count
+            self._waiting, self._problem_count = None, 0
         return taken

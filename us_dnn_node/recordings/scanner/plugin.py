@@ -11,8 +11,8 @@ from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.errors import InputError, failed_import
 from us_dnn_node.recordings.scanner.live_frames import Inbox
 
-_REOPEN_S = 1.0
-_CLOSING_S = 2.0
+_REOPEN_S = 1.0  # A device that is unplugged is then asked for once a second.
+_CLOSING_S = 2.0  # Well within the time that the launcher gives a node to end.
 
 
 class ScannerPlugin:
@@ -27,7 +27,8 @@ class ScannerPlugin:
             raise InputError(f"source: {error}; is {name} on PYTHONPATH?") from None
         if not callable(self._open):
             raise InputError(f"source: {name} is not a function")
-        self._name, self._inbox, self._openings = name, inbox, 0
+        self._name, self._inbox = name, inbox
+        self._openings = 0
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -66,7 +67,7 @@ class ScannerPlugin:
 
 
 def _own_copy(item: Any) -> tuple[Frame, float]:
-    """Vendors reuse their buffers."""
+    """Return a yielded pair with its samples copied, because vendors reuse their buffers."""
     match item:
         case Frame() as frame, Real() as acquired_s:
             return replace(frame, samples=frame.samples.copy()), float(acquired_s)

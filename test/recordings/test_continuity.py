@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from us_dnn_node.recordings.repeats import RepeatDetector, fingerprint
+from us_dnn_node.recordings.continuity import RepeatDetector, fingerprint
 
 
 def mark_of(samples):

@@ -1,4 +1,4 @@
-"""Telling a frozen scanner's frames from new ones. Noise alone makes two acquisitions differ."""
+"""Noticing the frames of a stream that are lost, and those that a frozen scanner repeats."""
 
 from collections import OrderedDict
 from typing import Any
@@ -11,6 +11,22 @@ _FRAMES_REMEMBERED = 1 << 15  # Longer than any cine buffer: 18 minutes at 30 Hz
 _TAG_ROWS = 8  # A scanner may write a time tag or a counter over a frame's first samples.
 _FOLD_WORDS = 251  # A prime, so that samples moved by whole rows or elements give other sums.
 _MOST_PRESUMED = 30  # Frames in a row that count as old without having been seen before.
+
+
+class DropCounter:
+    """Counts the gaps in a stream's frame counter. A counter that falls back is a restart."""
+
+    def __init__(self) -> None:
+        self.received = 0
+        self.dropped = 0
+        self._last: int | None = None
+
+    def note(self, counter: int) -> None:
+        """Count one frame that arrived."""
+        if self._last is not None and counter > self._last:
+            self.dropped += counter - self._last - 1
+        self._last = counter
+        self.received += 1
 
 
 def fingerprint(data: memoryview, sample_count: int, wave_count: int = 1) -> int:
@@ -32,7 +48,7 @@ def _quick_hash(data: memoryview) -> int:
 
 
 class RepeatDetector:
-    """Remembers the recent frames by their fingerprints."""
+    """Remembers the recent frames by their fingerprints. Noise alone makes two new ones differ."""
 
     def __init__(self) -> None:
         self._counters: OrderedDict[int, int] = OrderedDict()
