@@ -37,7 +37,7 @@ def counters(path):
 
 
 def as_seen(target):
-    return target.id, target.selected, target.centroid.x, target.area_m2, target.kind
+    return target.id, target.selected, target.centroid.x, target.area_m2, target.diameter_m
 
 
 def driver_command(settings):

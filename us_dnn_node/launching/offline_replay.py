@@ -169,19 +169,12 @@ class _Replay:
 
     def _targets(self, result: Result, index: int) -> list[Any]:
         assert result.mask is not None
-        tracker = self._servo.tracker
-        tracks = self._servo.see(find_blobs(result.mask, result.grid), self.player.time_s)
+        blobs = find_blobs(result.mask, result.grid, result.outline_m, result.regions)
         targets = [
             SimpleNamespace(
-                id=track.id,
-                centroid=SimpleNamespace(x=track.blob.x_m, y=0.0, z=track.blob.z_m),
-                area_m2=track.blob.area_m2,
-                selected=track is tracker.selected,
-                cut=track.blob.is_cut,
-                kind=track.blob.kind,
-                confidence=track.blob.confidence,
+                **messages.target_fields(track.blob), **self._servo.tracker.fields(track)
             )
-            for track in tracks
+            for track in self._servo.see(blobs, self.player.time_s)
         ]
         self._as_live.relabel(targets, self.player.run.targets(index) if self.player.run else None)
         return targets

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import astuple
 from functools import lru_cache
 from itertools import chain
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -255,6 +256,12 @@ def read_regions(info: Any) -> "tuple[Blob, ...]":
         if not (is_placed and 0 <= blob.confidence <= 1):
             raise InputError("regions: a place, area or confidence in us/image_info is impossible")
     return blobs
+
+
+def target_fields(blob: "Blob") -> dict[str, Any]:
+    """Return the fields of a `Target` that one mask decides. The tracker knows the others."""
+    centroid = SimpleNamespace(x=float(blob.x_m), y=0.0, z=float(blob.z_m))
+    return {"centroid": centroid, "area_m2": float(blob.area_m2), "cut": blob.is_cut}
 
 
 def image_fields(pixels: NDArray[Any]) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from us_dnn_node.recordings.messages import (
     frame_to_fields,
     image_fields,
     info_fields,
+    target_fields,
 )
 
 if TYPE_CHECKING:
@@ -105,12 +106,6 @@ def _region_message(blob: "Blob") -> Region:
 
 
 def target_message(blob: "Blob", **fields: Any) -> Target:
-    """Return a region as a target. `fields` adds, or replaces, what the tracker knows of it."""
-    seen = {
-        "centroid": point((blob.x_m, 0, blob.z_m)),
-        "area_m2": float(blob.area_m2),
-        "cut": blob.is_cut,
-        "kind": blob.kind,
-        "confidence": float(blob.confidence),
-    }
-    return Target(**seen | fields)
+    """Return a region as a target. `fields` adds what the tracker knows of it."""
+    fields |= target_fields(blob)
+    return Target(**fields | {"centroid": Point(**vars(fields["centroid"]))})

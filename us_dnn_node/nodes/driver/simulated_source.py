@@ -22,9 +22,15 @@ from us_dnn_node.recordings.messages import BASE_FRAME, PROBE_FRAME, read_pose, 
 from us_dnn_node.settings import Settings
 from us_dnn_node.simulation.world.scenarios import DEPTH_M, SCENARIOS, find_scenario
 
-_NUDGE_REACH_M, _NUDGE_M_S, _NUDGE_EASING_S = 0.03, 0.015, 0.15
-_SCENE_GAP_S = 0.06
-_PROBE_HEIGHT_M, _PROBE_DEPTH_M, _SKIN_M = 0.02, 0.01, 0.12
+_NUDGE_REACH_M = 0.03  # Enough to push a cyst out of a linear probe's view.
+_NUDGE_M_S = 0.015  # Slow enough for the probe to follow.
+_NUDGE_EASING_S = (
+    0.15  # The phantom slows down over this time, so that it does not stop with a jolt.
+)
+_SCENE_GAP_S = 0.06  # The scene is only for the eye, so every second frame is enough.
+_PROBE_HEIGHT_M = 0.02  # This size and the next two only make the drawing look right.
+_PROBE_DEPTH_M = 0.01
+_SKIN_M = 0.12
 
 
 class SimulationSettings(Settings):
@@ -49,7 +55,8 @@ class SimulatedSource:
         from us_dnn_node.simulation.world.scanner import SimulatedScanner  # Loads numba.
 
         settings = node.settings
-        self._outlet, self._scenario = outlet, find_scenario(settings.scenario, settings.seed)
+        self._outlet = outlet
+        self._scenario = find_scenario(settings.scenario, settings.seed)
         self._probe = load_probe(settings.probe)
         self._scanner = SimulatedScanner(
             self._scenario, self._probe, depth_m=settings.depth_m, seed=settings.seed
@@ -58,8 +65,9 @@ class SimulatedSource:
         self._start_s: float | None = None
         self._truth = node.offer(PointStamped, "sim/target")
         self._all_truth = node.offer(PoseArray, "sim/targets")
-        self._scenes, self._scene_s = node.offer(MarkerArray, "sim/scene"), -math.inf
-        self._nudged_m, self._goal_m = np.zeros((2, 3))
+        self._scenes = node.offer(MarkerArray, "sim/scene")
+        self._scene_s = -math.inf
+        self._nudged_m, self._goal_m = np.zeros(3), np.zeros(3)
         self._period_s = 1 / settings.rate_hz
         node.listen(Vector3, "sim/nudge", self._on_nudge, depth=10)
         node.listen(PoseStamped, "robot/pose", self._on_pose)
