@@ -12,10 +12,10 @@ from scanners import Receiver
 
 from us_dnn_node import Acquisition, open_recording
 from us_dnn_node.recordings.bags.ending import run_ending
-from us_dnn_node.recordings.bags.node_notes import RecordedModel
 from us_dnn_node.recordings.bags.reading import Bag
 from us_dnn_node.recordings.bags.topics import encode, our_topic
 from us_dnn_node.recordings.bags.writer import repair
+from us_dnn_node.recordings.node_notes import RecordedModel
 from us_dnn_node.recordings.replay.live_run import find_stand_in
 from us_dnn_node.resources import shipped_files
 

@@ -8,9 +8,9 @@ from bag_files import numbered
 from harness import Program, us_dnn, wait_for
 
 from us_dnn_node.recordings.bags.ending import run_ending
-from us_dnn_node.recordings.bags.node_notes import NODES_TOPIC, node_note, read_node_note
 from us_dnn_node.recordings.bags.reading import Bag
 from us_dnn_node.recordings.bags.writer import BagWriter, repair
+from us_dnn_node.recordings.node_notes import NODES_TOPIC, node_note, read_node_note
 
 START_S = 1000.0
 STOPPED = (10, "stopped")

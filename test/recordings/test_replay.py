@@ -13,9 +13,9 @@ from us_dnn_node.errors import InputError
 from us_dnn_node.launching.pipelines import plan
 from us_dnn_node.nodes.common.conversions import point
 from us_dnn_node.nodes.driver.node import DriverSettings
-from us_dnn_node.recordings.bags.node_notes import RecordedModel
 from us_dnn_node.recordings.bags.reading import Bag, BagRecording
 from us_dnn_node.recordings.bags.writer import BagWriter
+from us_dnn_node.recordings.node_notes import RecordedModel
 from us_dnn_node.recordings.replay.frame_note import LiveTarget
 from us_dnn_node.recordings.replay.live_run import LiveRun, find_stand_in
 from us_dnn_node.recordings.replay.live_targets import LiveTargets

@@ -19,8 +19,7 @@ from us_dnn_node.imaging.result import Result
 from us_dnn_node.imaging.settings import ImagerSettings
 from us_dnn_node.launching.supervisor import stop_requests
 from us_dnn_node.progress import progress, say
-from us_dnn_node.recordings import messages
-from us_dnn_node.recordings.bags import node_notes
+from us_dnn_node.recordings import messages, node_notes
 from us_dnn_node.recordings.bags.writer import BagWriter
 from us_dnn_node.recordings.continuity import RepeatDetector
 from us_dnn_node.recordings.losses import shortened

@@ -18,9 +18,9 @@ from us_dnn_node.imaging.imager import Imager
 from us_dnn_node.imaging.settings import ImagerSettings
 from us_dnn_node.nodes.common.base import LATCHED, BaseNode
 from us_dnn_node.nodes.common.conversions import image_message, info_message
-from us_dnn_node.recordings.bags.node_notes import model_note
 from us_dnn_node.recordings.continuity import DropCounter, RepeatDetector
 from us_dnn_node.recordings.messages import SOURCES, frame_from_fields, seconds
+from us_dnn_node.recordings.node_notes import model_note
 
 _CHANGEABLE = ("model", "max_depth_m")
 

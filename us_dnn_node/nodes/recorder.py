@@ -19,8 +19,7 @@ from us_dnn_node.errors import InputError, naming
 from us_dnn_node.launching.pipelines import check_utf8, recorder_arguments
 from us_dnn_node.nodes.common.base import BaseNode, take_waiting
 from us_dnn_node.nodes.common.parameter_log import ParameterLog
-from us_dnn_node.recordings.bags import node_notes
-from us_dnn_node.recordings.bags.node_notes import NODES_TOPIC, RECORDER
+from us_dnn_node.recordings import node_notes
 from us_dnn_node.recordings.bags.topics import FRAMES, KINDS, decode, encode, our_topic
 from us_dnn_node.recordings.bags.writer import BagWriter
 from us_dnn_node.recordings.continuity import DropCounter
@@ -28,6 +27,7 @@ from us_dnn_node.recordings.messages import (
     MAX_MESSAGE_BYTES,
     serialised_counter,
 )
+from us_dnn_node.recordings.node_notes import NODES_TOPIC, RECORDER
 from us_dnn_node.recordings.outputs.rule import check_new_folder
 from us_dnn_node.settings import Settings
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from std_msgs.msg import String
 
-from us_dnn_node.recordings.bags.node_notes import (
+from us_dnn_node.recordings.node_notes import (
     AHEAD_S,
     FAILED,
     FINISHED,

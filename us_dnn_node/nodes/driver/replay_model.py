@@ -12,7 +12,7 @@ from rclpy.parameter import Parameter
 from std_msgs.msg import String
 
 from us_dnn_node.nodes.common.base import BaseNode
-from us_dnn_node.recordings.bags.node_notes import RecordedModel, read_model_note
+from us_dnn_node.recordings.node_notes import RecordedModel, read_model_note
 from us_dnn_node.recordings.replay.frame_note import LiveModel
 from us_dnn_node.recordings.replay.live_run import LiveRun, find_stand_in
 from us_dnn_node.resources import shipped_files

@@ -8,7 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from us_dnn_node.recordings.bags.node_notes import (
+from us_dnn_node.recordings.bags.reading import Bag
+from us_dnn_node.recordings.bags.topics import REPAIR_NOTE
+from us_dnn_node.recordings.losses import DamageError
+from us_dnn_node.recordings.node_notes import (
     ABSENT,
     AHEAD_S,
     FAILED,
@@ -20,9 +23,6 @@ from us_dnn_node.recordings.bags.node_notes import (
     STOPPED,
     read_node_note,
 )
-from us_dnn_node.recordings.bags.reading import Bag
-from us_dnn_node.recordings.bags.topics import REPAIR_NOTE
-from us_dnn_node.recordings.losses import DamageError
 
 _WAKING_S = 1.0  # A frozen node that its launcher wakes in order to stop it ends within this time.
 

@@ -20,11 +20,11 @@ from us_dnn_node.acoustics.frame import Acquisition, Frame
 from us_dnn_node.errors import InputError
 from us_dnn_node.recordings.bags.clock import BagClock, stamp_s
 from us_dnn_node.recordings.bags.layout import METADATA, open_files, storage_paths
-from us_dnn_node.recordings.bags.node_notes import read_model_note
 from us_dnn_node.recordings.bags.storage import Entry, reading
 from us_dnn_node.recordings.bags.topics import FRAMES, KINDS, Topic
 from us_dnn_node.recordings.losses import DamageError, refuse_losses, shortened
 from us_dnn_node.recordings.messages import frame_as_sent
+from us_dnn_node.recordings.node_notes import read_model_note
 from us_dnn_node.recordings.options import ReadOptions
 from us_dnn_node.recordings.outputs.rule import fitting_name
 from us_dnn_node.recordings.recording import Recording, chosen

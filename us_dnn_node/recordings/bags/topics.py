@@ -18,8 +18,8 @@ from rosbags.typesys import TypesysError, get_types_from_msg
 from rosbags.typesys.store import Typestore
 
 from us_dnn_node.errors import InputError
-from us_dnn_node.recordings.bags.node_notes import NODES_TOPIC
 from us_dnn_node.recordings.losses import DamageError
+from us_dnn_node.recordings.node_notes import NODES_TOPIC
 from us_dnn_node.resources import share_directory
 
 FRAMES = "us/channel_frames"

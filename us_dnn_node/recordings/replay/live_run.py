@@ -9,10 +9,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from us_dnn_node.errors import InputError
-from us_dnn_node.recordings.bags.node_notes import RecordedModel
 from us_dnn_node.recordings.bags.reading import Bag
 from us_dnn_node.recordings.bags.storage import Entry
 from us_dnn_node.recordings.messages import serialised_stamp_ns
+from us_dnn_node.recordings.node_notes import RecordedModel
 from us_dnn_node.recordings.outputs.seals import sha256
 from us_dnn_node.recordings.replay.frame_note import LiveModel, LiveTarget
 from us_dnn_node.storage import user_path
