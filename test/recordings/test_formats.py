@@ -126,6 +126,7 @@ def test_every_array_and_sequence_is_read_from_every_format(tmp_path, name, sequ
     assert frame.acquisition.radius_m == pytest.approx(scene.radius)
     assert len(frame.waves) == len(set(scene.angles))
     assert_echoes_arrive_when_the_waves_say(frame, scene)
+    assert_shows_the_point([frame], scene)
 
 
 def test_waves_of_unequal_start_and_length_are_aligned(tmp_path):

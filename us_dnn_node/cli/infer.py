@@ -17,31 +17,34 @@ def infer(
     device: Annotated[Literal["cpu", "cuda"], typer.Option(help="Where to run.")] = "cpu",
     max_depth_m: Annotated[float | None, typer.Option(help="Leave out deeper rows.")] = None,
     video: Annotated[bool, typer.Option("--video", help="Write DIR/<stem>.overlay.mp4.")] = False,
+    iq: Annotated[bool, typer.Option("--iq", help="Also save the complex image.")] = False,
+    figure: Annotated[
+        Literal["pdf", "svg"] | None,
+        typer.Option(case_sensitive=False, help="Also save the picture at a size for a paper."),
+    ] = None,
+    dynamic_range_db: Annotated[
+        float, typer.Option(help="Decibels from white to black in the pictures, up to 60.")
+    ] = 60.0,
     **options: Any,
 ) -> None:
     """Write each file's images and masks to DIR/<stem>.npz, and an overlay to DIR/<stem>.png."""
     from us_dnn_node.imaging.imager import Imager
     from us_dnn_node.recordings.files import open_recording
     from us_dnn_node.recordings.options import ReadOptions
-    from us_dnn_node.recordings.results import folder as results
+    from us_dnn_node.recordings.results.folder import PictureOptions, ResultFolder
     from us_dnn_node.storage import make_folder
 
     ReadOptions(**options)  # A wrong option gets one message, not one for each file.
-    sets = results.result_sets(list(dict.fromkeys(files)), out)
-    further = results.further_sets(out, sets.values())
-    imager = Imager(model, device=device, max_depth_m=max_depth_m)
+    pictures = PictureOptions(video=video, figure=figure, dynamic_range_db=dynamic_range_db)
+    folder = ResultFolder(out, files, pictures)
+    imager = Imager(model, device=device, max_depth_m=max_depth_m, keep_iq=iq)
     make_folder(out)
     failed = False
     advice = ""
-    for path, first_set in sets.items():
-        earlier = further.get(first_set.short_name, [])
-        # An earlier video is made again, or it would no longer match the results beside it.
-        filmed = video or any(each.video.exists() for each in [first_set, *earlier])
+    for path in folder.files:
         try:
             recording = open_recording(path, **options)
-            video_hz = results.video_rate_hz(recording.frame_rate_hz) if filmed else None
-            frames = recording.readable()
-            for line in results.write_results(path, frames, imager, first_set, video_hz, earlier):
+            for line in folder.write(path, recording, imager):
                 print(line, flush=True)
             failed |= state_losses(recording)
         except InputError as error:

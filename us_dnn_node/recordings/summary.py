@@ -4,27 +4,23 @@ import hashlib
 import itertools
 import math
 import os
-import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-
-from matplotlib.figure import Figure
 
 from us_dnn_node.acoustics.flaws import no_echoes_note, silent_channels_note, without_wild_samples
 from us_dnn_node.acoustics.frame import Frame, Geometry
 from us_dnn_node.acoustics.grid import recorded_depths_m
 from us_dnn_node.acoustics.sectors import Sector
 from us_dnn_node.acoustics.waves import FAR_SOURCE_M, Wave
-from us_dnn_node.imaging.bmode import DYNAMIC_RANGE_DB
 from us_dnn_node.imaging.imager import Imager
 from us_dnn_node.recordings.outputs.rule import check_replaceable, fitting_name, replacing
 from us_dnn_node.recordings.outputs.seals import read_seal
 from us_dnn_node.recordings.recording import Recording
+from us_dnn_node.recordings.results.figures import save_bmode_picture
 from us_dnn_node.recordings.results.folder import stem
 
 _COMMAND = "info"
-_TITLE_LETTERS = 60  # What fits on a line above the picture.
 _SETTINGS = {  # Each field's label, unit and scale.
     "sampling_freq_hz": ("sampling frequency", " MHz", 1e-6),
     "center_freq_hz": ("centre frequency", " MHz", 1e-6),
@@ -116,24 +112,9 @@ def save_picture(frame: Frame, file: Path, index: int, out: Path) -> Path:
     source = hashlib.sha256(os.fsencode(way_to_file)).hexdigest()
     path = _picture_path(file, source, out)
     check_replaceable(_COMMAND, [path])
-    title = f"{file.name}, frame {index}"
     result = Imager("das")(frame)
-    figure = Figure(figsize=(7, 7), layout="compressed")
-    axes = figure.subplots()
-    image = axes.imshow(
-        DYNAMIC_RANGE_DB * (result.bmode - 1),
-        cmap="gray",
-        vmin=-DYNAMIC_RANGE_DB,
-        vmax=0,
-        extent=result.grid.extent_mm,
-    )
-    axes.set(xlabel="x (mm)", ylabel="depth (mm)")
-    axes.set_title(
-        textwrap.fill(title.encode(errors="replace").decode(), _TITLE_LETTERS), parse_math=False
-    )
-    figure.colorbar(image, label="dB")
     with replacing(_COMMAND, out, source) as staging:
-        figure.savefig(staging / path.name, dpi=120, bbox_inches="tight")
+        save_bmode_picture(staging / path.name, result, f"{file.name}, frame {index}")
     return path
 
 

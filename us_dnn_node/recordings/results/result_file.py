@@ -11,7 +11,7 @@ from numpy.lib import format as npy
 
 from us_dnn_node.imaging.result import Result
 
-_STACKS = ("image", "mask", "bmode")
+_STACKS = ("image", "mask", "bmode", "iq")
 
 
 @contextmanager
