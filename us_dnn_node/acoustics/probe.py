@@ -2,12 +2,13 @@
 
 import math
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field, model_validator
 
 from us_dnn_node import resources
 from us_dnn_node.acoustics.arrays import Array
-from us_dnn_node.acoustics.frame import ELEMENT_LIMITS
+from us_dnn_node.acoustics.frame import CenterFreqHz, ElementCount, PitchM, RadiusM, SamplingFreqHz
 from us_dnn_node.settings import Settings
 
 _FOLDER = "config/probes"
@@ -16,10 +17,10 @@ _FOLDER = "config/probes"
 class Probe(Settings):
     """A row of equal elements, flat or curved, behind an elevation lens."""
 
-    element_count: int = Field(ge=ELEMENT_LIMITS[0], le=ELEMENT_LIMITS[1])
-    pitch_m: float = Field(ge=2e-5, le=2e-3, description="element spacing in metres")
-    radius_m: float = Field(
-        default=0.0, ge=0, le=1, description="radius of a curved face in metres, or 0 if it is flat"
+    element_count: ElementCount
+    pitch_m: PitchM = Field(description="element spacing in metres")
+    radius_m: RadiusM = Field(
+        default=0.0, description="radius of a curved face in metres, or 0 if it is flat"
     )
     phased: bool = Field(
         default=False, description="whether a flat array images a sector, with diverging waves"
@@ -27,13 +28,13 @@ class Probe(Settings):
     element_width_m: float = Field(ge=1e-5, description="element width in metres")
     elevation_height_m: float = Field(ge=5e-4, le=0.03, description="element height in metres")
     elevation_focus_m: float = Field(ge=2e-3, le=1, description="depth of the lens focus in metres")
-    center_freq_hz: float = Field(ge=5e5, le=5e7, description="centre of the pass band in Hz")
+    center_freq_hz: CenterFreqHz = Field(description="centre of the pass band in Hz")
     fractional_bandwidth: float = Field(
         ge=0.1, le=1.3, description="pulse-echo width at -6 dB, as a fraction of the centre"
     )
-    transmit_freq_hz: float = Field(ge=5e5, le=5e7, description="frequency of the burst in Hz")
+    transmit_freq_hz: CenterFreqHz = Field(description="frequency of the burst in Hz")
     transmit_cycles: float = Field(ge=0.5, le=8, description="length of the burst")
-    sampling_freq_hz: float = Field(ge=1e6, le=1e9, description="RF sampling frequency in Hz")
+    sampling_freq_hz: SamplingFreqHz = Field(description="RF sampling frequency in Hz")
 
     @model_validator(mode="after")
     def _can_be_built(self) -> "Probe":
@@ -49,6 +50,11 @@ class Probe(Settings):
     def array(self) -> Array:
         """The row of elements."""
         return Array(self.element_count, self.pitch_m, self.radius_m)
+
+    @property
+    def kind(self) -> Literal["linear", "curved", "phased"]:
+        """The kind of array. A linear one images a rectangle, and the others a sector."""
+        return "curved" if self.radius_m else "phased" if self.phased else "linear"
 
     @property
     def aperture_m(self) -> float:

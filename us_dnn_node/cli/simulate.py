@@ -35,7 +35,7 @@ def simulate(
     angles: Annotated[int, typer.Option(help="Add a target image compounded from this many.")] = 1,
     waves: Annotated[
         int | None,
-        typer.Option(help="Waves in a frame.", show_default="mostly 3; with --probe, 1"),
+        typer.Option(help="Waves in a frame.", show_default="mostly 3; one linear probe: 1"),
     ] = None,
     crowded_share: Annotated[
         float, typer.Option(help="Give this share of the scenes three times the cysts and lesions.")

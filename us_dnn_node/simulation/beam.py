@@ -22,19 +22,24 @@ _LINE_CELLS = (256, 512)
 _APERTURE_POINTS = 96  # Enough for the integral over a strip, from half its width away.
 _LINE_F_NUMBER = 3.0  # A usual transmit aperture for focused lines.
 _EDGE_REACH = 12.0  # In Fresnel units. Farther into the shadow, the wave is under -34 dB.
-_EDGE_STEPS = 1024
-_ANGLE_STEPS = 1025  # An odd number, so that one step faces straight ahead.
-_SCREEN_DEPTHS = 64
+_EDGE_STEPS = 1024  # This gives 14 steps to the finest ripple of the field.
+_ELEMENT_DEGREE = 7  # This fits elements up to three wavelengths wide, to within 1 %.
+_SCREEN_DEPTHS = 64  # The streaks behind a screen change over millimetres of depth.
 _RELATIVE_BANDWIDTH = 0.2  # A usual pulse's standard deviation, over its centre frequency.
 _LEAST_F_NUMBER = 1.25  # Beamformers use no wider a receive aperture than this.
 
 
-def directivity(probe: Probe, sound_speed_m_s: float) -> Floats:
-    """Return an element's response in a soft baffle, for sines of the angle from -1 to 1."""
-    sine = np.linspace(-1, 1, _ANGLE_STEPS)
+def element_factor(probe: Probe, sound_speed_m_s: float) -> tuple[np.float32, ...]:
+    """Return how an element's width narrows its hearing, averaged over the pulse's band.
+
+    The result is a polynomial in the cosine of twice the angle, with its highest power first.
+    That is much faster to evaluate than a table is to read.
+    """
+    angle_rad = np.linspace(0, np.pi / 2, 8 * _ELEMENT_DEGREE)
     freq_hz, share = pulse.band(probe)
-    widths = np.outer(sine, freq_hz) * probe.element_width_m / sound_speed_m_s
-    return np.asarray(np.sinc(widths) @ share * np.sqrt(1 - sine**2), dtype=np.float32)
+    widths = np.outer(np.sin(angle_rad), freq_hz) * probe.element_width_m / sound_speed_m_s
+    fit = np.polyfit(np.cos(2 * angle_rad), np.sinc(widths) @ share, _ELEMENT_DEGREE)
+    return tuple(fit.astype(np.float32))
 
 
 def resolution_m(

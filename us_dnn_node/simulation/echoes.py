@@ -5,29 +5,29 @@ turns the spikes into echoes.
 """
 
 import math
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+import cv2
 import numpy as np
-from numba import float32, njit, uint32
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, model_validator
-from scipy import fft
 
-from us_dnn_node.acoustics.frame import Acquisition, Frame, Geometry
+from us_dnn_node.acoustics.frame import Acquisition, AngleRad, Frame, Geometry, SoundSpeedMS
 from us_dnn_node.acoustics.probe import Probe
 from us_dnn_node.acoustics.waves import Wave
 from us_dnn_node.errors import InputError
 from us_dnn_node.settings import Settings
 from us_dnn_node.simulation import pulse
-from us_dnn_node.simulation.beam import FocusedStrip, Screen, Wavefront, directivity
+from us_dnn_node.simulation.beam import FocusedStrip, Screen, Wavefront, element_factor
 from us_dnn_node.simulation.elements import Arrivals, Elements
 from us_dnn_node.simulation.rays import depth_below_face_m, range_m
 from us_dnn_node.simulation.scatterers import Floats, Scatterers
+from us_dnn_node.simulation.spikes import drop_spikes
 
 __all__ = ["EchoSimulator", "Scatterers", "Shot"]
 
 _SPIKES_PER_CYCLE = 8  # Sharing a spike between two samples then errs by under -35 dB.
-_CHUNK = 512  # So many scatterers' intermediate values stay in the first-level cache.
 _EXACT_POINTS = 256  # These cost about as much as 100,000 points of speckle.
 _SPARE_DEPTH = 1.2  # Tables reach beyond the recorded depth, as steered waves do.
 
@@ -44,10 +44,8 @@ class Shot(Settings):
     max_depth_m: float = Field(
         default=0.05, gt=0, le=0.3, description="last recorded depth in metres"
     )
-    angle_rad: float = Field(default=0.0, ge=-0.8, le=0.8, description="steering angle in radians")
-    sound_speed_m_s: float = Field(
-        default=1540.0, ge=900, le=2500, description="speed of sound in m/s"
-    )
+    angle_rad: AngleRad = Field(default=0.0, description="steering angle in radians")
+    sound_speed_m_s: SoundSpeedMS = Field(default=1540.0, description="speed of sound in m/s")
     attenuation_db_cm_mhz: float = Field(default=0.0, ge=0, le=5, description="one-way loss")
     focus_depth_m: float | None = Field(
         default=None, ge=1e-3, le=0.3, description="transmit focus in metres; unset, a plane wave"
@@ -91,14 +89,19 @@ class EchoSimulator:
         self._depth_m = _SPARE_DEPTH * shot.max_depth_m
         self._lens = FocusedStrip.lens(probe, wavelength_m, self._depth_m)
         self._wavefront, self._elements = Wavefront(probe, wavelength_m), Elements(probe, speed_m_s)
-        self._directivity = directivity(probe, speed_m_s)
+        self._element_factor = element_factor(probe, speed_m_s)
+        numbers, waves = np.arange(probe.element_count), self.geometry.waves
+        self.listening = np.array([np.isin(numbers, wave.receiving or numbers) for wave in waves])
+        """Waves x elements: whether the element records that wave."""
         self._line = None
         if shot.focus_depth_m is not None:
             self._line = FocusedStrip.line(probe, wavelength_m, self._depth_m, shot.focus_depth_m)
 
     def frame(self, samples: NDArray[Any]) -> Frame:
         """Return the frame that holds these echoes, or a recording of them."""
-        return Frame(samples, self.geometry.acquisition, self._shot.focus_depth_m, self._shot.waves)
+        if self._shot.waves:
+            return Frame.of_waves(samples, self.geometry.acquisition, self._shot.waves)
+        return Frame(samples, self.geometry.acquisition, self._shot.focus_depth_m)
 
     def echoes(
         self, scatterers: Scatterers, aberration_m: ArrayLike = 0.0, contact: ArrayLike = 1.0
@@ -112,19 +115,18 @@ class EchoSimulator:
         aberration_m = np.full(count, aberration_m, np.float32)
         contact = np.full(count, contact, np.float32)
         points = self._behind_lens(scatterers)
-        if self._line is not None:
-            lines = [self._line_echoes(points, x_m, aberration_m) for x_m in self._probe.array.x_m]
-            return np.stack(lines) * contact
-        spikes = self._wave_spikes(points, aberration_m, contact)
-        rf = np.stack([self._as_echoes(one_wave) for one_wave in spikes])
-        rf *= contact * self.listening[:, None]
-        return rf if self._shot.waves else rf[0]
-
-    @property
-    def listening(self) -> NDArray[np.bool_]:
-        """Waves x elements: whether the element records that wave."""
-        numbers = np.arange(self._probe.element_count)
-        return np.array([np.isin(numbers, w.receiving or numbers) for w in self.geometry.waves])
+        transmit_count = self.geometry.line_count or len(self.geometry.waves)
+        rf = np.empty((transmit_count, self.geometry.sample_count, count), np.float32)
+        if self._line is None:
+            transmits: Iterable[Floats] = self._wave_spikes(points, aberration_m, contact)
+        else:
+            transmits = self._line_spikes(self._line, points, aberration_m)
+        for spikes, echoes in zip(transmits, rf, strict=True):
+            self._pulse.apply(np.asarray(cv2.transpose(spikes)), echoes)
+        sensitivity = contact * self.listening[:, None]
+        if (sensitivity != 1).any():
+            rf *= sensitivity
+        return rf if self._shot.waves or self._line else rf[0]
 
     def _behind_lens(self, points: Scatterers) -> Scatterers:
         """Return points in the image plane that echo as these do through the lens, both ways."""
@@ -139,14 +141,17 @@ class EchoSimulator:
             points.x_m, 0 * points.y_m, points.z_m, amplitude, detour_m, points.sidestep_m
         )
 
-    def _line_echoes(self, points: Scatterers, line_m: float, aberration_m: Floats) -> Floats:
-        assert self._line is not None
-        gain, path_m = self._line.at(points.x_m - np.float32(line_m), points.z_m)
-        # The pulse already holds the eighth of a cycle that a row of sources adds.
-        path_m += points.z_m - self.geometry.acquisition.wavelength_m / 8
-        spikes = np.zeros((1, len(aberration_m), self._spike_count), np.float32)
-        self._receive(points, gain[None], path_m[None], aberration_m, spikes)
-        return self._as_echoes(spikes[0])
+    def _line_spikes(
+        self, beam: FocusedStrip, points: Scatterers, aberration_m: Floats
+    ) -> Iterator[Floats]:
+        """Yield the spikes of each focused line, as elements x time."""
+        for line_m in self._probe.array.x_m.tolist():
+            gain, path_m = beam.at(points.x_m - line_m, points.z_m)
+            # The pulse already holds the eighth of a cycle that a row of sources adds.
+            path_m += points.z_m - self.geometry.acquisition.wavelength_m / 8
+            spikes = np.zeros((1, len(aberration_m), self._spike_count), np.float32)
+            self._receive(points, gain[None], path_m[None], aberration_m, spikes)
+            yield spikes[0]
 
     def _wave_spikes(self, points: Scatterers, aberration_m: Floats, contact: Floats) -> Floats:
         """Return the spikes of all waves, as waves x elements x time."""
@@ -190,7 +195,7 @@ class EchoSimulator:
         """Add the echoes of arrivals whose gains and paths are given as waves x points."""
         scale = np.float32(self._spikes_per_m)
         element_x_m, element_z_m, sine, cosine = self._elements.layout
-        _drop_spikes(
+        drop_spikes(
             points.x_m * scale,
             points.z_m * scale,
             (paths_m + (points.detour_m - self._first_m)) * scale,
@@ -198,14 +203,9 @@ class EchoSimulator:
             np.stack(
                 [element_x_m * scale, element_z_m * scale, sine, cosine, aberration_m * scale]
             ),
-            self._directivity,
+            self._element_factor,
             spikes,
         )
-
-    def _as_echoes(self, spikes: Floats) -> Floats:
-        rf = np.empty((self.geometry.sample_count, self.geometry.element_count), np.float32)
-        self._pulse.apply(np.ascontiguousarray(spikes.T), rf)
-        return rf
 
 
 def _geometry(probe: Probe, shot: Shot) -> Geometry:
@@ -236,10 +236,10 @@ def _geometry(probe: Probe, shot: Shot) -> Geometry:
 def _half_derivative(spikes: Floats) -> Floats:
     """Undo what summing over a row of sources does to a pulse, as the pulse filter holds that."""
     count = spikes.shape[1]
-    padded = fft.next_fast_len(count + 16 * _SPIKES_PER_CYCLE, real=True)
-    response = np.sqrt(1j * _SPIKES_PER_CYCLE * fft.rfftfreq(padded)).astype(np.complex64)
-    spectrum = fft.rfft(spikes[:, 1:-2], padded) * response
-    return np.pad(fft.irfft(spectrum, padded)[:, : count - 3], ((0, 0), (1, 2)))
+    padded = cv2.getOptimalDFTSize(count + 16 * _SPIKES_PER_CYCLE)  # The end must not wrap around.
+    response = np.sqrt(1j * _SPIKES_PER_CYCLE * np.fft.rfftfreq(padded)).astype(np.complex64)
+    spectrum = np.fft.rfft(spikes[:, 1:-2], padded) * response
+    return np.pad(np.fft.irfft(spectrum, padded)[:, : count - 3], ((0, 0), (1, 2)))
 
 
 def _strongest(points: Scatterers, count: int) -> tuple[Scatterers, Scatterers]:
@@ -251,50 +251,3 @@ def _strongest(points: Scatterers, count: int) -> tuple[Scatterers, Scatterers]:
     chosen = np.zeros(len(points), np.bool_)
     chosen[np.argpartition(np.abs(points.amplitude), -count)[-count:]] = True
     return points[chosen], points[~chosen]
-
-
-@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
-def _drop_spikes(
-    x: Floats,
-    z: Floats,
-    outward: Floats,
-    amplitude: Floats,
-    elements: Floats,
-    response: Floats,
-    spikes: Floats,
-) -> None:
-    """Add to `spikes`, which is waves x elements x time. All lengths are in spikes.
-
-    `outward` and `amplitude` are waves x points. The waves share the way back to each element.
-    Indices are unsigned, which spares a test for negative ones and lets the loops be vectorised.
-    """
-    slot = np.empty(_CHUNK, np.uint32)
-    back, heard = np.empty(_CHUNK, np.float32), np.empty(_CHUNK, np.float32)
-    early, late = np.empty(_CHUNK, np.float32), np.empty(_CHUNK, np.float32)
-    last, middle = float32(spikes.shape[2] - 2), float32(len(response) // 2)
-    for e in range(elements.shape[1]):
-        element_x, element_z = elements[0, e], elements[1, e]
-        sine, cosine, delay = elements[2, e], elements[3, e], elements[4, e]
-        for first in range(0, len(x), _CHUNK):
-            count = uint32(min(_CHUNK, len(x) - first))
-            for k in range(count):
-                across, down = x[uint32(first) + k] - element_x, z[uint32(first) + k] - element_z
-                distance = np.sqrt(across * across + down * down + float32(1e-3))
-                nearness = float32(1) / distance
-                direction = (across * cosine - down * sine) * nearness
-                slot[k] = uint32((direction + float32(1)) * middle + float32(0.5))
-                back[k] = distance + delay
-                heard[k] = nearness if across * sine + down * cosine > 0 else float32(0)
-            for k in range(count):
-                heard[k] *= response[slot[k]]
-            for wave in range(len(spikes)):
-                trace, sent, strength = spikes[wave, e], outward[wave], amplitude[wave]
-                for k in range(count):
-                    arrival = min(max(sent[uint32(first) + k] + back[k], float32(0)), last)
-                    slot[k] = uint32(arrival)
-                    whole = strength[uint32(first) + k] * heard[k]
-                    late[k] = whole * (arrival - np.floor(arrival))
-                    early[k] = whole - late[k]
-                for k in range(count):
-                    trace[slot[k]] += early[k]
-                    trace[slot[k] + uint32(1)] += late[k]

@@ -78,7 +78,7 @@ def random_shot(probe: Probe, scenes: SceneSet, rng: np.random.Generator, *, liv
     else:
         top_m = scenes.min_depth_m * (1 - _SPARE_DEPTH)
         bottom_m = scenes.max_depth_m * (1 + _SPARE_DEPTH)
-        waves = usual_waves(probe, scenes.waves or 1)
+        waves = usual_waves(probe, scenes.waves)
         if rng.random() < 0.3 and scenes.max_angle_rad:
             waves = (Wave(angle_rad=rng.uniform(-1, 1) * scenes.max_angle_rad),)
     loss_per_unit_db = 2 * bottom_m * 100 * probe.transmit_freq_hz / 1e6
@@ -97,7 +97,7 @@ def _random_depths_m(
     probe: Probe, rng: np.random.Generator, *, living: bool
 ) -> tuple[float, float]:
     reach_m = _REACH_WAVELENGTHS * _TISSUE_SPEED_M_S / probe.transmit_freq_hz
-    if probe.radius_m or probe.phased:
+    if probe.kind != "linear":
         bottom_m = min(_DEEPEST_SECTOR_M, 0.8 * reach_m) * rng.uniform(0.5, 1)
         return (0.0 if rng.random() < 0.8 else rng.uniform(0, 0.15) * bottom_m), bottom_m
     reach_m = min(_DEEPEST_LINEAR_M, reach_m, 5 * probe.aperture_m)

@@ -12,12 +12,13 @@ from us_dnn_node.imaging.operating_range import ANY_PROBE, DEEPEST_WINDOW_M, Ope
 from us_dnn_node.settings import Settings
 from us_dnn_node.simulation import pulse
 from us_dnn_node.simulation.echoes import Shot
+from us_dnn_node.simulation.sequences import usual_waves
 
 Protocol = Literal["varied", "paper"]
 PAPER_SOUND_SPEEDS_M_S = np.arange(1420.0, 1601.0, 10.0)
 
-MIN_SPAN_M = 0.01
-_SAMPLES_PER_CYCLE = 5
+MIN_SPAN_M = 0.01  # A shorter span of depths would hold no whole cyst.
+_SAMPLES_PER_CYCLE = 5  # Enough for the whole band of any pulse.
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,7 @@ class SceneSet(Settings):
             raise ValueError("focus_depth_m: needs the paper protocol, and a single angle")
         if self.waves and (self.protocol == "paper" or self.max_angle_rad):
             raise ValueError("waves: needs the varied protocol, and no max_angle_rad")
-        if needs_probe and self.probe is not None and (self.probe.radius_m or self.probe.phased):
+        if needs_probe and self.probe is not None and self.probe.kind != "linear":
             raise ValueError(
                 "probe: the paper protocol, angles and max_angle_rad need a linear one"
             )
@@ -70,19 +71,20 @@ class SceneSet(Settings):
         """The frames that a model trained on these scenes can be trusted with."""
         if self.probe is None:
             return ANY_PROBE
-        speeds_m_s = PAPER_SOUND_SPEEDS_M_S[[0, -1]]
+        waves = usual_waves(self.probe, self.waves)
+        widest_rad = max(self.max_angle_rad, *(abs(wave.angle_rad) for wave in waves))
+        is_paper = self.protocol == "paper"
         limits = OperatingRange.around(
             element_count=[self.probe.element_count],
             pitch_m=[self.probe.pitch_m],
             center_freq_hz=[pulse.echo_freq_hz(self.probe)],
-            sound_speed_m_s=speeds_m_s
-            if self.protocol == "paper"
-            else OperatingRange().sound_speed_m_s,
-            angle_rad=[0 - self.max_angle_rad, self.max_angle_rad],
+            sound_speed_m_s=PAPER_SOUND_SPEEDS_M_S if is_paper else ANY_PROBE.sound_speed_m_s,
+            angle_rad=[0 - widest_rad, widest_rad],
             window_m=(self.min_depth_m, self.max_depth_m),
         )
-        kind = "curved" if self.probe.radius_m else "phased" if self.probe.phased else "linear"
-        return limits.model_copy(update={"arrays": (kind,), "several_waves": (self.waves or 1) > 1})
+        return limits.model_copy(
+            update={"arrays": (self.probe.kind,), "several_waves": len(waves) > 1}
+        )
 
     def command(self, count: int) -> str:
         """Return the command line that writes the first `count` scenes."""

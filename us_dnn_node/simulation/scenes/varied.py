@@ -69,7 +69,10 @@ def varied_scene(scenes: SceneSet, index: int) -> Scene:
     # A target image is made at the true speed.
     stated = _as_stated(true, 0.0 if ideal or scenes.angles > 1 else speed_error, scenes, rng)
     stretch = true.sound_speed_m_s / stated.sound_speed_m_s
-    waves = [_at_another_speed(wave, stretch) for wave in shot.waves]
+    waves = shot.waves
+    # The frames of one linear probe must keep within the angles that its set states.
+    if scenes.probe is None or probe.kind != "linear":
+        waves = tuple(_at_another_speed(wave, stretch) for wave in waves)
     frame = Frame.of_waves(recorded.samples * simulator.listening[:, None], stated, waves)
 
     power = echogenicity.power_map(anatomy, reflectors, powers)

@@ -36,7 +36,7 @@ class View:
     @property
     def is_sector(self) -> bool:
         """Whether the lines of sight fan out."""
-        return bool(self.probe.radius_m) or self.probe.phased
+        return self.probe.kind != "linear"
 
     @property
     def height_m(self) -> float:
