@@ -40,7 +40,7 @@ class SimArmNode(BaseNode[ArmSettings]):
     def _on_command(self, message: TwistStamped) -> None:
         if self.now_s() - seconds(message.header.stamp) < self.settings.command_timeout_s:
             twist = read_twist(message, BASE_FRAME).reshape(2, 3) @ self._flange.rotation
-            self._arm.command(self._unmount.flange_twist(twist), time.monotonic())
+            self._arm.command(self._unmount.flange_twist(twist.ravel()), time.monotonic())
 
     def _tick(self) -> None:
         stamp, arm = self.get_clock().now().to_msg(), self._arm
