@@ -7,12 +7,12 @@ from outside import FRAMES
 from scipy.io import loadmat
 from sequences import contrasts_db, frame_of, point_errors_m, speckle, usual_waves
 
-from us_dnn_node import open_recording
+from us_dnn_node import Wave, open_recording
 from us_dnn_node.simulation.echoes import Scatterers
 
 DEPTHS_M = {"L11-4v": 0.04, "L11-5v": 0.03, "C5-2v": 0.12, "P4-2v": 0.12}
 _STEP_M = 0.03 / 5e3  # Tissue at 30 mm/s moves this far between waves that are sent at 5 kHz.
-_SEEDS = 4
+_SEEDS = 4  # With two cysts each, these give the loss to about 0.2 dB.
 
 
 def measure() -> Iterator[tuple[str, str]]:
@@ -21,7 +21,9 @@ def measure() -> Iterator[tuple[str, str]]:
         if FRAMES:
             yield _outside_cysts(name)
         yield _points(name, depth_m)
-        yield _motion(name, depth_m)
+        yield _motion(name, depth_m, usual_waves(name, 5), "5 waves over ±16°")
+    narrow = tuple(Wave(angle_rad=angle_rad) for angle_rad in np.radians([-3, -1.5, 0, 1.5, 3]))
+    yield _motion("L11-5v", DEPTHS_M["L11-5v"], narrow, "5 waves over ±3°")
 
 
 def _outside_cysts(name: str) -> tuple[str, str]:
@@ -46,15 +48,15 @@ def _points(name: str, depth_m: float) -> tuple[str, str]:
     )
 
 
-def _motion(name: str, depth_m: float) -> tuple[str, str]:
+def _motion(name: str, depth_m: float, waves: tuple[Wave, ...], sent: str) -> tuple[str, str]:
     cysts = np.array([[-0.2, 0.45, 0.08], [0.15, 0.7, 0.08]]) * depth_m
-    waves, contrasts = usual_waves(name, 5), []
+    contrasts = []
     for step_m in (0, 0), (0, _STEP_M), (0, -_STEP_M), (_STEP_M, 0):
         scenes = (speckle(depth_m, 0.7 * depth_m, cysts=cysts, seed=n) for n in range(_SEEDS))
         frames = (frame_of(points, name, waves, depth_m, step_m) for points in scenes)
         contrasts.append(np.mean([contrasts_db(frame, cysts) for frame in frames]))
     down, up, sideways = np.subtract(contrasts[1:], contrasts[0])
     return (
-        f"{name}: contrast lost at 30 mm/s, 5 waves at 5 kHz",
+        f"{name}: contrast lost at 30 mm/s, {sent}",
         f"{max(down, up):.2f} dB in depth, {sideways:.2f} dB sideways, of {contrasts[0]:.1f}",
     )

@@ -1,15 +1,18 @@
 """Several waves, from each kind of array."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from outside import FRAMES
 from phantoms import table_for
 from scipy.io import loadmat
-from sequences import contrasts_db, frame_of, plain_power, point_errors_m, speckle, usual_waves
+from sequences import contrasts_db, frame_of, plain_power, point_errors_m, speckle
 
 from us_dnn_node import Acquisition, Frame, Wave, open_recording
 from us_dnn_node.acoustics.apertures import Power
 from us_dnn_node.acoustics.front_end import FrontEnd
+from us_dnn_node.acoustics.torch_front_end import TorchFrontEnd
 from us_dnn_node.acoustics.waves import FAR_SOURCE_M
 
 LINEAR = Acquisition(fs=20e6, fc=5e6, pitch=3e-4)
@@ -68,14 +71,21 @@ def test_cysts_that_pymust_simulated_are_dark(name):
     assert contrasts_db(open_recording(path)[0], loadmat(path)["cysts"]).max() < -15.5
 
 
-def test_tissue_that_moves_between_the_waves_keeps_its_contrast():
-    cysts, waves = [(0, 0.012, 0.003)], usual_waves("L11-4v", 5)
-    points = speckle(0.02, 0.012, 10_000, cysts)
+def test_motion_between_the_waves_is_undone_and_still_tissue_is_left_alone():
+    cysts, waves = [(0, 0.01, 0.003)], [Wave(angle_rad=0.03 * n) for n in range(-2, 3)]
+    points = speckle(0.016, 0.01, 8_000, cysts)
     still, moving = (
-        contrasts_db(frame_of(points, "L11-4v", waves, 0.02, step_m), cysts)
-        for step_m in [(0, 0), (0, 0.03 / 5e3)]
+        frame_of(points, "L11-5v", waves, 0.016, step_m) for step_m in [(0, 0), (0, 0.06 / 5e3)]
     )
-    assert moving - still < 1
+    assert contrasts_db(moving, cysts) - contrasts_db(still, cysts) < 1
+
+    table = table_for(still)
+    watching, blind = FrontEnd(table, 2), FrontEnd(replace(table, watched_rows=np.arange(0)))
+    assert (watching.powers(still) == blind.powers(still)).all()
+    powers = watching.powers(moving)
+    assert powers[Power.SUM].sum() > 2 * blind.powers(moving)[Power.SUM].sum()
+    on_torch = TorchFrontEnd(table).powers(moving).numpy()
+    assert np.linalg.norm(on_torch - powers) < 0.1 * np.linalg.norm(powers)
 
 
 @pytest.mark.parametrize(("settings", "source_m"), [(LINEAR, 0), (CURVED, 0), (PHASED, 0.01)])

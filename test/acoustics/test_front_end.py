@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pymust
 import pytest
@@ -57,7 +59,7 @@ def tones(draw):
 
 @given(frame=tones(), threads=st.integers(1, 3))
 def test_the_fast_beamformers_equal_the_reference(frame, threads):
-    table = table_for(frame)
+    table = replace(table_for(frame), watched_rows=np.arange(0))  # Tones would pass for motion.
     rows, columns = np.random.default_rng(0).integers(0, table.scan.shape, (6, 2)).T
     echoes = [reference.focused_echoes(frame, table, *at) for at in zip(rows, columns, strict=True)]
     front_end = FrontEnd(table, threads)

@@ -17,6 +17,7 @@ from us_dnn_node.acoustics.arrays import Array
 from us_dnn_node.acoustics.demodulation import SAMPLES_PER_CYCLE, demodulation_filter
 from us_dnn_node.acoustics.frame import Acquisition, Geometry
 from us_dnn_node.acoustics.grid import Grid
+from us_dnn_node.acoustics.motion import watched_rows
 from us_dnn_node.acoustics.row_filter import RowFilter
 from us_dnn_node.acoustics.scan import Scan
 from us_dnn_node.acoustics.wavefronts import illumination, path_m
@@ -105,6 +106,8 @@ class DelayTable:
     """
     span: Indices
     """Rows x 2: the first and last sample of the baseband that a row needs."""
+    watched_rows: NDArray[np.intp]
+    """The rows in which the tissue's motion between the waves is measured."""
     listening: Floats
     """Rows x columns: how many elements recorded the echo, on average over the waves there."""
     illumination: Floats
@@ -147,6 +150,7 @@ class DelayTable:
             weights=shares * phasor(fc * transmit_s),
             shifts=shifts,
             span=span.clip(0, len(times_s) - 1).astype(np.int32),
+            watched_rows=watched_rows(len(waves), scan.shape[0]),
             listening=listening,
             illumination=lit.sum(axis=0),
         )

@@ -210,7 +210,7 @@ def _has_silent_channels(few: Samples) -> bool:
     """Judge quickly, by the steps between a few rows, which no converter's offset changes."""
     values = few.astype(np.result_type(few, np.float64))
     is_quiet = _is_weak(np.abs(values[1:] - values[:-1]).sum(axis=0))
-    return np.count_nonzero(is_quiet) > _TOLERATED_SILENT_SHARE * len(is_quiet)
+    return bool(np.count_nonzero(is_quiet) > _TOLERATED_SILENT_SHARE * len(is_quiet))
 
 
 def _is_silent(samples: Samples) -> NDArray[np.bool_]:

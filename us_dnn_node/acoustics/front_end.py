@@ -17,6 +17,7 @@ from us_dnn_node.acoustics.demodulation import SAMPLES_PER_CYCLE, full_scale, wr
 from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.acoustics.kernels import BLOCK, SIDE, Sums
 from us_dnn_node.acoustics.lanes import LANES, aligned_zeros
+from us_dnn_node.acoustics.motion import turn_per_wave
 from us_dnn_node.acoustics.row_filter import RowFilter
 
 Floats = NDArray[np.float32]
@@ -33,38 +34,43 @@ class FrontEnd:
     """Beamforms frames of one geometry. It reuses its buffers, so use it from one thread."""
 
     def __init__(self, table: DelayTable, threads: int = 1) -> None:
-        self._shape = rows, _ = table.scan.shape
+        self._shape = rows, columns = table.scan.shape
         self._plain = table.plain
         work = table.listening.sum(axis=1).cumsum() + np.arange(rows)
         cuts = {0, *np.searchsorted(work, work[-1] * np.arange(1, threads) / threads).tolist()}
         band = _AnyWaveBand if table.shifts is None else _RampBand
         self._bands = [band(table, slice(*ends)) for ends in pairwise([*sorted(cuts), rows])]
+        waves, watched = len(table.weights), table.watched_rows
+        self._watched = aligned_zeros(waves, len(watched), 2, _whole_blocks(columns))
+        self._watch_slots = np.full(rows, -1, np.int32)
+        self._watch_slots[watched] = range(len(watched))
 
     def delay_and_sum(self, frame: Frame, like: Power | None = None) -> NDArray[np.complex64]:
         """Return the focused echoes whose power is the table's `plain` map, or the map `like`."""
-        window = WINDOWS[self._plain if like is None else like]
         rows, columns = self._shape
         totals = np.empty((rows, 1, 2, _whole_blocks(columns)), np.float32)
+        window = WINDOWS[self._plain if like is None else like]
         no_maps = np.empty((0, 0, 0), np.float32)
-        sums = [
-            Sums(band.rows.start, totals[band.rows], window, no_maps, band.weights)
-            for band in self._bands
-        ]
-        self._run(frame, sums)
-        echoes = np.empty(self._shape, np.complex64)
-        echoes.real, echoes.imag = totals[:, 0, 0, :columns], totals[:, 0, 1, :columns]
-        return echoes
+        self._compound(frame, [totals[band.rows] for band in self._bands], window, no_maps)
+        return _as_complex(totals[:, 0, :, :columns])
 
     def powers(self, frame: Frame) -> Floats:
         """Return the `Power` maps x rows x columns."""
         rows, columns = self._shape
         maps = np.empty((len(Power), rows, _whole_blocks(columns)), np.float32)
+        self._compound(frame, [band.totals for band in self._bands], WINDOWS[Power.SUM], maps)
+        return np.ascontiguousarray(maps[..., :columns])
+
+    def _compound(self, frame: Frame, totals: list[Floats], window: Floats, maps: Floats) -> None:
+        """Add up the waves. If the tissue turns out to have moved, do so again with that undone."""
+        watch = self._watched, self._watch_slots
         sums = [
-            Sums(band.rows.start, band.totals, WINDOWS[Power.SUM], maps, band.weights)
-            for band in self._bands
+            Sums(band.rows.start, own, window, maps, band.weights, *watch)
+            for band, own in zip(self._bands, totals, strict=True)
         ]
         self._run(frame, sums)
-        return np.ascontiguousarray(maps[..., :columns])
+        if self._watched.size and (turn := turn_per_wave(_as_complex(self._watched))) != 1:
+            self._run(frame, [own._replace(weights=_turned(own.weights, turn)) for own in sums])
 
     def _run(self, frame: Frame, sums: list[Sums]) -> None:
         samples, scale = frame.transmits, full_scale(frame.samples)
@@ -149,7 +155,7 @@ class _AnyWaveBand(_Band):
     def __init__(self, table: DelayTable, rows: slice) -> None:
         super().__init__(table, rows)
         apertures, waves, width = table.apertures, len(self.weights), self.weights.shape[-1]
-        counts = self.weights.any(axis=2)
+        counts = np.abs(self.weights).sum(axis=2) > 0
         first_lit = counts.argmax(axis=-1) // LANES * LANES
         self._paths = kernels.Paths(
             bounds=apertures.bounds[rows],
@@ -196,6 +202,21 @@ def _cubic_taps(f: NDArray[np.float64]) -> list[NDArray[np.float64]]:
         -(f + 1) * f * (f - 2) / 2,
         (f + 1) * f * (f - 1) / 6,
     ]
+
+
+def _as_complex(planar: Floats) -> NDArray[np.complex64]:
+    """Turn ... x (I, Q) x columns into ... x columns."""
+    values = np.empty((*planar.shape[:-2], planar.shape[-1]), np.complex64)
+    values.real, values.imag = planar[..., 0, :], planar[..., 1, :]
+    return values
+
+
+def _turned(weights: Floats, turn: complex) -> Floats:
+    """Return the weights that bring each wave back to the phase of the middle one."""
+    back_rad = np.angle(turn) * ((len(weights) - 1) / 2 - np.arange(len(weights)))
+    cos, sin = np.cos(back_rad), np.sin(back_rad)
+    rotations = np.array([[cos, -sin], [sin, cos]], np.float32).transpose(2, 0, 1)
+    return np.ascontiguousarray(rotations[:, None] @ weights)
 
 
 def _whole_blocks(count: int) -> int:

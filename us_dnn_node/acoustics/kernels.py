@@ -42,6 +42,10 @@ class Sums(NamedTuple):
     """The `Power` maps. They are filled if `totals` takes all subapertures."""
     weights: Floats
     """Waves x rows x (I, Q) x columns: each wave's share."""
+    watched: Floats
+    """Waves x watched rows x (I, Q) x columns: each wave's own image, to measure motion by."""
+    watch_slots: Indices
+    """For each row of `maps`, its place in `watched`, or -1."""
 
 
 class Ramps(NamedTuple):
@@ -222,7 +226,7 @@ def _trace_back(
 @kernel
 def _add_row(parts: Floats, wave: int, z: int, sums: Sums) -> None:
     """Add one wave's focused row to the earlier waves. After the last wave, fill in the maps."""
-    top, totals, window, maps, weights = sums
+    top, totals, window, maps, weights, watched, watch_slots = sums
     kept_rows, count, _, width = totals.shape
     row, size = z % kept_rows * count * 2 * width, maps.shape[1] * width
     for at in range(0, 2 * width if count == 1 else 0, LANES):
@@ -244,6 +248,10 @@ def _add_row(parts: Floats, wave: int, z: int, sums: Sums) -> None:
                 q += load(totals, row + at + width)
             store(totals, row + at, i)
             store(totals, row + at + width, q)
+        if watch_slots[top + z] >= 0:
+            at = (wave * watched.shape[1] + watch_slots[top + z]) * 2 * width + x
+            store(watched, at, whole_i)
+            store(watched, at + width, whole_q)
         if count != SUBAPERTURES:
             continue
         pixel = (top + z) * width + x

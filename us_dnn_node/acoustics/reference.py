@@ -16,6 +16,7 @@ def focused_echoes(frame: Frame, table: DelayTable, row: int, column: int) -> Co
     """Return waves x subapertures for one pixel. Their sum is plain delay-and-sum.
 
     The table only says which elements listen and how much each wave counts. No delay comes from it.
+    The tissue is taken to be still.
     """
     geometry, array, settings = frame.geometry, frame.geometry.array, frame.acquisition
     x_m, z_m = table.scan.x_m[row, column], table.scan.z_m[row, column]

@@ -15,6 +15,7 @@ from us_dnn_node.acoustics.apertures import WINDOWS
 from us_dnn_node.acoustics.delays import DelayTable, receiving
 from us_dnn_node.acoustics.demodulation import SAMPLES_PER_CYCLE, planar_samples
 from us_dnn_node.acoustics.frame import Frame
+from us_dnn_node.acoustics.motion import turn_per_wave
 
 
 class TorchFrontEnd:
@@ -30,6 +31,9 @@ class TorchFrontEnd:
         self._gains = put(receiving(table.geometry))
         self._weights = put(table.weights)
         self._windows = put(WINDOWS)[:, :, None, None]
+        self._watched_rows = put(table.watched_rows)
+        from_middle = np.arange(len(table.weights)) - (len(table.weights) - 1) / 2
+        self._turns_back = put(np.complex64(-1j * from_middle))[:, None, None, None]
 
         # Each subaperture gets as many slots as the longest needs. Spare slots have no weight.
         bounds = put(apertures.bounds.T).long()[:, None, :, None]
@@ -53,12 +57,12 @@ class TorchFrontEnd:
     def powers_of(self, samples: Tensor) -> Tensor:
         """Return the same from `planar_samples` on the device. Real int16 samples also serve."""
         waves = samples.reshape(len(self._gains), *samples.shape[-2:])
-        each = map(self._subapertures, waves, range(len(waves)))
-        s = next(each)
-        own_powers = _power(s.sum(0))
-        for wave in each:
-            s = s + wave
-            own_powers = own_powers + _power(wave.sum(0))
+        parts = torch.stack([self._subapertures(own, wave) for wave, own in enumerate(waves)])
+        wholes = parts.sum(1)
+        if len(self._watched_rows):
+            turn_rad = turn_per_wave(wholes[:, self._watched_rows]).angle()
+            parts = parts * torch.exp(turn_rad * self._turns_back)
+        s, own_powers = parts.sum(0), _power(wholes).sum(0)
         coherent = _power((self._windows * s).sum(1))
         neighbours = (s[:-1] * s[1:].conj()).real.sum(0)
         return torch.cat([coherent, torch.stack([_power(s).sum(0), neighbours, own_powers])])

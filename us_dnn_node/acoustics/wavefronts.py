@@ -12,6 +12,7 @@ from us_dnn_node.acoustics.waves import Wave
 Floats = NDArray[np.float64]
 
 _WEAKEST_WEIGHT = 0.25  # Of the strongest. The wave's edge is where its taper falls below this.
+_NEAREST_M = 1e-6  # On the face itself, the Fresnel zone would have no width to divide by.
 
 
 class Ray(NamedTuple):
@@ -60,12 +61,15 @@ def illumination(
 
     This is 1 between the wave's edges, and fades to 0 over one Fresnel zone outside them.
     """
+    if wave.weights and not any(wave.weights):
+        return np.zeros(x_m.shape, np.float32)
     past_left_m, past_right_m = (
         (x_m - ray.x_m) * math.cos(ray.angle_rad) - (z_m - ray.z_m) * math.sin(ray.angle_rad)
         for ray in edge_rays(wave, array)
     )
     outside_m = np.maximum(-past_left_m, past_right_m)
     front_radius_m = wave.source_distance_m or array.radius_m or math.inf
+    range_m = np.maximum(range_m, _NEAREST_M)
     fresnel_m = np.sqrt(wavelength_m * range_m * (1 + range_m / front_radius_m))
     fade = 1 - outside_m / (fresnel_m * math.cos(wave.angle_rad))
     return np.asarray(fade.clip(0, 1), np.float32)
