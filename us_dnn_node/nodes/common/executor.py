@@ -5,7 +5,10 @@ from typing import Any, NamedTuple
 
 from rclpy.exceptions import InvalidHandle
 from rclpy.executors import SingleThreadedExecutor, TimeoutException
+from rclpy.guard_condition import GuardCondition
 from rclpy.impl.implementation_singleton import rclpy_implementation
+from rclpy.subscription import Subscription
+from rclpy.timer import Timer
 
 _WARNINGS_PERIOD_S = 1.0  # The middleware's warnings, as of a mismatched QoS, can wait this long.
 
@@ -45,8 +48,13 @@ class LightExecutor(SingleThreadedExecutor):  # type: ignore[misc]
         for timer in ready.timers:
             if _begin_next_period(timer):
                 timer.callback()
-        if ready.has_other_work or self._tasks:
+        if ready.has_other_work:
             self._run_other_work()
+
+    def can_execute(self, entity: Any) -> bool:
+        """Keep rclpy from what `run_ready` calls directly."""
+        is_direct = isinstance(entity, Subscription | GuardCondition | Timer)
+        return not is_direct and super().can_execute(entity)
 
     def _run_other_work(self) -> None:
         """Have rclpy run all that is ready, such as services, answers to calls and tasks."""
@@ -55,11 +63,13 @@ class LightExecutor(SingleThreadedExecutor):  # type: ignore[misc]
                 task, *_ = self.wait_for_ready_callbacks(timeout_sec=0)
                 task()
                 task.result()  # This raises what the callback raised.
+                if task.done():
+                    self.wake()  # It may have left work for another round.
 
     def _wait(self) -> _Ready:
         node = self._node
         entities = {  # In the order in which a wait set takes their numbers.
-            "subscription": list(filter(self.can_execute, node.subscriptions)),
+            "subscription": list(filter(super().can_execute, node.subscriptions)),
             "guard_condition": [self._guard, *node.guards],
             "timer": list(node.timers),
             "client": list(node.clients),
