@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 
 import numpy as np
+import psutil
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PointStamped
 from harness import Observer, Program, us_dnn, wait_for
@@ -18,35 +19,57 @@ WINDOW_S = 20
 
 def measure() -> Iterator[tuple[str, str]]:
     """Yield the figures of the `static` and `breathing` scenarios."""
+    for nothing_of, variables in [
+        ("compiled kernels", ["NUMBA_CACHE_DIR"]),
+        ("compiled kernels or bytecode", ["NUMBA_CACHE_DIR", "PYTHONPYCACHEPREFIX"]),
+    ]:
+        with tempfile.TemporaryDirectory() as cache:
+            first_s = _first_mask_s(dict.fromkeys(variables, cache))
+        yield f"First mask, with no {nothing_of}", f"{first_s:.1f} s"
+    _first_mask_s({})  # This fills the usual caches.
+    yield "First mask, on later runs", f"{_first_mask_s({}):.1f} s"
     yield from _static()
     yield from _breathing()
 
 
+def cores_used(processes: list[psutil.Process], duration_s: float) -> float:
+    """Wait for this long, and return how many cores the processes kept busy."""
+
+    def used_s() -> float:
+        return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+    before_s = used_s()
+    time.sleep(duration_s)
+    return (used_s() - before_s) / duration_s
+
+
+def _first_mask_s(variables: dict[str, str]) -> float:
+    """Return the time to the demo's first mask. Python may save bytecode, as for any user."""
+    with Observer() as observer:
+        masks, began_s = observer.watch(Image, "us/mask"), time.time()
+        with Program(us_dnn("demo"), variables | {"PYTHONDONTWRITEBYTECODE": ""}):
+            wait_for(lambda: masks, "a mask")
+        return observer.arrivals_s["us/mask"][0] - began_s
+
+
 def _static() -> Iterator[tuple[str, str]]:
-    with Observer() as observer, tempfile.TemporaryDirectory() as cache:
+    with Observer() as observer:
         masks = observer.watch(Image, "us/mask", lambda mask: seconds(mask.header.stamp))
         truth = observer.watch(PointStamped, "sim/target")
         observer.watch(DiagnosticArray, "/diagnostics")
-        began_s = time.time()
-        cold = {"NUMBA_CACHE_DIR": cache, "PYTHONPYCACHEPREFIX": cache}
-        with Program(us_dnn("demo"), cold) as demo:
+        with Program(us_dnn("demo")) as demo:
             wait_for(lambda: masks, "a mask")
             first_s = observer.arrivals_s["us/mask"][0]
-            yield "First mask, with no compiled kernels or bytecode", f"{first_s - began_s:.1f} s"
             time.sleep(4)
             last_off_s = max(seconds(m.header.stamp) for m in truth if abs(m.point.x) > 0.5e-3)
             yield "From the first mask at 12 mm to within 0.5 mm", f"{last_off_s - first_s:.2f} s"
             yield "Overshoot", f"{max(0, -min(m.point.x for m in truth)) * 1e3:.2f} mm"
 
-            processes = [demo.process, *demo.process.children()]
-            count, used_s = len(masks), sum(sum(p.cpu_times()[:2]) for p in processes)
-            time.sleep(WINDOW_S)
-            count, used_s = (
-                len(masks) - count,
-                sum(sum(p.cpu_times()[:2]) for p in processes) - used_s,
-            )
+            count, processes = len(masks), [demo.process, *demo.process.children()]
+            cores = cores_used(processes, WINDOW_S)
+            count = len(masks) - count
             yield "Masks a second", f"{count / WINDOW_S:.1f}"
-            yield "Cores used by all processes", f"{used_s / WINDOW_S:.2f}"
+            yield "Cores used by all processes", f"{cores:.2f}"
             memory = sum(p.memory_full_info().pss for p in processes)
             yield "Memory of all processes (PSS)", f"{memory / 1e6:.0f} MB"
             ages_ms = (
