@@ -1,6 +1,7 @@
 """The `varied` scenes: random phantoms and tissue, with a real scanner's flaws."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from us_dnn_node.simulation.tissue.view import View
 _LIVING_SHARE = 0.62
 _IDEAL_SHARE = 0.6  # Of the phantoms. These are as clean as another simulator's.
 _GRATING_LOBE_SHARE = 0.72  # Real elements are coupled, and so can send weaker lobes than ours.
+_COARSE_SPECKLE_SHARE = 0.35  # Few, unequal scatterers give rougher speckle than Rayleigh's.
 _IN_AIR_SHARE = 0.007
 _BORDER_M = 5e-3  # Tissue this far outside the picture still sends echoes into it.
 # The standard deviation of the stated sound speed from the true one, as a share of it.
@@ -43,6 +45,9 @@ def varied_scene(scenes: SceneSet, index: int) -> Scene:
     # Outlines that change across the slice are blurred in the picture.
     slant = rng.normal(0, 0.0 if ideal else 0.35, 2)
     tissue = echogenicity.speckle(anatomy, rng.uniform(2.2, 3.8), slant, rng)
+    if rng.random() < _COARSE_SPECKLE_SHARE:
+        unevenness = rng.standard_normal(len(tissue), np.float32)
+        tissue = replace(tissue, amplitude=tissue.amplitude * unevenness)
     reflectors, powers = echogenicity.reflections(anatomy, rng)
     groups = [tissue, reflectors]
     aberration_m = np.zeros(probe.element_count, np.float32)

@@ -6,6 +6,7 @@ from us_dnn_node.simulation.tissue import inclusions, layers
 from us_dnn_node.simulation.tissue.anatomy import TARGETS, Anatomy
 
 _EMPTY_SHARE = 0.24  # So many scenes have no target, to teach what must not be marked.
+_MOTTLED_SHARE = 0.22  # Of the bodies. These teach the image not to expect even layers.
 _CROWDING = 3  # A crowded scene has so many times the cysts and lesions.
 _TRIES = 4  # A scene that is meant to have a target gets so many more tries at finding room.
 
@@ -45,7 +46,10 @@ def draw_body(anatomy: Anatomy, rng: np.random.Generator, *, crowded: bool) -> N
         muscle_share = rng.choice([0.2, 0.6, 0.95], p=[0.2, 0.5, 0.3])
         depths_m = depth_m, anatomy.bottom_m
         layers.add_layers(anatomy, depths_m, (2.5e-3, thickest_m), muscle_share, rng)
-    layers.add_texture(anatomy, 3.0, rng)
+    if rng.random() < _MOTTLED_SHARE:
+        layers.add_mottling(anatomy, rng)
+    else:
+        layers.add_texture(anatomy, 3.0, rng)
     if gel_m:
         skin = layers.boundary(anatomy, gel_m, rng.normal(0, 0.08), rng)
         layers.add_water(anatomy, layers.below(skin, far_m=-1.0))

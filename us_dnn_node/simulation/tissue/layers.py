@@ -10,6 +10,7 @@ from us_dnn_node.simulation.tissue.anatomy import ECHO_FREE_DB, Anatomy, Curve, 
 _CURVE_POINTS = 160
 _FAR_M = 1.0  # An outline that goes this far has left every raster.
 _DEEPEST_MIRROR_M = 0.03  # From deeper layers, too little sound returns for a second trip.
+_DARKEST_MOTTLE_DB = -10.0  # With a dark layer under it, a darker patch would be as dark as blood.
 _MOST_STREAKS = 500  # In one muscle. This bounds the time that their echoes take.
 
 
@@ -125,6 +126,18 @@ def add_texture(anatomy: Anatomy, most_db: float, rng: np.random.Generator) -> N
     for height_m in (size * rng.uniform(0.5e-3, 1.5e-3), size * rng.uniform(3e-3, 12e-3)):
         patches = anatomy.noise(rng, height_m * rng.uniform(1, 5), height_m)
         anatomy.level_db += rng.uniform(0, most_db) * patches
+
+
+def add_mottling(anatomy: Anatomy, rng: np.random.Generator) -> None:
+    """Add strong patches of every size, as in tissue that is not made of tidy layers."""
+    heights_m = anatomy.view.wavelength_m * np.array([1.5, 3, 6, 12, 30]) * rng.uniform(0.8, 1.4)
+    shares = rng.uniform(0.3, 1, len(heights_m))
+    stretch = rng.uniform(1.3, 5)
+    patches = sum(
+        share * anatomy.noise(rng, stretch * height_m, height_m)
+        for share, height_m in zip(shares / np.linalg.norm(shares), heights_m, strict=True)
+    )
+    anatomy.level_db += np.maximum(rng.uniform(3.5, 8) * patches, _DARKEST_MOTTLE_DB)
 
 
 def _streaks(
