@@ -29,16 +29,9 @@ def each_labelled(frames: Sequence[FrameId]) -> Iterator[Labelled]:
 
 def score_each(imager: Imager, frames: Sequence[FrameId]) -> list[Row]:
     """Return the measures of each frame."""
-    paints_mask = imager.method.paints_mask
-    return [
-        score_frame(
-            imager(one.frame),
-            one,
-            from_network=paints_mask,
-            similarity=not imager.method.fit_to_steer,
-        )
-        for one in each_labelled(frames)
-    ]
+    method = imager.method
+    shown = {"paints_mask": method.paints_mask, "shows_echogenicity": method.shows_echogenicity}
+    return [score_frame(imager(one.frame), one, **shown) for one in each_labelled(frames)]
 
 
 class Validation:
