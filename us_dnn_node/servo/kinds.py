@@ -22,6 +22,7 @@ _PULSES_HZ = np.arange(0.8, 2.5, 0.05)  # These are heart rates of 48 to 150 bea
 _BREATH_DEGREE = 4  # A trend of this degree follows a breath over the window, but no pulse.
 _LEAST_PULSE_SHARE = 0.015  # An artery's area swings by more than this share to each side.
 _PULSE_POWER_SHARE = 0.6  # One rate must explain this much of the change, which clutter's does not.
+_STILL_M = 0.5e-3  # A probe that moves further in elevation changes the area by itself.
 _PULSE_MEMORY_S = 5.0  # A few bad masks hide a pulse for a whole window, so it is kept for longer.
 
 _SHAPE_WINDOW_S = 10.0  # Even a slow sweep covers a target's radius in this time.
@@ -41,6 +42,7 @@ class Kind:
         self._pose, self._elevation_m, self._judged_s = pose, 0.0, -math.inf
         self._by_shape: str | None = None
         self._pulsed_s = -math.inf
+        self._still_at, self._still_since_s = pose, -math.inf
 
     @property
     def name(self) -> str:
@@ -61,12 +63,15 @@ class Kind:
         if not is_following:
             self._elevation_m += float(self._pose.to_probe(point_m)[1])
         self._pose = pose
+        if abs(self._still_at.to_probe(point_m)[1]) > _STILL_M:
+            self._still_at, self._still_since_s = pose, stamp_s
         if not blob.marked or blob.is_cut:
             return
         self._areas.add(stamp_s, self._elevation_m, blob.area_m2)
         if abs(stamp_s - self._judged_s) >= _JUDGING_PERIOD_S:
             self._judged_s = stamp_s
-            if _is_pulsing(self._areas.latest(_PULSE_WINDOW_S)):
+            still_s = abs(stamp_s - self._still_since_s)
+            if _is_pulsing(self._areas.latest(min(still_s, _PULSE_WINDOW_S))):
                 self._pulsed_s = stamp_s
             self._by_shape = _kind_by_shape(self._areas.latest(_SHAPE_WINDOW_S)) or self._by_shape
 
