@@ -8,7 +8,7 @@ from us_dnn_node.analysis import figures, pages
 from us_dnn_node.analysis.evaluation import charts, tables
 from us_dnn_node.analysis.evaluation.cases import Cases, typical_case
 from us_dnn_node.analysis.evaluation.comparison import Scores
-from us_dnn_node.analysis.evaluation.running import Evaluation, image_traits
+from us_dnn_node.analysis.evaluation.running import Evaluation
 from us_dnn_node.analysis.figures import TRUE_PEN, Pen
 from us_dnn_node.analysis.measures.scores import DETECTED_DICE, ENHANCED, ByModel, Row
 from us_dnn_node.errors import InputError
@@ -83,9 +83,7 @@ def _findings(evaluation: Evaluation, rows: ByModel, pens: Mapping[str, Pen]) ->
         if name in rows and isinstance(imager.method, Network)
     }
     curves = {name: info.training.get("curves") or [] for name, info in networks.items()}
-    painters = [
-        name for name in networks if image_traits(evaluation.imagers[name].method)["paints_mask"]
-    ]
+    painters = [name for name in networks if evaluation.imagers[name].method.paints_mask]
     cases = Cases(evaluation, rows, pens, painters)
     return {
         "judge": judge,

@@ -12,7 +12,7 @@ from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.analysis.measures.scores import ENHANCED, PAINTED_MEASURES, Row, score_frame
 from us_dnn_node.errors import InputError, naming
 from us_dnn_node.imaging.imager import Imager
-from us_dnn_node.imaging.methods import Method, Network
+from us_dnn_node.imaging.methods import Method
 from us_dnn_node.imaging.result import Result
 from us_dnn_node.recordings.labels import Labelled, labelled_frames
 
@@ -30,10 +30,10 @@ def load_imagers(
     return imagers
 
 
-def image_traits(method: Method) -> dict[str, bool]:
-    """Return what a method's own image shows."""
-    paints = isinstance(method, Network) and {"image", "logits"} <= set(method.info.traits.outputs)
-    return {"paints_mask": paints, "shows_echogenicity": False}
+def score_method(method: Method, result: Result, labelled: Labelled) -> Row:
+    """Measure a result in the way that suits what its method's image shows."""
+    traits = {"paints_mask": method.paints_mask, "shows_echogenicity": method.shows_echogenicity}
+    return score_frame(result, labelled, **traits) | {"waves": result.wave_count}
 
 
 def timed_result(name: str, imager: Imager, frame: Frame) -> tuple[Result, float]:
@@ -87,10 +87,7 @@ class Evaluation:
                         problems[str(result)] = None
                         continue
                     first = first or result
-                    scores = score_frame(
-                        result, labelled, **image_traits(self.imagers[name].method)
-                    )
-                    scores["waves"] = result.wave_count
+                    scores = score_method(self.imagers[name].method, result, labelled)
                     rows.append({"model": name, **scene, **scores, "time_ms": time_ms})
                 if first is not None and labelled.has_mask:
                     rows.append({"model": ENHANCED, **scene, **_enhanced_scores(first, labelled)})

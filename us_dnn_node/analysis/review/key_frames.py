@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.analysis import figures, wording
-from us_dnn_node.analysis.evaluation.running import image_traits, timed_result
+from us_dnn_node.analysis.evaluation.running import timed_result
 from us_dnn_node.analysis.figures import Outline, Pen
 from us_dnn_node.analysis.pages import Case, Picture
 from us_dnn_node.analysis.review.frames import RECORDED, column
@@ -159,7 +159,7 @@ class _FramePictures:
             pictures.append(
                 Picture(f"{name}: mask", figures.scan(result.bmode, result.grid, [outline]))
             )
-        if result.mask is None or image_traits(self._imagers[name].method)["shows_echogenicity"]:
+        if result.mask is None or self._imagers[name].method.shows_echogenicity:
             pictures.append(Picture(f"{name}: image", figures.scan(result.image, result.grid)))
         return pictures
 

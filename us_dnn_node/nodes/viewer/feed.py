@@ -12,7 +12,6 @@ from std_msgs.msg import String
 from us_dnn_msgs.msg import ImageInfo, PlaybackStatus, ServoStatus, TargetArray
 from visualization_msgs.msg import MarkerArray
 
-from us_dnn_node.errors import InputError
 from us_dnn_node.nodes.common.base import BaseNode, listen_together
 from us_dnn_node.nodes.common.replay_notes import Notes
 from us_dnn_node.recordings.messages import (
@@ -24,6 +23,7 @@ from us_dnn_node.recordings.messages import (
     seconds,
     source_name,
 )
+from us_dnn_node.recordings.node_notes import read_model_note
 from us_dnn_node.viewer.view import Marker, Picture, View
 
 _REPORT_LASTS_S = 2.5  # Diagnostics come once a second, and one may be lost.
@@ -72,12 +72,9 @@ class Feed:
         node.listen(DiagnosticArray, "/diagnostics", self._on_diagnostics, depth=10)
 
     def _on_model(self, message: String) -> None:
-        try:
-            note = json.loads(message.data)
-            traits = {name: bool(note.get(name)) for name in ("paints_mask", "shows_echogenicity")}
-            self._image_traits[note["model"]] = traits
-        except (ValueError, KeyError, TypeError, AttributeError):
-            raise InputError("expected JSON with the key model") from None
+        model, note = read_model_note(message.data).name, json.loads(message.data)
+        traits = ("paints_mask", "shows_echogenicity")
+        self._image_traits[model] = {name: bool(note.get(name)) for name in traits}
 
     def _on_picture(self, bmode: Image, image: Image, mask: Image, info: ImageInfo) -> None:
         grid, stamp_s = read_grid(info), seconds(info.header.stamp)
