@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pymust
 
+from us_dnn_node.acoustics.waves import Wave
 from us_dnn_node.analysis.measures.metrics import dice
 from us_dnn_node.recordings.labels import labelled_frames
 
@@ -23,7 +24,7 @@ def pymust_param(probe, acquisition=None):
     param.height, param.focus, param.radius = (
         probe.elevation_height_m,
         probe.elevation_focus_m,
-        np.inf,
+        probe.radius_m or np.inf,
     )
     param.fc, param.bandwidth = probe.center_freq_hz, 100 * probe.fractional_bandwidth
     param.fs, param.TXnow, param.c = probe.sampling_freq_hz, probe.transmit_cycles, 1540.0
@@ -36,11 +37,16 @@ def pymust_simulation(probe, shot, points):
     """Run `simus`. Return the function from a sample count to its RF on our time axis."""
     param = pymust_param(probe)
     param.attenuation, param.c = shot.attenuation_db_cm_mhz, shot.sound_speed_m_s
-    delays_s = pymust.txdelay(param, shot.angle_rad)
-    columns = (points.x_m, points.y_m, points.z_m, points.amplitude)
-    _, spectrum = pymust.simus(*(column.astype(float) for column in columns), delays_s, param)
+    (wave,) = shot.waves or [Wave(angle_rad=shot.angle_rad)]
+    delays_s = wave.element_delays_s(probe.array, param.c)[None]
+    if wave.weights:
+        param.TXapodization = np.array([wave.weights])
+    # MUST's depths start at the chord of a curved array, and its clock at the first firing.
+    z_m = points.z_m - probe.array.z_m.min()
+    columns = (column.astype(float) for column in (points.x_m, points.y_m, z_m, points.amplitude))
+    _, spectrum = pymust.simus(*columns, delays_s - delays_s.min(), param)
     freq_hz = np.linspace(0, 2 * param.fc, len(spectrum))
-    start_s = delays_s.mean() + shot.min_depth_m * (1 + np.cos(shot.angle_rad)) / param.c
+    start_s = shot.min_depth_m * (1 + np.cos(shot.angle_rad)) / param.c - delays_s.min()
 
     def echoes(sample_count):
         times_s = start_s + np.arange(sample_count) / param.fs
