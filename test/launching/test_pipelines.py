@@ -12,7 +12,7 @@ from us_dnn_msgs.msg import TargetArray
 from us_dnn_node import InputError
 from us_dnn_node.launching import supervisor
 from us_dnn_node.launching.pipelines import PIPELINES, plan
-from us_dnn_node.recordings.replay.player import PlaybackSettings
+from us_dnn_node.recordings.replay.settings import PlaybackSettings
 
 needs_launch = pytest.mark.skipif(
     not (find_spec("launch_ros") and shutil.which("ros2")), reason="`ros2 launch` is not installed"

@@ -25,7 +25,8 @@ from us_dnn_node.recordings.continuity import RepeatDetector
 from us_dnn_node.recordings.losses import shortened
 from us_dnn_node.recordings.replay.live_run import find_stand_in
 from us_dnn_node.recordings.replay.live_targets import LiveTargets
-from us_dnn_node.recordings.replay.player import Cue, PlaybackSettings, Player
+from us_dnn_node.recordings.replay.player import Cue, Player
+from us_dnn_node.recordings.replay.settings import PlaybackSettings
 from us_dnn_node.resources import shipped_files
 from us_dnn_node.servo.control import Servo
 from us_dnn_node.servo.task import ServoSettings

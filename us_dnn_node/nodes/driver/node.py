@@ -5,13 +5,12 @@ from pydantic import Field, field_validator, model_validator
 from us_dnn_node.errors import suggestion
 from us_dnn_node.nodes.common.base import BaseNode
 from us_dnn_node.nodes.driver.frame_outlet import FrameOutlet
-from us_dnn_node.nodes.driver.playback import Playback
 from us_dnn_node.nodes.driver.scanner_source import ScannerSettings, ScannerSource
 from us_dnn_node.nodes.driver.simulated_source import SimulatedSource, SimulationSettings
 from us_dnn_node.recordings.option_table import READ_OPTIONS
-from us_dnn_node.recordings.replay.player import PlaybackSettings
+from us_dnn_node.recordings.replay.settings import PlaybackSettings
 
-_SOURCES = {"simulator": SimulatedSource, "file": Playback, "scanner": ScannerSource}
+_SOURCES = ("simulator", "file", "scanner")
 
 
 class DriverSettings(ScannerSettings, SimulationSettings, PlaybackSettings):
@@ -49,15 +48,24 @@ class DriverNode(BaseNode[DriverSettings]):
     def __init__(self) -> None:
         super().__init__("driver", DriverSettings)
         self._outlet = FrameOutlet(self)
-        self._source = _SOURCES.get(self.settings.source, ScannerSource)(self, self._outlet)
+        self._scanner: ScannerSource | None = None
+        # Each source hands its callbacks to this node, which keeps it alive.
+        if self.settings.source == "simulator":
+            SimulatedSource(self, self._outlet)
+        elif self.settings.source == "file":
+            from us_dnn_node.nodes.driver.playback import Playback  # Loads rosbags and mcap.
+
+            Playback(self, self._outlet)
+        else:
+            self._scanner = ScannerSource(self, self._outlet)
         self.give_way()
 
     def measurements(self) -> dict[str, float]:
         """Return the number of frames sent, and a scanner's counts and timings."""
-        live = self._source.measurements() if isinstance(self._source, ScannerSource) else {}
+        live = self._scanner.measurements() if self._scanner else {}
         return {"published": self._outlet.published} | live
 
     def close(self) -> None:
         """Let go of a scanner."""
-        if isinstance(self._source, ScannerSource):
-            self._source.close()
+        if self._scanner:
+            self._scanner.close()

@@ -11,14 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 from us_dnn_node.recordings.bags.storage import Entry
 from us_dnn_node.recordings.messages import serialised_stamp_ns
 
-USUAL_RATE_HZ = 30.0  # Stands in where a recording does not tell its own.
+_USUAL_PERIOD_S = 1 / 30  # Stands in where no two stamps rise.
 
 
 def frame_times_s(stamps_s: ArrayLike) -> NDArray[np.float64]:
     """Return each frame's time. Where a stamp repeats or falls back, one usual period passes."""
     steps_s = np.diff(np.asarray(stamps_s, np.float64))
     rising = steps_s > 0
-    period_s = np.median(steps_s[rising]) if rising.any() else 1 / USUAL_RATE_HZ
+    period_s = np.median(steps_s[rising]) if rising.any() else _USUAL_PERIOD_S
     return np.append(0.0, np.cumsum(np.where(rising, steps_s, period_s)))
 
 

@@ -4,46 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import Field
 
 from us_dnn_node.errors import InputError, naming
-from us_dnn_node.recordings.bags.clock import USUAL_RATE_HZ, frame_times_s
+from us_dnn_node.recordings.bags.clock import frame_times_s
 from us_dnn_node.recordings.bags.reading import BagRecording
 from us_dnn_node.recordings.files import open_recording
 from us_dnn_node.recordings.messages import frame_to_fields
 from us_dnn_node.recordings.options import ReadOptions
 from us_dnn_node.recordings.replay.live_run import LiveRun
+from us_dnn_node.recordings.replay.settings import PlaybackSettings
 
 _ROUNDING_S = 0.05  # People type a time as they read it, which may be rounded to 0.1 s.
 _FIRST_STAMP_S = 1.0  # To ROS, a time of zero means that no clock has been heard.
-
-
-class PlaybackSettings(ReadOptions):
-    """The driver's parameters for a recording."""
-
-    path: str | None = Field(default=None, description="the frame file or bag, if source is file")
-    loop: bool = Field(default=True, description="start again after the last frame")
-    rate: float = Field(default=1.0, ge=0.01, le=1000, description="times the recording's speed")
-    offset_s: float = Field(default=0.0, ge=0, description="seconds to skip at each pass's start")
-    paused: bool = Field(default=False, description="wait for replay/resume or replay/step")
-    lossless: bool = Field(default=False, description="wait until dnn has imaged each frame")
-    clock: bool = Field(default=False, description="keep the recorded stamps, and publish /clock")
-    exit_at_end: bool = Field(default=False, description="play once, then end the node")
-    recorded_model: bool = Field(
-        default=False, description="have dnn use the model that was live at each frame of a bag"
-    )
-    recorded_depth: bool = Field(
-        default=False, description="have dnn use the max_depth_m that was live in a bag"
-    )
-    listeners: int = Field(
-        default=1, ge=0, description="subscribers to wait for; after the first, for 10 s"
-    )
-    rate_hz: float = Field(
-        default=USUAL_RATE_HZ,
-        ge=0.1,
-        le=1000,
-        description="frames a second; under 10 trips the guard's time-out",
-    )
 
 
 class Playhead:
