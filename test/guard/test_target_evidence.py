@@ -1,6 +1,7 @@
 """The probe follows only the target that it was armed for, and only if that is in the tissue."""
 
 import math
+import random
 
 import numpy as np
 import pytest
@@ -148,3 +149,28 @@ def test_an_unfit_model_steers_only_if_the_user_insists(insists):
     world.guard.disarm("stopped")
     assert (world.arm_guard() is None) == insists
     assert world.arm_guard(manual=True) is None
+
+
+def run_with_stalls(world, duration_s, seed):
+    """Let the servo's request or the pose cease for a moment, about five times a second."""
+    rng = random.Random(seed)
+    while world.time_s < duration_s and world.status.state is not State.FAULT:
+        if rng.random() < 0.15:
+            world.silent = {rng.choice(["request", "pose"])}
+            world.run(rng.uniform(0.05, 0.12))
+            world.silent = set()
+        world.tick()
+
+
+def test_a_probe_that_late_inputs_hold_up_does_not_blame_the_target():
+    world = following(Cyst(), sway_m=10e-3)
+    run_with_stalls(world, 15, seed=0)
+    assert world.status.state is not State.FAULT
+
+
+def test_a_shake_that_late_inputs_cut_up_does_not_walk_the_probe_away():
+    for seed in range(12):
+        world = World(Mark(2e-3, wave(0.5e-3, 1.3)), seed=seed).start()
+        run_with_stalls(world, 12, seed)
+        assert np.abs(np.array(world.places_m)[:, 0]).max() < 10e-3
+        assert world.status.state is State.FAULT

@@ -11,7 +11,7 @@ from outside import picmus_errors_m
 from sensor_msgs.msg import Image
 from us_dnn_msgs.msg import ChannelFrame, ImageInfo, ServoStatus, TargetArray
 
-from us_dnn_node.recordings.messages import read_velocity, seconds
+from us_dnn_node.recordings.messages import read_twist, seconds
 
 BREATHING = us_dnn("demo", "--scenario", "breathing")
 
@@ -22,9 +22,7 @@ def wait_for_motion(observer, speeds):
 
 def watch_speed(observer):
     """Sideways: force control may go on where this is zero."""
-    return observer.watch(
-        TwistStamped, "servo/twist", lambda m: np.linalg.norm(read_velocity(m)[:2])
-    )
+    return observer.watch(TwistStamped, "servo/twist", lambda m: np.linalg.norm(read_twist(m)[:2]))
 
 
 def test_the_demo_centres_the_cyst(observer, tmp_path):
@@ -33,7 +31,7 @@ def test_the_demo_centres_the_cyst(observer, tmp_path):
         "/**/guard: {ros__parameters: {start_armed: false}}"
     )
     truth = observer.watch(PointStamped, "sim/target")
-    twists = observer.watch(TwistStamped, "servo/twist", read_velocity)
+    twists = observer.watch(TwistStamped, "servo/twist", read_twist)
     poses = observer.watch(PoseStamped, "robot/pose")
     targets = observer.watch(TargetArray, "us/targets")
 
@@ -93,7 +91,7 @@ def test_replay_gives_the_imagers_mask_in_a_namespace_and_moves_nothing(
         observer.watch(Image, "lab/us/mask"),
         observer.watch(ImageInfo, "lab/us/image_info"),
     )
-    twists = observer.watch(TwistStamped, "lab/servo/twist", read_velocity)
+    twists = observer.watch(TwistStamped, "lab/servo/twist", read_twist)
     with Program(us_dnn("up", "replay", f"path:={path}", "namespace:=lab")):
         wait_for(lambda: masks and infos and twists)
         assert not observer.call("lab/servo/arm").success
@@ -166,7 +164,7 @@ def test_limits_and_gains_change_while_running_but_only_to_valid_values(observer
     commands = observer.watch(
         TwistStamped,
         "servo/twist",
-        lambda m: (seconds(m.header.stamp), np.linalg.norm(read_velocity(m))),
+        lambda m: (seconds(m.header.stamp), np.linalg.norm(read_twist(m))),
     )
     with Program(BREATHING):
         observer.keep_armed(lambda: commands and commands[-1][1] > 0.01)

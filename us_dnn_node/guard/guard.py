@@ -201,6 +201,7 @@ class Guard:
             self.readiness.released(steady_s),
         ]
         if wait := next(filter(None, waits), None):
+            self._following.interrupt()
             return Wanted(), self._armed_status(State.HOLDING, wait, steady_s)
         is_jogged = self._mode > Mode.PRESS and inputs.is_jogged(steady_s)
         if is_jogged:
@@ -239,6 +240,7 @@ class Guard:
         inputs = self.inputs
         waits = [*inputs.late(inputs.steering, steady_s), self.readiness.unfit_model()]
         if wait := waits[0]:
+            self._following.interrupt()
             return Verdict(State.HOLDING, wait, None)
         self._is_starting = False
         verdict = self._following.step(

@@ -190,11 +190,6 @@ def read_twist(message: Any, frame: str = PROBE_FRAME) -> Vector:
     return _finite("twist", message.twist.linear, message.twist.angular)
 
 
-def read_velocity(message: Any) -> Vector:
-    """Return the linear velocity of a twist in the probe frame."""
-    return read_twist(message)[:3]
-
-
 def read_wrench(message: Any) -> Vector:
     """Return the force and the torque of a `WrenchStamped`. A sensor may give NaN for torque."""
     torque = message.wrench.torque

@@ -64,6 +64,10 @@ class Following:
         self._progress, self._waited_s, self._searched_from = Progress(), 0.0, None
         self._proof.restart(pose)
 
+    def interrupt(self) -> None:
+        """Note that the guard holds the probe, so that falling behind is not the target's fault."""
+        self._progress = Progress()
+
     def see(
         self,
         target: tuple[int, float] | None,

@@ -66,6 +66,7 @@ _STROKE_S = 0.14  # A stroke lasts four frames, which is too quick to pass for a
 _STROKE_M = 1.2e-3  # The first stroke is about ten times the noise of a target's centre.
 _STROKE_M_S = 2 * _STROKE_M / _STROKE_S  # Under a lower speed limit, the whole proof is slowed.
 _STROKE_GROWTH_M_S = 0.8e-3  # The strokes grow, so that a noisy outline can still answer them.
+_SHAKE_BEYOND_M = 1.5e-3  # A shake may pass the trusted places by this, and stay within 10 mm.
 _CREEP_M_S = 2e-3  # A shaking probe keeps up with a target that is slower than this.
 _CREEP_M = 2e-3  # It does so for this far, which comes out of the distance that is on trust.
 
@@ -114,6 +115,8 @@ class TargetProof:
         self._settles_s: float | None = None
         """When the proved places will shrink to that ground, if they have yet to."""
         self._spent_m, self._counted_m = 0.0, self._place_of(pose)
+        self._trusted_m = self._counted_m - _ON_TRUST_M, self._counted_m + _ON_TRUST_M
+        """The places to which it may lead the probe before it is proved."""
         self._shake: _Shake | None = None
         self._mean_m_s, self._set_off_stamp_s = 0.0, -math.inf
 
@@ -163,17 +166,23 @@ class TargetProof:
 
         `pending_m` is the lateral motion that the arm has yet to carry out.
         """
+        place_m = self._place_of(pose) + pending_m
         if self._shake is None:
             wanted_m_s = min(max(wanted_m_s, -limits.max_speed_m_s), limits.max_speed_m_s)
             self._mean_m_s += (wanted_m_s - self._mean_m_s) * min(dt_s / min(_WINDOWS_S), 1)
             braking_m = wanted_m_s**2 / (2 * limits.max_acceleration_m_s2)
-            room_m = self._room_m(self._place_of(pose) + pending_m, wanted_m_s)
+            room_m = self._room_m(place_m, wanted_m_s)
             if room_m > min(braking_m, _ON_TRUST_M / 2) + _creep_m(self._mean_m_s):
                 return wanted_m_s
             self._shake = _Shake(self._stamp_s, self._mean_m_s)
         if self._shake.time_s > _SHAKE_S:
             return None
-        return self._shake.advance(limits, dt_s)
+        # Late inputs cut some strokes short, and the others would then walk the probe away.
+        speed_m_s = self._shake.advance(limits, dt_s)
+        least_m, most_m = self._proved_m or self._trusted_m
+        left_m = _SHAKE_BEYOND_M + (most_m - place_m if speed_m_s > 0 else place_m - least_m)
+        stoppable_m_s = math.sqrt(2 * limits.max_acceleration_m_s2 * max(left_m, 0))
+        return min(max(speed_m_s, -stoppable_m_s), stoppable_m_s)
 
     def _place_of(self, pose: Pose) -> float:
         return self._place_m + float(self._pose.to_probe(pose.position)[0])
