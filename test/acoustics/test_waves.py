@@ -71,6 +71,7 @@ RAMP_S = delays_s(Wave(angle_rad=0.2), LINEAR)
         (RAMP_S * 10, (), "delays: .*more steeply"),
         (RAMP_S * np.nan, (), "delays: 0 elements fire"),
         (RAMP_S, np.arange(128) < 9, "weights: only 9 of 128"),
+        (RAMP_S, np.resize([1, -1], 128), "weights: their signs are mixed"),
         (RAMP_S, np.ones(64), "weights: 64 are given for 128"),
         (RAMP_S, np.full(128, np.nan), "weights: some are NaN"),
     ],

@@ -16,6 +16,7 @@ FAR_SOURCE_M = 1e4
 """A wave from this far is flat to a tenth of a micrometre. It is a curved array's plane wave."""
 MAX_ANGLE_RAD = 1.55
 """This is 89°, as for a source just behind one end of the array."""
+_LEAST_NET_WEIGHT = 0.5  # A taper may dip below zero, but a code's signs nearly cancel.
 
 
 class Wave(Settings):
@@ -56,9 +57,11 @@ class Wave(Settings):
 
     @field_validator("weights")
     @classmethod
-    def _empty_if_even(cls, weights: tuple[float, ...]) -> tuple[float, ...]:
+    def _check_weights(cls, weights: tuple[float, ...]) -> tuple[float, ...]:
         if weights and not any(weights):
             raise ValueError("all are 0, so nothing is sent")
+        if abs(sum(weights)) < _LEAST_NET_WEIGHT * sum(map(abs, weights)):
+            raise ValueError("their signs are mixed, as in a coded aperture, which makes no wave")
         return () if set(weights) == {1} else weights
 
     def changed(self, **fields: Any) -> "Wave":
@@ -69,6 +72,11 @@ class Wave(Settings):
     def is_plain(self) -> bool:
         """Whether it is a ramp that the whole array sends evenly, and receives."""
         return not (self.source_distance_m or self.weights or self.receiving)
+
+    @property
+    def polarity(self) -> int:
+        """-1 if the pulse is sent upside down, so that its echoes must be negated; else 1."""
+        return -1 if sum(self.weights) < 0 else 1
 
     @property
     def source_m(self) -> tuple[float, float]:

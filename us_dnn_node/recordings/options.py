@@ -50,7 +50,7 @@ class ReadOptions(Settings):
             return [chosen("wave", self.wave, len(angles_rad))]
         if self.angle_rad is None:
             return list(range(len(angles_rad)))
-        self.check_angle(angles_rad)
+        self._check_angle(angles_rad)
         misses_rad = [abs(angle_rad - self.angle_rad) for angle_rad in angles_rad]
         return [misses_rad.index(min(misses_rad))]
 
@@ -80,7 +80,7 @@ class ReadOptions(Settings):
             )
         return sum_inverted_pairs(frame)
 
-    def check_angle(self, angles_rad: Sequence[float]) -> None:
+    def _check_angle(self, angles_rad: Sequence[float]) -> None:
         """Refuse an `angle_rad` that is more than one step outside the waves' angles."""
         least, most = min(angles_rad), max(angles_rad)
         margin_rad = max((most - least) / max(len(angles_rad) - 1, 1), _SAME_ANGLE_RAD)

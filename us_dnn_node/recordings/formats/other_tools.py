@@ -186,7 +186,8 @@ def _taken_waves(
     """
     count = len(scan.transmits)
     numbers = range(count) if options.wave is None else [chosen("wave", options.wave, count)]
-    settings.add(**scan.channels(numbers[0]).settings)
+    first = next((number for number in numbers if not scan.transmits[number].beam), numbers[0])
+    settings.add(**scan.channels(first).settings)  # The fit's tolerance depends on the frequency.
     acquisition = settings.acquisition()
     found, beams = {}, []
     for number in numbers:
