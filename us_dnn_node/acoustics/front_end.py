@@ -15,7 +15,7 @@ from us_dnn_node.acoustics.apertures import SUBAPERTURES, WINDOWS, Power
 from us_dnn_node.acoustics.delays import SHIFT_TAPS, DelayTable, phasor, receiving, shift_margin
 from us_dnn_node.acoustics.demodulation import SAMPLES_PER_CYCLE, full_scale, write_planar
 from us_dnn_node.acoustics.frame import Frame
-from us_dnn_node.acoustics.kernels import BLOCK, SIDE, Sums
+from us_dnn_node.acoustics.kernels import SIDE, Sums
 from us_dnn_node.acoustics.lanes import LANES, aligned_zeros
 from us_dnn_node.acoustics.motion import turn_per_wave
 from us_dnn_node.acoustics.row_filter import RowFilter
@@ -41,14 +41,14 @@ class FrontEnd:
         band = _AnyWaveBand if table.shifts is None else _RampBand
         self._bands = [band(table, slice(*ends)) for ends in pairwise([*sorted(cuts), rows])]
         waves, watched = len(table.weights), table.watched_rows
-        self._watched = aligned_zeros(waves, len(watched), 2, _whole_blocks(columns))
+        self._watched = aligned_zeros(waves, len(watched), 2, _whole_lanes(columns))
         self._watch_slots = np.full(rows, -1, np.int32)
         self._watch_slots[watched] = range(len(watched))
 
     def delay_and_sum(self, frame: Frame, like: Power | None = None) -> NDArray[np.complex64]:
         """Return the focused echoes whose power is the table's `plain` map, or the map `like`."""
         rows, columns = self._shape
-        totals = np.empty((rows, 1, 2, _whole_blocks(columns)), np.float32)
+        totals = np.empty((rows, 1, 2, _whole_lanes(columns)), np.float32)
         window = WINDOWS[self._plain if like is None else like]
         no_maps = np.empty((0, 0, 0), np.float32)
         self._compound(frame, [totals[band.rows] for band in self._bands], window, no_maps)
@@ -57,7 +57,7 @@ class FrontEnd:
     def powers(self, frame: Frame) -> Floats:
         """Return the `Power` maps x rows x columns."""
         rows, columns = self._shape
-        maps = np.empty((len(Power), rows, _whole_blocks(columns)), np.float32)
+        maps = np.empty((len(Power), rows, _whole_lanes(columns)), np.float32)
         self._compound(frame, [band.totals for band in self._bands], WINDOWS[Power.SUM], maps)
         return np.ascontiguousarray(maps[..., :columns])
 
@@ -105,7 +105,7 @@ class _Band(ABC):
         self._samples = slice(begin, end)
         self._planar = aligned_zeros(per_sample * end, geometry.element_count)
         self._own_planar = self._planar[per_sample * begin :]
-        channels = _whole_blocks(geometry.element_count) + 2 * SIDE
+        channels = _whole_lanes(geometry.element_count) + 2 * SIDE
         self._baseband = aligned_zeros(len(table.demodulation.taps), channels)
 
     @abstractmethod
@@ -184,7 +184,7 @@ def _shifter(shifts: NDArray[np.float64], gains: Floats) -> tuple[Indices, Float
         return None
     whole, fraction = np.divmod(shifts, 1)
     starts, elements = whole.astype(np.int32) - 1, np.arange(len(shifts))
-    runs = np.pad(starts, (0, -len(starts) % BLOCK), "edge").reshape(-1, LANES)
+    runs = np.pad(starts, (0, -len(starts) % LANES), "edge").reshape(-1, LANES)
     count = np.ptp(runs, axis=1).max() + SHIFT_TAPS
     # No run may read further ahead than the most shifted channel does.
     first = np.minimum(runs.min(axis=1), starts.max() + SHIFT_TAPS - count)
@@ -219,13 +219,13 @@ def _turned(weights: Floats, turn: complex) -> Floats:
     return np.ascontiguousarray(rotations[:, None] @ weights)
 
 
-def _whole_blocks(count: int) -> int:
-    return count + -count % BLOCK
+def _whole_lanes(count: int) -> int:
+    return count + -count % LANES
 
 
 def _padded(values: NDArray[Any]) -> Floats:
-    """Return a copy for the kernels, with zeros that fill the last axis up to whole blocks."""
+    """Return a copy for the kernels, with zeros that fill the last axis up to whole lanes."""
     *others, count = values.shape
-    padded = aligned_zeros(*others, _whole_blocks(count))
+    padded = aligned_zeros(*others, _whole_lanes(count))
     padded[..., :count] = values
     return padded

@@ -1,9 +1,9 @@
 """The compiled loops of the CPU front end. Each works on one thread's band of rows.
 
-Maps are as wide as a whole number of blocks. A row of complex values is a row of I, then one of Q.
+Maps are as wide as a whole number of lanes. A row of complex values is a row of I, then one of Q.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import float32, int32, njit, uint64
@@ -16,8 +16,7 @@ from us_dnn_node.acoustics.lanes import LANES, gather, load, spread, store
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int32]
 
-BLOCK = 2 * LANES  # `add_ramp` uses each entry of its tables for this many columns.
-SIDE = BLOCK  # Zeros on each side of the baseband stand in for elements beyond the array.
+SIDE = LANES  # Zeros on each side of the baseband stand in for elements beyond the array.
 _INCOHERENT = int(Power.INCOHERENT)
 _WAVES = int(Power.WAVES)
 _ZERO = np.float32(0)
@@ -119,33 +118,23 @@ def add_ramp(baseband: Floats, wave: int, ramps: Ramps, parts: Floats, sums: Sum
             starts[j] = 2 * int32(position) * stride + SIDE + j - reach
             fractions[j] = position - float32(int32(position))
         for s in range(SUBAPERTURES):
-            for x in range(0, width, BLOCK):
-                left_i = left_q = right_i = right_q = spread(0)
-                first = max(bounds[z, s], reach - x - BLOCK + 1)
-                for entry in range(first, min(bounds[z, s + 1], reach - x + width)):
+            first, stop = bounds[z, s], bounds[z, s + 1]
+            for x in range(0, width, LANES):
+                i_cos = i_sin = q_cos = q_sin = spread(0)  # Of four sums, none waits for itself.
+                for entry in range(max(first, reach - x - LANES + 1), min(stop, reach - x + width)):
                     j = uint64(entry)  # Unsigned, so that numba adds no test for a negative index.
                     at, late = starts[j] + x, spread(fractions[j])
+                    i, q = load(baseband, at), load(baseband, at + stride)
+                    i += late * (load(baseband, at + 2 * stride) - i)
+                    q += late * (load(baseband, at + 3 * stride) - q)
                     cos, sin = spread(rotation[z, j].real), spread(rotation[z, j].imag)
-                    i, q = _between_rows(baseband, at, stride, late)
-                    left_i += i * cos - q * sin
-                    left_q += i * sin + q * cos
-                    i, q = _between_rows(baseband, at + LANES, stride, late)
-                    right_i += i * cos - q * sin
-                    right_q += i * sin + q * cos
-                at = 2 * s * width + x
-                store(parts, at, left_i)
-                store(parts, at + LANES, right_i)
-                store(parts, at + width, left_q)
-                store(parts, at + width + LANES, right_q)
+                    i_cos += i * cos
+                    i_sin += i * sin
+                    q_cos += q * cos
+                    q_sin += q * sin
+                store(parts, 2 * s * width + x, i_cos - q_sin)
+                store(parts, (2 * s + 1) * width + x, i_sin + q_cos)
         _add_row(parts, wave, z, sums)
-
-
-@kernel
-def _between_rows(baseband: Floats, at: int, stride: int, late: Any) -> tuple[Any, Any]:
-    """Interpolate lanes of I and of Q between one sample and the next."""
-    i, q = load(baseband, at), load(baseband, at + stride)
-    next_i, next_q = load(baseband, at + 2 * stride), load(baseband, at + 3 * stride)
-    return i + late * (next_i - i), q + late * (next_q - q)
 
 
 @kernel

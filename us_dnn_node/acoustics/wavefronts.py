@@ -61,8 +61,6 @@ def illumination(
 
     This is 1 between the wave's edges, and fades to 0 over one Fresnel zone outside them.
     """
-    if wave.weights and not any(wave.weights):
-        return np.zeros(x_m.shape, np.float32)
     past_left_m, past_right_m = (
         (x_m - ray.x_m) * math.cos(ray.angle_rad) - (z_m - ray.z_m) * math.sin(ray.angle_rad)
         for ray in edge_rays(wave, array)
