@@ -36,9 +36,9 @@ class FrontEnd:
     def __init__(self, table: DelayTable, threads: int = 1) -> None:
         self._shape = rows, columns = table.scan.shape
         self._plain = table.plain
-        work = table.listening.sum(axis=1).cumsum() + np.arange(rows)
-        cuts = {0, *np.searchsorted(work, work[-1] * np.arange(1, threads) / threads).tolist()}
         band = _AnyWaveBand if table.shifts is None else _RampBand
+        work = (table.listening + band.PIXEL_COST).sum(axis=1).cumsum()
+        cuts = {0, *np.searchsorted(work, work[-1] * np.arange(1, threads) / threads).tolist()}
         self._bands = [band(table, slice(*ends)) for ends in pairwise([*sorted(cuts), rows])]
         waves, watched = len(table.weights), table.watched_rows
         self._watched = aligned_zeros(waves, len(watched), 2, _whole_lanes(columns))
@@ -86,6 +86,8 @@ class FrontEnd:
 class _Band(ABC):
     """One thread's rows. It demodulates for itself: to read another core's results is slower."""
 
+    PIXEL_COST: int
+    """All other work on a pixel takes as long as adding this many echoes to it."""
     totals: Floats
     """Room for the subapertures, while the waves are added up."""
 
@@ -106,7 +108,10 @@ class _Band(ABC):
         self._planar = aligned_zeros(per_sample * end, geometry.element_count)
         self._own_planar = self._planar[per_sample * begin :]
         channels = _whole_lanes(geometry.element_count) + 2 * SIDE
-        self._baseband = aligned_zeros(len(table.demodulation.taps), channels)
+        # The shifted channels overwrite the baseband from further up, so that both fit the cache.
+        self._margin = shift_margin(table.shifts)
+        buffer = aligned_zeros(len(table.demodulation.taps) + 2 * self._margin, channels)
+        self._shifted, self._baseband = buffer[: -2 * self._margin], buffer[2 * self._margin :]
 
     @abstractmethod
     def run(self, samples: NDArray[Any], scale: float, sums: Sums) -> None:
@@ -119,6 +124,8 @@ class _Band(ABC):
 
 class _RampBand(_Band):
     """The quick way, for ramps from a linear or a curved array. It takes one wave at a time."""
+
+    PIXEL_COST = 45
 
     def __init__(self, table: DelayTable, rows: slice) -> None:
         super().__init__(table, rows)
@@ -134,8 +141,6 @@ class _RampBand(_Band):
             rotation=phasor(receive / SAMPLES_PER_CYCLE),
         )
         self._shifters = list(map(_shifter, shifts, self._gains))
-        self._margin = shift_margin(shifts)
-        self._shifted = aligned_zeros(*self._baseband.shape)
         self._parts = aligned_zeros(*self._row_shape)
         self.totals = aligned_zeros(len(receive) if len(shifts) > 1 else 1, *self._row_shape)
 
@@ -151,6 +156,8 @@ class _RampBand(_Band):
 
 class _AnyWaveBand(_Band):
     """The general way, for any wave and any pixels. It takes all waves at once."""
+
+    PIXEL_COST = 12
 
     def __init__(self, table: DelayTable, rows: slice) -> None:
         super().__init__(table, rows)

@@ -80,6 +80,7 @@ def shift(baseband: Floats, first: Indices, taps: Floats, margin: int, out: Floa
     """Move each channel in time, by filtering it with its own taps x elements.
 
     The taps of each run of lanes begin `first` samples away. Two samples are made at once.
+    `margin` samples at each end are lost. `out` may be the baseband's memory, that much earlier.
     """
     stride, width = out.shape[1], taps.shape[1]
     for row in range(2 * margin, len(out) - 2 * margin, 4):
@@ -100,6 +101,8 @@ def shift(baseband: Floats, first: Indices, taps: Floats, margin: int, out: Floa
             store(out, at + stride, total_q)
             store(out, at + 2 * stride, later_i)
             store(out, at + 3 * stride, later_q)
+    for at in range((len(out) - 2 * margin) * stride, out.size, LANES):
+        store(out, at, spread(0))
 
 
 @kernel
