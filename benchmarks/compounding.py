@@ -20,7 +20,7 @@ from us_dnn_node.recordings.bags.reading import Bag
 from us_dnn_node.recordings.messages import seconds
 
 RATE_HZ = 30
-_DEPTH_M = 0.048  # Five waves from the L11-5v then take a little over 2.5 MB.
+_DEPTH_M = 0.051  # Five waves from the L11-5v then take a little over 2.5 MB.
 _WARM_UP_MASKS = 30  # The first frame builds the tables, and may compile a kernel.
 _NODES = ("driver", "dnn", "recorder")
 
@@ -79,7 +79,8 @@ def _stream(frame: Frame, count: int, folder: Path, *, record: bool) -> str:
             while len(masks_s) < _WARM_UP_MASKS:
                 assert sender.offered < 60 * RATE_HZ, "no masks came"
                 scanner.send_next()
-            time.sleep(0.5)  # So that no frame of the warm-up is still on its way.
+            time.sleep(1.5)  # So that no frame of the warm-up is still on its way, or uncounted.
+            before = _dropped(observer)
             first, began_s = len(masks_s), time.time()
             for node in nodes.values():
                 node.cpu_percent()
@@ -87,14 +88,22 @@ def _stream(frame: Frame, count: int, folder: Path, *, record: bool) -> str:
                 scanner.send_next()
             rate_hz = count / (time.time() - began_s)
             loads = [f"{name} {node.cpu_percent() / 100:.2f}" for name, node in nodes.items()]
-        time.sleep(0.5)
+        time.sleep(1.5)  # Nodes report once a second.
+        dropped = [now - then for now, then in zip(_dropped(observer), before, strict=True)]
     ages_ms = 1e3 * np.subtract(observer.arrivals_s["us_robot/us/mask"], masks_s)[first:]
     result = f"**{count - len(ages_ms)} lost** of those sent at {rate_hz:.1f} a second; "
+    if dropped[1]:
+        result += f"{dropped[0]:.0f} were dropped before the topic; "
     if record:
         result += f"{_frames_since(Bag(bag), began_s):,} are in the bag; "
     return result + (
         f"{infos[-1]} waves summed; age of a mask {spread(ages_ms)}; cores: {', '.join(loads)}"
     )
+
+
+def _dropped(observer: Observer) -> list[float]:
+    """Return the drops up to the driver's topic, and all the drops up to the dnn node."""
+    return [observer.diagnostics(f"us_robot/{node}")[-1]["dropped"] for node in ("driver", "dnn")]
 
 
 def _frames_since(bag: Bag, time_s: float) -> int:

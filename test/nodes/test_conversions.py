@@ -1,6 +1,7 @@
 """Values through real ROS messages, both live and as a bag holds them."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,9 +14,10 @@ from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.acoustics.waves import Wave
 from us_dnn_node.imaging.blobs import Blob
 from us_dnn_node.imaging.result import Result
-from us_dnn_node.nodes.common.conversions import frame_message, info_message
+from us_dnn_node.nodes.common.conversions import deserialised_frame, frame_message, info_message
 from us_dnn_node.recordings import messages
-from us_dnn_node.recordings.bags.topics import FRAMES, decode, our_topic
+from us_dnn_node.recordings.bags.reading import Bag
+from us_dnn_node.recordings.bags.topics import FRAMES, decode, encode, our_topic
 
 CURVED = Acquisition(fs=20e6, fc=5e6, pitch=3e-4, radius=0.05)
 WAVES = (
@@ -82,6 +84,21 @@ def test_waves_given_by_their_delays_are_fitted_and_inverted_pairs_are_summed(se
 def test_a_frame_that_rclpy_serialised_is_refused_if_much_follows_it():
     with pytest.raises(InputError, match="damaged"):
         decode(our_topic(FRAMES), serialize_message(frame_message(FRAME)) + bytes(64))
+
+
+@pytest.mark.parametrize("shape", [(17, 9), (18, 9), (16, 8)])
+@pytest.mark.parametrize("frame_id", ["", "probe"])
+def test_a_frame_in_the_released_form_gets_todays_fields(shape, frame_id):
+    released = Bag(Path(__file__).parents[1] / "fixtures/bags/first_format").frame_entries[0].topic
+    frame = Frame(np.ones(shape, np.int16), CURVED.changed(radius_m=0))
+    fields = messages.frame_to_fields(frame) | {"header": {"frame_id": frame_id}, "counter": 7}
+    today = encode(our_topic(FRAMES), fields)
+    old = encode(released, {k: v for k, v in fields.items() if k not in ("radius_m", "waves")})
+    assert messages.with_todays_fields(old + b"\xff" * (-len(old) % 4)) == today
+    assert messages.with_todays_fields(today) is today
+    assert deserialised_frame(old).counter == 7
+    with pytest.raises(InputError, match="cut short"):
+        deserialised_frame(old[:-1])
 
 
 def test_the_info_carries_a_results_sector_regions_and_contact(sent):

@@ -2,16 +2,20 @@
 
 import signal
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 from harness import Program, us_dnn, wait_for
 from scanners import EXAMPLES, FrameSender, free_port
-from us_dnn_msgs.msg import ChannelFrame
+from us_dnn_msgs.msg import ChannelFrame, ImageInfo
 
-from us_dnn_node import InputError
+from us_dnn_node import InputError, open_recording
 from us_dnn_node.nodes.driver.node import DriverSettings
+from us_dnn_node.recordings.bags.reading import Bag
+from us_dnn_node.recordings.bags.topics import FRAMES
+from us_dnn_node.recordings.bags.writer import repair
 from us_dnn_node.recordings.messages import frame_from_fields, seconds
 
 
@@ -55,6 +59,38 @@ def test_frames_keep_their_time_through_a_frozen_driver_and_losses_are_counted(o
     late_s = [seconds(frame.header.stamp) for frame in frames] - np.array(times_s)[numbers]
     assert late_s.max() < 0.05, "frames that waited 0.3 s or more are stamped as old"
     assert np.median(late_s) > -0.05
+
+
+def test_waves_and_released_frames_are_imaged_recorded_and_repaired(observer, tmp_path):
+    infos, port = observer.watch(ImageInfo, "us/image_info"), free_port()
+    samples = np.random.default_rng(0).integers(-99, 99, (4, 400, 32), np.int16)
+    settings = {"fs": 20e6, "fc": 2e6, "pitch": 3e-4, "radius": 0.03}
+    settings |= {"angle": [-0.1, -0.1, 0.1, 0.1], "weights": np.outer([1, -1, 1, -1], np.ones(32))}
+    released = Bag(Path(__file__).parents[1] / "fixtures/bags/first_format").frame_entries[0]
+
+    def recorded_wave_counts():
+        time.sleep(0.05)
+        found = Bag(path).messages(FRAMES) if any(path.glob("*.mcap")) else []
+        return {len(message.waves) for *_, message in found}
+
+    def has_arrived(sent, summed):
+        return sent in recorded_wave_counts() and summed in [info.wave_count for info in infos]
+
+    with (
+        driver("source:=scanner", f"scanner_port:={port}"),
+        Program(us_dnn("node", "dnn", "--ros-args", "-p", "model:=das")),
+        Program(us_dnn("record", path := tmp_path / "run")),
+        FrameSender(port=port) as sender,
+    ):
+        wait_for(lambda: sender.send(samples, time.perf_counter(), **settings) or has_arrived(4, 2))
+        old_publisher = observer.publisher(ChannelFrame, FRAMES)
+        wait_for(lambda: old_publisher.publish(released.read()) or has_arrived(0, 1))
+    assert len(infos[0].outline_m) > 8
+    repair(Bag(path), copy := tmp_path / "copy")
+    assert (open_recording(copy)[0].samples == samples[0::2] + samples[1::2]).all()
+    inverted = open_recording(copy, wave=3)[0]
+    assert (inverted.transmits[0] == samples[3]).all()
+    assert inverted.acquisition.radius_m == 0.03
 
 
 def test_the_example_plugin_publishes_and_is_closed(observer):

@@ -35,7 +35,7 @@ from us_dnn_node.storage import read_yaml, user_path
 
 S = TypeVar("S", bound=Settings)
 _ONLY_FOR_NODES = {"use_sim_time", "reliable", "require_mask", "source", "scanner_host"}
-_ONLY_FOR_NODES |= {"scanner_port", "scenario", "probe", "depth_m", "seed"}
+_ONLY_FOR_NODES |= {"scanner_port", "scenario", "probe", "depth_m", "waves", "seed"}
 _DOUBLE = 3  # The type of a float in rcl_interfaces/ParameterValue.
 
 

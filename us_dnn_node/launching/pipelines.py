@@ -75,6 +75,8 @@ PIPELINES = {
         {
             "scenario": _SCENARIO,
             "probe": Argument("A shipped probe's name, or a path.", ("driver",)),
+            "waves": Argument("How many waves make a frame.", ("driver",)),
+            "depth_m": Argument("How deep the simulator images.", ("driver",)),
             **_COMMON,
         },
     ),

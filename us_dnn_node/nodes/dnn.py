@@ -17,7 +17,7 @@ from us_dnn_node.errors import InputError
 from us_dnn_node.imaging.imager import Imager
 from us_dnn_node.imaging.settings import ImagerSettings
 from us_dnn_node.nodes.common.base import LATCHED, BaseNode
-from us_dnn_node.nodes.common.conversions import image_message, info_message
+from us_dnn_node.nodes.common.conversions import deserialised_frame, image_message, info_message
 from us_dnn_node.recordings.continuity import DropCounter, RepeatDetector
 from us_dnn_node.recordings.messages import SOURCES, frame_from_fields, seconds
 from us_dnn_node.recordings.node_notes import model_note
@@ -58,9 +58,10 @@ class DnnNode(BaseNode[DnnSettings]):
         self._notes: tuple[str, ...] = ()
         self._history = RepeatDetector()
         self._timings_s: list[tuple[float, float]] = []
-        self.listen(
+        frames = self.listen(
             ChannelFrame, "us/channel_frames", self._on_frame, reliable=self.settings.reliable
         )
+        frames.raw = True
 
     def _load(self, settings: DnnSettings) -> tuple[Imager, String]:
         imager = Imager(**settings.model_dump(include=set(ImagerSettings.model_fields)))
@@ -91,7 +92,8 @@ class DnnNode(BaseNode[DnnSettings]):
             (self._imager, note), self._loaded = self._loaded, None
             self._model.publish(note)
 
-    def _on_frame(self, message: ChannelFrame) -> None:
+    def _on_frame(self, data: bytes) -> None:
+        message = deserialised_frame(data)
         try:
             self._image(message)
         except InputError as error:

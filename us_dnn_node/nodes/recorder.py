@@ -26,6 +26,7 @@ from us_dnn_node.recordings.continuity import DropCounter
 from us_dnn_node.recordings.messages import (
     MAX_MESSAGE_BYTES,
     serialised_counter,
+    with_todays_fields,
 )
 from us_dnn_node.recordings.node_notes import NODES_TOPIC, RECORDER
 from us_dnn_node.recordings.outputs.rule import check_new_folder
@@ -162,7 +163,8 @@ class RecorderNode(BaseNode[RecorderSettings]):
                 if len(data) > MAX_MESSAGE_BYTES:
                     self.reject(f"{name}: a message is over {MAX_MESSAGE_BYTES >> 20} MiB")
                     continue
-                self._bag.write_bytes(self._topics[name], time_ns, data)
+                stored = with_todays_fields(data) if name == FRAMES else data
+                self._bag.write_bytes(self._topics[name], time_ns, stored)
                 if name == FRAMES:
                     self._drops.note(serialised_counter(data))
 

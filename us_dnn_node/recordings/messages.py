@@ -7,6 +7,7 @@ import math
 import struct
 from array import array
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import astuple
 from functools import lru_cache
 from itertools import chain
@@ -35,6 +36,9 @@ GRID_FIELDS = ("height", "width", "origin_x_m", "origin_z_m", "spacing_x_m", "sp
 REGION_FIELDS = ("x_m", "z_m", "area_m2", "kind", "confidence", "marked")
 MAX_MESSAGE_BYTES = 128 * 2**20  # Eleven waves of 4,096 samples x 256 elements of IQ take 88 MiB.
 _MAX_DATA_BYTES = MAX_MESSAGE_BYTES - 1024  # Leaves room for the other fields.
+_CDR_PREFIX_BYTES = 4  # They tell the byte order. Fields are aligned from the end of them.
+_UP_TO_THE_SAMPLES = "QB7x7dB3xIII"  # A frame's fields from `counter` to the length of `data`.
+_FLAT_AND_ONE_WAVE = struct.pack("<dI", 0, 0)  # A `radius_m` of 0, and no `waves`.
 SEQUENCES_KEPT = 16  # A scanner may take turns between a few sequences of waves.
 LIVE, SIMULATED, REPLAYED = 1, 2, 3  # As in ChannelFrame.msg.
 SOURCES = {LIVE: "live", SIMULATED: "simulated", REPLAYED: "replayed"}
@@ -285,11 +289,33 @@ def serialised_stamp_ns(data: bytes) -> int:
 
 
 def serialised_counter(data: bytes) -> int:
-    """Return the counter of a message in CDR, without decoding the rest."""
+    """Return the counter of a serialised `ChannelFrame`, without decoding the rest."""
+    order, position = _after_header(data)
+    return int(struct.unpack_from(f"{order}Q", data, position)[0])
+
+
+def with_todays_fields(data: bytes) -> bytes:
+    """Return a serialised `ChannelFrame` in today's form, even if it has that of version 0.2.0.
+
+    That form ends with the samples, and ROS silently drops a message that is too short. It comes
+    from `ros2 bag play` of an old bag, or from a publisher that was built with the old messages.
+    """
+    with suppress(struct.error, IndexError):  # Whoever decodes the message refuses it.
+        order, position = _after_header(data)
+        layout = struct.Struct(order + _UP_TO_THE_SAMPLES)
+        end = position + layout.size + layout.unpack_from(data, position)[-1]
+        if 0 <= len(data) - end < len(_FLAT_AND_ONE_WAVE):
+            padding = -(end - _CDR_PREFIX_BYTES) % 8
+            return data[:end] + bytes(padding) + _FLAT_AND_ONE_WAVE
+    return data
+
+
+def _after_header(data: bytes) -> tuple[str, int]:
+    """Return a serialised message's byte order, and where an 8-byte field after its header lies."""
     order = "<" if data[1] else ">"
-    (name_bytes,) = struct.unpack_from(f"{order}I", data, 12)
-    aligned = -(-(12 + name_bytes) // 8) * 8  # From the end of the four-byte prefix.
-    return int(struct.unpack_from(f"{order}Q", data, 4 + aligned)[0])
+    header = struct.Struct(f"{order}iII")  # The stamp, and the length of the frame's name.
+    length = header.size + header.unpack_from(data, _CDR_PREFIX_BYTES)[-1]
+    return order, _CDR_PREFIX_BYTES + 8 * math.ceil(length / 8)
 
 
 def _check_size(data_bytes: int) -> None:

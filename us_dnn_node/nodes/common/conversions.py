@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Point, PoseStamped, TwistStamped, WrenchStamped
 from numpy.typing import NDArray
+from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 from us_dnn_msgs.msg import ChannelFrame, ImageInfo, Region, Target, Wave
 
 from us_dnn_node.acoustics.frame import Frame
+from us_dnn_node.errors import InputError
 from us_dnn_node.geometry.pose import Pose, Vector
 from us_dnn_node.recordings.messages import (
     BASE_FRAME,
@@ -23,6 +25,7 @@ from us_dnn_node.recordings.messages import (
     image_fields,
     info_fields,
     target_fields,
+    with_todays_fields,
 )
 
 if TYPE_CHECKING:
@@ -80,6 +83,14 @@ def frame_message(frame: Frame, **fields: Any) -> ChannelFrame:
     """Return a frame as a message. `fields` gives its header, counter and source."""
     fields = frame_to_fields(frame) | fields
     return ChannelFrame(**fields | {"waves": _wave_messages(tuple(fields["waves"]))})
+
+
+def deserialised_frame(data: bytes) -> ChannelFrame:
+    """Return the message in the bytes of a raw subscription, which hears old publishers too."""
+    try:
+        return deserialize_message(with_todays_fields(data), ChannelFrame)
+    except RuntimeError:
+        raise InputError("a message is cut short, or is not a us_dnn_msgs/ChannelFrame") from None
 
 
 @lru_cache(1)

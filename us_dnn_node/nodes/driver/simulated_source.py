@@ -41,7 +41,10 @@ class SimulationSettings(Settings):
         default="L11-4v", description="the simulated probe: a shipped name, or a path"
     )
     depth_m: float = Field(
-        default=DEPTH_M, ge=0.03, le=0.13, description="simulated depth in metres"
+        default=DEPTH_M, ge=0.03, le=0.16, description="simulated depth in metres"
+    )
+    waves: int = Field(
+        default=0, ge=0, le=11, description="simulated waves in a frame; 0 for the probe's usual"
     )
     seed: int = Field(
         default=0, ge=0, description="seed of the simulated speckle, noise and breaths"
@@ -59,7 +62,11 @@ class SimulatedSource:
         self._scenario = find_scenario(settings.scenario, settings.seed)
         self._probe = load_probe(settings.probe)
         self._scanner = SimulatedScanner(
-            self._scenario, self._probe, depth_m=settings.depth_m, seed=settings.seed
+            self._scenario,
+            self._probe,
+            depth_m=settings.depth_m,
+            seed=settings.seed,
+            waves=settings.waves or None,
         )
         self._newest: tuple[Pose, Time] | None = None
         self._start_s: float | None = None
