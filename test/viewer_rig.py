@@ -1,6 +1,7 @@
 """The viewer's server with no ROS behind it, and Chromium. The benchmark uses these too."""
 
 import shutil
+import time
 from contextlib import contextmanager
 
 import numpy as np
@@ -19,6 +20,7 @@ class Witness:
 
     def __init__(self):
         self.actions, self.signals, self.releases, self.refusal = [], [], 0, None
+        self.signals_s = []
 
     async def do(self, message):
         self.actions.append(message)
@@ -26,6 +28,7 @@ class Witness:
             raise InputError(self.refusal)
 
     def signal(self, *, hold, jog):
+        self.signals_s.append(time.monotonic())
         self.signals.append((hold, jog))
 
     def release(self):

@@ -3,7 +3,6 @@
 import math
 import re
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import combinations
@@ -126,14 +125,21 @@ def test_the_tools_measure_truly_and_a_frozen_picture_leaves_the_state_live(rig)
 def test_a_lost_pointer_key_or_focus_lets_go_and_a_hung_page_falls_silent(rig):
     page, signals = rig.page, rig.robot.signals
 
-    def settles_on(signal):
+    def is_sent(signal):
         count = len(signals)
-        wait_for(lambda: len(signals) > count + 2 and signals[-2:] == [signal] * 2, str(signal), 10)
+        wait_for(lambda: len(signals) > count + 2, "heartbeats")
+        return signals[-2:] == [signal] * 2
+
+    def settles_on(signal):
+        wait_for(lambda: is_sent(signal), str(signal))
+
+    def hold(device, signal, *key):
+        """Press again, as a person would, if a stall of the machine has made the page let go."""
+        wait_for(lambda: device.up(*key) or device.down(*key) or is_sent(signal), str(signal))
 
     def press_right():
         page.hover("[data-jog='0 1']")
-        page.mouse.down()
-        settles_on((False, (1, 0, 0, 0, 0, 0)))
+        hold(page.mouse, (False, (1, 0, 0, 0, 0, 0)))
 
     for lose in [
         page.mouse.up,
@@ -146,21 +152,21 @@ def test_a_lost_pointer_key_or_focus_lets_go_and_a_hung_page_falls_silent(rig):
         settles_on((False, None))
         page.mouse.up()
     page.focus("[data-jog='2 -1']")
-    page.keyboard.down("Space")
-    settles_on((False, (0, 0, -1, 0, 0, 0)))
+    hold(page.keyboard, (False, (0, 0, -1, 0, 0, 0)), "Space")
     page.keyboard.press("Tab")
     settles_on((False, None))
     page.keyboard.up("Space")
 
-    page.keyboard.down("h")
-    settles_on((True, None))
+    hold(page.keyboard, (True, None), "h")
+    count = len(signals) - 1
+
+    def signals_after_the_silence():
+        silences = np.flatnonzero(np.diff(rig.robot.signals_s[count:]) > 0.7)
+        return signals[count + silences[0] + 1 :] if silences.size else []
+
     hang(page, 1.0)
-    time.sleep(0.4)
-    count = len(signals)
-    time.sleep(0.3)
-    assert len(signals) == count
-    settles_on((False, None))
-    assert not any(hold for hold, _ in signals[count:])
+    wait_for(lambda: len(signals_after_the_silence()) > 3, "the page to recover")
+    assert not any(is_held for is_held, _ in signals_after_the_silence())
 
 
 def test_holding_retract_never_lets_an_armed_probe_follow(rig):

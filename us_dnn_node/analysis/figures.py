@@ -25,7 +25,7 @@ Curve = Sequence[Mapping[str, float]]
 
 _PAGE_DPI = 150  # Half as fine again as a page shows it, for print and for dense screens.
 _SCAN_WIDTH_IN = 1.9  # Two fit side by side on a phone.
-_SCAN_MARGINS_IN = (0.32, 0.22, 0.04, 0.06)
+_SCAN_MARGINS_IN = (0.32, 0.22, 0.12, 0.06)  # The right one holds half of a number at the edge.
 _SCAN_SHAPES = (0.3, 2.5)  # The least and the most height for a width of 1.
 _MODEL_COLOURS = ("#1f77e0", "#f57c00", "#ab47f0", "#00acc1", "#f062b0", "#8d6e63", "#afb42b")
 _GOLDEN_TURN = 0.381966  # Hues this far apart never repeat, and neighbours differ most.

@@ -12,7 +12,6 @@ from us_dnn_node.viewer.view import Marker, Picture
 _LONG_SIDE_PX = 400  # Large enough for the labels, and small enough for a network.
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _FONT_SCALE = 0.45
-_OUTLINE_PX = 3  # Of black around the letters, so that they can be read over speckle.
 _LINE_PX = 16  # The height of a line of text.
 _DESCENT_PX = 4  # The part of it that lies below the letters' base.
 _STRIP_PX = 7  # Of the line that shows poor contact.
@@ -42,17 +41,14 @@ def draw_overlay(picture: Picture, markers: Sequence[Marker], caption: str) -> N
 
     def write(text: str, x: int, y: int, colour: tuple[int, int, int]) -> None:
         """Write on the nearest line that is inside the picture and free, if there is one."""
-        (length, _), _ = cv2.getTextSize(text, _FONT, _FONT_SCALE, _OUTLINE_PX)
+        (length, _), _ = cv2.getTextSize(text, _FONT, _FONT_SCALE, 1)
         left = max(min(x, width - length), 0)
         for lines in _LINES_TRIED:
             base = max(min(y + lines * _LINE_PX, height - _DESCENT_PX), _LINE_PX - _DESCENT_PX)
-            space = written[
-                base + _DESCENT_PX - _LINE_PX : base + _DESCENT_PX, left : left + length
-            ]
-            if not space.any():
-                space[:] = True
-                for ink, thickness in [((0, 0, 0), _OUTLINE_PX), (colour, 1)]:
-                    cv2.putText(canvas, text, (left, base), _FONT, _FONT_SCALE, ink, thickness)
+            box = np.s_[base + _DESCENT_PX - _LINE_PX : base + _DESCENT_PX, left : left + length]
+            if not written[box].any():
+                written[box], canvas[box] = True, 0  # On black, it can be read over speckle.
+                cv2.putText(canvas, text, (left, base), _FONT, _FONT_SCALE, colour, 1, cv2.LINE_AA)
                 return
 
     def points(line_m: NDArray[np.float64]) -> NDArray[np.int32]:
@@ -65,9 +61,11 @@ def draw_overlay(picture: Picture, markers: Sequence[Marker], caption: str) -> N
     cv2.line(canvas, (centre, 0), (centre, height), _BLUE)
     outlines = [((each + 0.5) * spacing_m * per_m).astype(np.int32) for each in picture.outlines]
     cv2.polylines(canvas, outlines, True, _AMBER, 1, cv2.LINE_AA)
-    write(caption, 6, _LINE_PX, _WHITE)
+    write(caption, 0, height, _WHITE)
     if hint := contact_hint(picture.contact):
-        write(hint.partition(".")[0], 6, 2 * _LINE_PX, _RED)  # The advice would not fit.
+        write(
+            hint.partition(".")[0], 0, height - _DESCENT_PX - _LINE_PX, _RED
+        )  # The advice would not fit.
     for marker in sorted(markers, key=lambda marker: (not marker.selected, -marker.area_m2)):
         (x, y), colour = place(marker.x_m, marker.z_m), _GREEN if marker.selected else _AMBER
         cv2.drawMarker(canvas, (x, y), colour, cv2.MARKER_CROSS, 12, 1 + marker.selected)

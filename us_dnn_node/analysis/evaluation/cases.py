@@ -67,7 +67,9 @@ class Cases:
         for row in worst_cases(self.rows[model]):
             labelled, results = self.evaluation.repeat(row)
             result = results[model]
-            judged = self._mask(model, result, labelled) or self._own_image(model, result)
+            judged = self._mask(model, result, labelled)
+            if model not in self.painters:
+                judged += self._own_image(model, result)
             cases.append(self._case(row, [model], [_plain(result), *judged]))
         return cases
 

@@ -96,7 +96,8 @@ def score_frame(
         true = labelled.mask(grid) & imaged
         if not shows_echogenicity:
             row["psnr_db"] = metrics.psnr_db(image[imaged], (result.bmode * ~true)[imaged])
-        avoided = ~imaged | _lesions(labelled, grid)
+        avoided = ~imaged | _labelled_as("lesion", labelled, grid)
+        avoided |= _labelled_as("unsure", labelled, grid)
         regions = _with_echoes_beside(regions_of(true, grid, avoided), result.bmode)
         row |= _region_measures(result.bmode if paints_mask else image, regions)
         if paints_mask:
@@ -110,9 +111,9 @@ def _with_echoes_beside(regions: Iterable[Regions], bmode: NDArray[np.float32]) 
     return [one for one in regions if np.median(bmode[one.beside_disc]) > 0]
 
 
-def _lesions(labelled: Labelled, grid: Grid) -> NDArray[np.bool_]:
-    lesions = labelled.picture("lesion", grid)
-    return np.zeros(grid.shape, bool) if lesions is None else lesions != 0
+def _labelled_as(key: str, labelled: Labelled, grid: Grid) -> NDArray[np.bool_]:
+    picture = labelled.picture(key, grid)
+    return np.zeros(grid.shape, bool) if picture is None else picture != 0
 
 
 def _truth_measures(result: Result, labelled: Labelled, imaged: NDArray[np.bool_]) -> Row:
@@ -121,8 +122,10 @@ def _truth_measures(result: Result, labelled: Labelled, imaged: NDArray[np.bool_
     if truth_db is None:
         return {}
     known = imaged & np.isfinite(truth_db)
-    avoided = ~known | labelled.mask(grid) if labelled.has_mask else ~known
-    regions = regions_of(known & _lesions(labelled, grid), grid, avoided)
+    avoided = ~known | _labelled_as("unsure", labelled, grid)
+    if labelled.has_mask:
+        avoided |= labelled.mask(grid)
+    regions = regions_of(known & _labelled_as("lesion", labelled, grid), grid, avoided)
     lesions = _with_echoes_beside(regions, result.bmode)
     row = {}
     for prefix, image in [("", result.image), ("bmode_", result.bmode)]:

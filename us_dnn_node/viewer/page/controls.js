@@ -1,17 +1,6 @@
 // The robot's buttons, and who has control of them.
 
-import {
-  byImportance,
-  element,
-  isOn,
-  mm,
-  offset,
-  plainKey,
-  set,
-  spaced,
-  turn,
-  write,
-} from "./drawing.js";
+import { byImportance, element, isOn, mm, offset, plainKey, set, turn, write } from "./drawing.js";
 import { heldButtons, holdable, press, release } from "./held.js";
 import { allow, isAllowed, tell } from "./messages.js";
 import { StatusBox } from "./status.js";
@@ -104,8 +93,11 @@ export class Controls {
         [...list.children].find((each) => each.value === value) ??
         list.appendChild(Object.assign(document.createElement("button"), { value }));
       button.onclick = (event) => this.select(target.id, event);
+      const measures = `${target.size}  ${mm(target.z_m)} deep`;
       set(button, {
-        textContent: spaced(`#${value}`, target.verdict, target.size, `${mm(target.z_m)} deep`),
+        textContent: target.verdict
+          ? `#${value}  ${target.verdict}\n${measures}`
+          : `#${value}  ${measures}`,
         title: offset(target.x_m),
         ariaPressed: String(target.selected),
       });

@@ -31,7 +31,8 @@ export class SideView {
       this.#halfWidthM = Math.max(this.#halfWidthM, Math.abs(centre.x) + size.x / 2 + MARGIN_M);
       this.#bottomM = Math.max(this.#bottomM, centre.z + size.z / 2 + MARGIN_M);
     }
-    const top = Math.min(probe.centre_m.z - 4e-3, -ABOVE_M);
+    const cornerM = Math.min(0, picture?.field_m[0][1] ?? 0); // A curved face rises to its ends.
+    const top = Math.min(probe.centre_m.z - 4e-3, -ABOVE_M) + cornerM;
     const scale = Math.min(height / (this.#bottomM - top), width / 2 / this.#halfWidthM);
     const x = (metres) => width / 2 + metres * scale;
     const y = (metres) => (metres - top) * scale;
