@@ -43,9 +43,8 @@ def pulse_filter(
     the pulse with time. The spikes lie `rate_hz` apart.
     """
     ringing_s = 4 / (probe.fractional_bandwidth * probe.center_freq_hz)
-    width = 2 * math.ceil(
-        (probe.transmit_cycles / probe.transmit_freq_hz + ringing_s) * rate_hz / 2
-    )
+    length_s = probe.transmit_cycles / probe.transmit_freq_hz + ringing_s
+    width = 2 * math.ceil(length_s * rate_hz / 2)
     first_s = times_s[0] - (width // 2 + 1) / rate_hz
     position = (times_s - first_s) * rate_hz
     first = position.astype(np.int64) - width // 2 + 1

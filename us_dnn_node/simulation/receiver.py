@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import gaussian_filter1d
 
-_FULL_SCALE = 32767
+FULL_SCALE = 32767  # The largest value of a 16-bit converter.
 
 
 def rms_by_time(rf: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -22,4 +22,4 @@ def white_noise(
 def digitise(rf: NDArray[np.float32], gain: ArrayLike) -> NDArray[np.int16]:
     """Amplify by one gain or one per sample, then clip and round."""
     signal = rf * np.asarray(gain, np.float32).reshape(-1, 1)
-    return np.rint(signal.clip(-_FULL_SCALE, _FULL_SCALE, out=signal), out=signal).astype(np.int16)
+    return np.rint(signal.clip(-FULL_SCALE, FULL_SCALE, out=signal), out=signal).astype(np.int16)

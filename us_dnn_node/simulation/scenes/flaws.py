@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.frame import Acquisition
-from us_dnn_node.simulation.receiver import digitise, rms_by_time, white_noise
+from us_dnn_node.simulation.receiver import FULL_SCALE, digitise, rms_by_time, white_noise
 from us_dnn_node.simulation.scatterers import Floats
 
 _GAIN_SLIDERS = 8  # A scanner has about so many time-gain controls.
@@ -35,14 +35,13 @@ def record(
     noise_rms = typical * 10 ** (-snr_db / 20)
     gain = (typical / level) ** (0 if rng.random() < 0.4 else rng.uniform(0.3, 1))
     if not ideal:
-        rf = (rf + level[0] * _ring_down(sample_count, settings, contact, rng)) * _sensitivity(
-            len(contact), rng
-        )
+        rf = rf + level[0] * _ring_down(sample_count, settings, contact, rng)
+        rf = rf * _sensitivity(len(contact), rng)
         sliders_db = rng.normal(0, rng.uniform(0, 3), _GAIN_SLIDERS)
         places = np.linspace(0, _GAIN_SLIDERS - 1, sample_count)
         gain = gain * 10 ** (np.interp(places, range(_GAIN_SLIDERS), sliders_db) / 20)
     headroom = rng.uniform(2, 6) if not ideal and rng.random() < 0.1 else _USUAL_HEADROOM
-    gain = gain * np.iinfo(np.int16).max / headroom / (gain * np.hypot(level, noise_rms)).max()
+    gain = gain * FULL_SCALE / headroom / (gain * np.hypot(level, noise_rms)).max()
     is_blank = _blanks(sample_count, rng)
     samples = digitise(rf + white_noise(rf.shape, noise_rms, rng), gain * ~is_blank)
     return Recorded(samples, 20 * np.log10(level / noise_rms), is_blank)

@@ -1,6 +1,8 @@
 """The scenes of Nair et al. (2020), Tables I and II: one anechoic cylinder in even speckle."""
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -10,6 +12,7 @@ from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.acoustics.probe import Probe
 from us_dnn_node.simulation.beam import resolution_m
 from us_dnn_node.simulation.echoes import EchoSimulator, Scatterers, Shot
+from us_dnn_node.simulation.receiver import FULL_SCALE
 from us_dnn_node.simulation.scenes.compounding import compounded_labels
 from us_dnn_node.simulation.scenes.scene_set import PAPER_SOUND_SPEEDS_M_S, Scene, SceneSet
 
@@ -22,10 +25,13 @@ _TABLE_I = (
 )
 SCENE_COUNT = math.prod(map(len, _TABLE_I))
 
-_APERTURE_M, _WIDTH_M, _TOP_M, _HEIGHT_M = 38.4e-3, 40e-3, 30e-3, 50e-3
-_SCATTERERS, _LEAST_PER_CELL = 50_000, 7
-_THIN_SHARE = 0.2
-_FULL_SCALE = 32767
+_APERTURE_M = 38.4e-3  # That of the paper's probe. The block's sizes below are from Table II.
+_WIDTH_M = 40e-3
+_TOP_M = 30e-3
+_HEIGHT_M = 50e-3
+_SCATTERERS = 50_000
+_LEAST_PER_CELL = 7  # Fewer random scatterers than this give no fully developed speckle.
+_THIN_SHARE = 0.2  # Of the elements' height. The lens hears this part best.
 
 
 def is_test_scene(index: int) -> bool:
@@ -53,11 +59,10 @@ def paper_scene(scenes: SceneSet, index: int) -> Scene:
         [x_m * across, top_m + (z_m - _TOP_M) * down, radius_m * min(across, down)], 9
     )
 
-    receiver = _receiver(probe, shot)
-    wavelength_m = receiver.acquisition.wavelength_m
+    simulator, to_iq = _scanner(probe, shot)
+    wavelength_m = simulator.geometry.acquisition.wavelength_m
     cell_width_m, cell_height_m = resolution_m(probe, wavelength_m, (top_m + bottom_m) / 2)
-    cell_m2 = float(cell_width_m * cell_height_m)
-    cells = _WIDTH_M * across * (bottom_m - top_m) / cell_m2
+    cells = _WIDTH_M * across * (bottom_m - top_m) / float(cell_width_m * cell_height_m)
     count = max(_SCATTERERS, round(_LEAST_PER_CELL * cells))
     # Where the paper's number is too few, spend them all where the lens hears them best.
     thickness_m = probe.elevation_height_m * (1 if count == _SCATTERERS else _THIN_SHARE)
@@ -68,27 +73,17 @@ def paper_scene(scenes: SceneSet, index: int) -> Scene:
     echoing = np.hypot(x - cyst_m[0], z - cyst_m[1]) > cyst_m[2]
     scatterers = Scatterers.of(x, y, z, rng.standard_normal(count, np.float32) * echoing)
 
+    iq = to_iq(simulator.frame(simulator.echoes(scatterers)))
+    samples = np.round(iq.samples * np.float32(FULL_SCALE / np.abs(iq.samples).max()))
     labels = {"cysts": cyst_m[None], "attenuation": attenuation}
-    return Scene(receiver.record(scatterers), labels | compounded_labels(scenes, shot, scatterers))
+    return Scene(replace(iq, samples=samples), labels | compounded_labels(scenes, shot, scatterers))
 
 
-class _Receiver:
-    """Simulates one shot, and decimates its echoes to 16-bit IQ."""
-
-    def __init__(self, probe: Probe, shot: Shot) -> None:
-        self._simulator = EchoSimulator(probe, shot, exact_points=0, tails=False)
-        self._focus_depth_m = shot.focus_depth_m
-        self._to_iq = decimator(self._simulator.geometry)
-        self.acquisition = self._simulator.geometry.acquisition
-
-    def record(self, scatterers: Scatterers) -> Frame:
-        rf = self._simulator.echoes(scatterers)
-        iq = self._to_iq(Frame(rf, self.acquisition, self._focus_depth_m))
-        samples = np.round(iq.samples * np.float32(_FULL_SCALE / np.abs(iq.samples).max()))
-        return Frame(samples, iq.acquisition, self._focus_depth_m)
-
-
-_receiver = lru_cache(2 * len(PAPER_SOUND_SPEEDS_M_S))(_Receiver)
+@lru_cache(2 * len(PAPER_SOUND_SPEEDS_M_S))
+def _scanner(probe: Probe, shot: Shot) -> tuple[EchoSimulator, Callable[[Frame], Frame]]:
+    """Return the simulator of one shot, and what decimates its echoes to IQ."""
+    simulator = EchoSimulator(probe, shot, exact_points=0, tails=False)
+    return simulator, decimator(simulator.geometry)
 
 
 @lru_cache(1)

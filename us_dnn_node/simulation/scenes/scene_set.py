@@ -61,9 +61,7 @@ class SceneSet(Settings):
         if self.waves and (self.protocol == "paper" or self.max_angle_rad):
             raise ValueError("waves: needs the varied protocol, and no max_angle_rad")
         if needs_probe and self.probe is not None and self.probe.kind != "linear":
-            raise ValueError(
-                "probe: the paper protocol, angles and max_angle_rad need a linear one"
-            )
+            raise ValueError("probe: must be linear for the paper protocol, angles or steering")
         return self
 
     @property

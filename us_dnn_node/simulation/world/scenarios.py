@@ -11,10 +11,10 @@ from us_dnn_node.errors import InputError, suggestion
 from us_dnn_node.geometry.pose import Pose, Vector
 
 DEPTH_M = 0.031
-"""Deep enough for every scenario's cysts."""
-_DRIFT_M_S = 1e-3
-_STIFFNESSES_N_M = (1000, 500, 2000, 700, 1400)
-_BREATHS = 1000  # Then they repeat.
+"""The default depth of live frames, which is enough for every scenario's cysts."""
+_DRIFT_M_S = 1e-3  # Slow enough that the servo has time to probe for the plane.
+_STIFFNESSES_N_M = (1000, 500, 2000, 700, 1400)  # From a soft belly to a tense limb.
+_BREATHS = 1000  # So many are drawn at random, which last about an hour. Then they repeat.
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,8 @@ class Breathing:
         time_s = (time_s - times_s[0]) % (times_s[-1] - times_s[0]) + times_s[0]
         turn = min(int(np.searchsorted(times_s, time_s, "right")), len(times_s) - 1)
         share = (time_s - times_s[turn - 1]) / (times_s[turn] - times_s[turn - 1])
-        sway = (
-            sways[turn - 1] + (sways[turn] - sways[turn - 1]) * (1 - math.cos(math.pi * share)) / 2
-        )
+        before, after = sways[turn - 1 : turn + 1]
+        sway = before + (after - before) * (1 - math.cos(math.pi * share)) / 2
         return np.asarray(sway * np.array(self.amplitude_m))
 
 
@@ -80,7 +79,7 @@ class Scenario:
     """The tissue drifts this far in elevation at 1 mm/s, and back again."""
     duration_s: float = 10.0
     delay_s: float = 0.02
-    """From a frame's stamp until the servo has its mask."""
+    """The time from a frame's stamp until the servo has its mask."""
     blackout_s: tuple[float, float] = (0.0, 0.0)
     """The masks between these times are empty."""
 
@@ -91,12 +90,9 @@ class Scenario:
 
     def shift_m(self, time_s: float, pose: Pose) -> Vector:
         """Return how far the tissue has moved, with the probe at this pose."""
-        drifted_m = (
-            abs(math.remainder(_DRIFT_M_S * time_s, 2 * self.drift_m)) if self.drift_m else 0
-        )
-        return self.breathing.shift_m(time_s) + np.array(
-            [0, math.copysign(drifted_m, self.drift_m), self.sunk_m(pose)]
-        )
+        drifted_m = math.remainder(_DRIFT_M_S * time_s, 2 * self.drift_m) if self.drift_m else 0
+        across_and_down_m = [0, math.copysign(drifted_m, self.drift_m), self.sunk_m(pose)]
+        return self.breathing.shift_m(time_s) + np.array(across_and_down_m)
 
     def centres_m(self, time_s: float, pose: Pose) -> Vector:
         """Return where the cysts are, one to a row, in the probe frame."""
