@@ -11,6 +11,7 @@ from harness import isolate
 SECTIONS = (
     *("accuracy", "hard_scenes", "peers", "speed", "trials", "hazards", "live_loop", "viewer"),
     *("transport", "scanner", "streaming", "bags", "report", "papers", "busy_core", "endurance"),
+    "simulator",
 )
 PAGE = Path(__file__).parents[1] / "docs/background/benchmarks.md"
 HEAD = "| Measure | Result |\n|---|---|\n"
