@@ -128,3 +128,10 @@ def test_one_wave_agrees_with_itself():
     frame = noise(LINEAR, [Wave(angle_rad=0.2)])
     powers = FrontEnd(table_for(frame)).powers(frame)
     np.testing.assert_allclose(powers[Power.WAVES], powers[Power.SUM], atol=1e-5 * powers.max())
+
+
+def test_an_inverted_wave_adds_to_the_others():
+    upright = noise(LINEAR, fan(0.1))
+    waves = [upright.waves[0].changed(weights=[-1] * 64), *upright.waves[1:]]
+    inverted = Frame(upright.samples * np.array([-1, 1, 1])[:, None, None], LINEAR, waves=waves)
+    np.testing.assert_array_equal(plain_power(inverted)[1], plain_power(upright)[1])

@@ -97,7 +97,7 @@ class DelayTable:
     transmit: Floats
     """Waves x rows x columns: the position at which the wave reaches the pixel."""
     weights: NDArray[np.complex64]
-    """Waves x rows x columns: the wave's share of the pixel, turned by its carrier's phase."""
+    """Waves x rows x columns: the wave's share of the pixel, with its sign and carrier phase."""
     shifts: Doubles | None
     """Waves x elements: by how many samples the wave's ramp delays the element, or None.
 
@@ -140,6 +140,7 @@ class DelayTable:
         points = scan.x_m, scan.z_m, scan.range_m[:, None]
         lit = np.array([illumination(w, array, *points, settings.wavelength_m) for w in waves])
         lit *= heard > 0
+        polarities = np.array([wave.polarity for wave in waves], np.float32)[:, None, None]
         shares, listening = _shares(lit, heard, _on_array(apertures, np.ones(array.element_count)))
         return cls(
             geometry=geometry,
@@ -147,18 +148,13 @@ class DelayTable:
             apertures=apertures,
             demodulation=demodulation_filter(geometry, times_s),
             transmit=((transmit_s - first_s) * rate_hz).astype(np.float32),
-            weights=shares * phasor(fc * transmit_s),
+            weights=shares * polarities * phasor(fc * transmit_s),
             shifts=shifts,
             span=span.clip(0, len(times_s) - 1).astype(np.int32),
             watched_rows=watched_rows(len(waves), scan.shape[0]),
             listening=listening,
             illumination=lit.sum(axis=0),
         )
-
-    @property
-    def grid(self) -> Grid:
-        """The grid of the picture."""
-        return self.scan.grid
 
     @property
     def plain(self) -> Power:

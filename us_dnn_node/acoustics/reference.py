@@ -31,7 +31,7 @@ def focused_echoes(frame: Frame, table: DelayTable, row: int, column: int) -> Co
         own_echo = baseband.reshape(-1, len(times_s), len(elements))[number].diagonal()
         analytic = own_echo * np.exp(2j * np.pi * settings.center_freq_hz * times_s)
         heard = analytic * np.isin(elements, wave.receiving or elements)
-        share = abs(table.weights[number, row, column])
+        share = wave.polarity * abs(table.weights[number, row, column])
         echoes.append([share * heard[subaperture == s].sum() for s in range(SUBAPERTURES)])
     return np.array(echoes)
 
