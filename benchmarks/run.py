@@ -9,6 +9,7 @@ from pathlib import Path
 from harness import isolate
 
 SECTIONS = (
+    "beamforming",
     *("accuracy", "hard_scenes", "peers", "speed", "trials", "hazards", "live_loop", "viewer"),
     *("transport", "scanner", "streaming", "bags", "report", "papers", "busy_core", "endurance"),
     "simulator",

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from harness import us_dnn
+from sequences import speckle_frame, usual_waves
 from timing import paper_frame, spread, timings_ms
 
 from us_dnn_node import Frame, Imager
@@ -49,6 +50,10 @@ def _other_frames(frame: Frame) -> Iterator[tuple[str, str]]:
         "128 elements, to 50 mm, steered 10°": noise(128, 50, 0.175),
         "128 elements, to 100 mm": noise(128, 100),
         "256 elements, to 128 mm, steered 10°": noise(256, 128, 0.175),
+        "L11-5v, 5 waves to 40 mm": speckle_frame("L11-5v", usual_waves("L11-5v", 5), 0.04),
+        "L11-4v, 11 waves to 50 mm": speckle_frame("L11-4v", usual_waves("L11-4v", 11), 0.05),
+        "C5-2v, 3 waves to 120 mm": speckle_frame("C5-2v", usual_waves("C5-2v", 3), 0.12),
+        "P4-2v, 3 waves to 120 mm": speckle_frame("P4-2v", usual_waves("P4-2v", 3), 0.12),
     }
     imagers = {name: Imager() for name in cases}
     works = [partial(imagers[name], own) for name, own in cases.items()]
@@ -61,7 +66,8 @@ def _other_frames(frame: Frame) -> Iterator[tuple[str, str]]:
 def _first_call_ms(imager: Imager, frame: Frame, cut: int) -> float:
     """Time a frame whose length and sound speed are new to the imager."""
     settings = frame.acquisition.model_copy(update={"sound_speed_m_s": 1540.0 - cut})
-    changed = Frame(frame.samples[: -cut * len(frame.samples) // 200], settings)
+    shorter = frame.samples[..., : -cut * frame.geometry.sample_count // 200, :]
+    changed = Frame(shorter, settings, waves=frame.waves)
     began_s = time.perf_counter()
     imager(changed)
     return 1e3 * (time.perf_counter() - began_s)
