@@ -11,7 +11,17 @@ from harness import isolate
 SECTIONS = (
     "beamforming",
     *("accuracy", "hard_scenes", "peers", "speed", "trials", "hazards", "live_loop", "viewer"),
-    *("transport", "scanner", "streaming", "bags", "report", "papers", "busy_core", "endurance"),
+    *(
+        "transport",
+        "scanner",
+        "compounding",
+        "streaming",
+        "bags",
+        "report",
+        "papers",
+        "busy_core",
+        "endurance",
+    ),
     "simulator",
 )
 PAGE = Path(__file__).parents[1] / "docs/background/benchmarks.md"
