@@ -13,7 +13,7 @@ import numpy as np
 import pymust
 
 from us_dnn_node import Frame
-from us_dnn_node.acoustics.delays import f_number
+from us_dnn_node.acoustics.beamforming.apertures import f_number
 from us_dnn_node.acoustics.scan import Scan
 
 Beamformer = Callable[[], np.ndarray]

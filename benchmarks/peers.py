@@ -13,10 +13,10 @@ from sequences import speckle_frame, usual_waves
 from timing import SHOT, paper_frame, phantom, spread, timings_ms
 
 from us_dnn_node import Frame, Imager
-from us_dnn_node.acoustics.apertures import Power
-from us_dnn_node.acoustics.delays import DelayTable
+from us_dnn_node.acoustics.beamforming.apertures import Power
+from us_dnn_node.acoustics.beamforming.delays import DelayTable
+from us_dnn_node.acoustics.beamforming.front_end import FrontEnd
 from us_dnn_node.acoustics.demodulation import decimator
-from us_dnn_node.acoustics.front_end import FrontEnd
 from us_dnn_node.acoustics.probe import load_probe
 from us_dnn_node.acoustics.scan import Scan
 from us_dnn_node.imaging.torch_runtime import new_network

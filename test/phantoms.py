@@ -3,7 +3,7 @@
 import numpy as np
 
 from us_dnn_node import Frame
-from us_dnn_node.acoustics.delays import DelayTable
+from us_dnn_node.acoustics.beamforming.delays import DelayTable
 from us_dnn_node.acoustics.probe import Probe, load_probe
 from us_dnn_node.acoustics.scan import Scan
 from us_dnn_node.imaging.blobs import find_blobs

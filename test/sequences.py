@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from phantoms import table_for
 
-from us_dnn_node.acoustics.front_end import FrontEnd
+from us_dnn_node.acoustics.beamforming.front_end import FrontEnd
 from us_dnn_node.acoustics.probe import load_probe
 from us_dnn_node.simulation import sequences
 from us_dnn_node.simulation.echoes import EchoSimulator, Scatterers, Shot

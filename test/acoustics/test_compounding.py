@@ -10,9 +10,9 @@ from scipy.io import loadmat
 from sequences import contrasts_db, frame_of, plain_power, point_errors_m, speckle
 
 from us_dnn_node import Acquisition, Frame, Wave, open_recording
-from us_dnn_node.acoustics.apertures import Power
-from us_dnn_node.acoustics.front_end import FrontEnd
-from us_dnn_node.acoustics.torch_front_end import TorchFrontEnd
+from us_dnn_node.acoustics.beamforming.apertures import Power
+from us_dnn_node.acoustics.beamforming.front_end import FrontEnd
+from us_dnn_node.acoustics.beamforming.torch_front_end import TorchFrontEnd
 from us_dnn_node.acoustics.waves import FAR_SOURCE_M
 
 LINEAR = Acquisition(fs=20e6, fc=5e6, pitch=3e-4)

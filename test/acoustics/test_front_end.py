@@ -10,13 +10,12 @@ from phantoms import cyst_frame, probe_like, simulate, table_for
 from scipy.signal import hilbert
 
 from us_dnn_node import Acquisition, Frame, InputError
-from us_dnn_node.acoustics import reference
-from us_dnn_node.acoustics.apertures import WINDOWS
-from us_dnn_node.acoustics.delays import f_number
-from us_dnn_node.acoustics.front_end import FrontEnd
+from us_dnn_node.acoustics.beamforming import reference
+from us_dnn_node.acoustics.beamforming.apertures import WINDOWS, f_number
+from us_dnn_node.acoustics.beamforming.front_end import FrontEnd
+from us_dnn_node.acoustics.beamforming.torch_front_end import TorchFrontEnd
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.acoustics.row_filter import RowFilter
-from us_dnn_node.acoustics.torch_front_end import TorchFrontEnd
 from us_dnn_node.acoustics.waves import FAR_SOURCE_M, Wave
 from us_dnn_node.simulation.echoes import Scatterers
 

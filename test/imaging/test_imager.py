@@ -15,7 +15,7 @@ from outside import dice_by_radius, picmus_errors_m
 from phantoms import CYST_M, centres_m, cyst_frame, probe_like
 
 from us_dnn_node import Frame, Imager, InputError, open_recording
-from us_dnn_node.acoustics.apertures import Power
+from us_dnn_node.acoustics.beamforming.apertures import Power
 from us_dnn_node.analysis.measures.metrics import dice
 from us_dnn_node.imaging.architectures import TRAITS
 from us_dnn_node.imaging.fast.features import Features

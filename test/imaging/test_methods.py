@@ -13,8 +13,8 @@ from phantoms import disc, paper_set, probe_like, simulate, table_for
 from typer.main import get_command
 
 from us_dnn_node import Frame, Imager, InputError, open_recording
-from us_dnn_node.acoustics.fixed_apertures import FixedApertures
-from us_dnn_node.acoustics.front_end import FrontEnd
+from us_dnn_node.acoustics.beamforming.fixed_apertures import FixedApertures
+from us_dnn_node.acoustics.beamforming.front_end import FrontEnd
 from us_dnn_node.analysis.measures import metrics
 from us_dnn_node.cli.app import app
 from us_dnn_node.imaging.papers.classical import threshold

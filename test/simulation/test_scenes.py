@@ -3,7 +3,7 @@ import pytest
 from phantoms import table_for
 
 from us_dnn_node import InputError
-from us_dnn_node.acoustics.front_end import FrontEnd
+from us_dnn_node.acoustics.beamforming.front_end import FrontEnd
 from us_dnn_node.acoustics.probe import load_probe
 from us_dnn_node.acoustics.waves import Wave
 from us_dnn_node.imaging.suitability import mismatches

@@ -6,7 +6,7 @@ from phantoms import probe_like, simulate, table_for
 from scipy.signal import hilbert
 
 from us_dnn_node import InputError
-from us_dnn_node.acoustics.front_end import FrontEnd
+from us_dnn_node.acoustics.beamforming.front_end import FrontEnd
 from us_dnn_node.acoustics.probe import load_probe
 from us_dnn_node.acoustics.waves import Wave
 from us_dnn_node.geometry.pose import Pose

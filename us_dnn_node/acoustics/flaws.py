@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from us_dnn_node.acoustics.delays import receiving
+from us_dnn_node.acoustics.beamforming.delays import receiving
 from us_dnn_node.acoustics.demodulation import peak
 from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.acoustics.grid import Grid, echo_s_per_m

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from us_dnn_node.acoustics.delays import DelayTable
+from us_dnn_node.acoustics.beamforming.delays import DelayTable
 from us_dnn_node.acoustics.frame import Frame, Geometry
 from us_dnn_node.acoustics.scan import Scan
 from us_dnn_node.imaging.methods import Method, Pass, taken_by

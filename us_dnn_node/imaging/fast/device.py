@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from us_dnn_node.acoustics.delays import DelayTable
+from us_dnn_node.acoustics.beamforming.delays import DelayTable
+from us_dnn_node.acoustics.beamforming.torch_front_end import TorchFrontEnd
 from us_dnn_node.acoustics.demodulation import planar_samples
 from us_dnn_node.acoustics.frame import Frame, Geometry
 from us_dnn_node.acoustics.scan import Scan
-from us_dnn_node.acoustics.torch_front_end import TorchFrontEnd
 from us_dnn_node.imaging.fast.features import Features
 from us_dnn_node.imaging.fast.inputs import context_maps, padded, padded_shape, pixel_maps
 from us_dnn_node.imaging.fast.method import Maps

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from us_dnn_node.acoustics.apertures import Power
+from us_dnn_node.acoustics.beamforming.apertures import Power
 from us_dnn_node.imaging.fast.inputs import (
     BLANK,
     FLOOR,

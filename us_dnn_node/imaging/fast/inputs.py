@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from us_dnn_node.acoustics.delays import DelayTable
+from us_dnn_node.acoustics.beamforming.delays import DelayTable
 from us_dnn_node.acoustics.frame import Geometry
 from us_dnn_node.acoustics.scan import Scan
 from us_dnn_node.imaging.blobs import KINDS

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from us_dnn_node.acoustics.delays import DelayTable
+from us_dnn_node.acoustics.beamforming.delays import DelayTable
+from us_dnn_node.acoustics.beamforming.front_end import FrontEnd
 from us_dnn_node.acoustics.frame import Frame, Geometry
-from us_dnn_node.acoustics.front_end import FrontEnd
 from us_dnn_node.acoustics.scan import Scan
 from us_dnn_node.imaging.blobs import KINDS, Blob
 from us_dnn_node.imaging.fast.inputs import (

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from us_dnn_node.acoustics.apertures import Power
-from us_dnn_node.acoustics.delays import DelayTable
+from us_dnn_node.acoustics.beamforming.apertures import Power
+from us_dnn_node.acoustics.beamforming.delays import DelayTable
+from us_dnn_node.acoustics.beamforming.front_end import FrontEnd
 from us_dnn_node.acoustics.frame import Frame, Geometry
-from us_dnn_node.acoustics.front_end import FrontEnd
 from us_dnn_node.acoustics.scan import Scan
 from us_dnn_node.imaging.fast.inputs import AGREEMENT, padded, pixel_maps
 from us_dnn_node.imaging.fast.method import Fast, Maps, picture

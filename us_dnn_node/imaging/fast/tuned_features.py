@@ -6,7 +6,7 @@ import numpy as np
 from numba import float32, int32, njit
 from numpy.typing import NDArray
 
-from us_dnn_node.acoustics.apertures import Power
+from us_dnn_node.acoustics.beamforming.apertures import Power
 from us_dnn_node.imaging.fast.inputs import (
     AGREEMENT,
     BLANK,

@@ -6,11 +6,11 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from us_dnn_node.acoustics.delays import DelayTable
+from us_dnn_node.acoustics.beamforming.delays import DelayTable
+from us_dnn_node.acoustics.beamforming.fixed_apertures import FIXED_SUBAPERTURES, FixedApertures
+from us_dnn_node.acoustics.beamforming.front_end import FrontEnd
 from us_dnn_node.acoustics.demodulation import demodulate, demodulation_filter
-from us_dnn_node.acoustics.fixed_apertures import FIXED_SUBAPERTURES, FixedApertures
 from us_dnn_node.acoustics.frame import Frame, Geometry
-from us_dnn_node.acoustics.front_end import FrontEnd
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.imaging.bmode import log_compress
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from us_dnn_node.acoustics.delays import DelayTable
+from us_dnn_node.acoustics.beamforming.delays import DelayTable
 from us_dnn_node.acoustics.flaws import blank_pixels
 from us_dnn_node.acoustics.frame import Frame, Geometry
 from us_dnn_node.acoustics.grid import Grid

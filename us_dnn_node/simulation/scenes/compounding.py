@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from us_dnn_node.acoustics.delays import DelayTable
-from us_dnn_node.acoustics.front_end import FrontEnd
+from us_dnn_node.acoustics.beamforming.delays import DelayTable
+from us_dnn_node.acoustics.beamforming.front_end import FrontEnd
 from us_dnn_node.imaging.bmode import log_compress
 from us_dnn_node.simulation.echoes import EchoSimulator, Scatterers, Shot
 from us_dnn_node.simulation.scenes.scene_set import SceneSet

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from us_dnn_node.acoustics.delays import DelayTable
+from us_dnn_node.acoustics.beamforming.delays import DelayTable
+from us_dnn_node.acoustics.beamforming.front_end import FrontEnd
 from us_dnn_node.acoustics.frame import Frame, Geometry
-from us_dnn_node.acoustics.front_end import FrontEnd
 from us_dnn_node.acoustics.scan import Scan
 from us_dnn_node.imaging.blobs import KINDS
 from us_dnn_node.imaging.bmode import DYNAMIC_RANGE_DB

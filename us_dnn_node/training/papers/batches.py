@@ -10,9 +10,9 @@ from typing import cast
 import numpy as np
 import torch
 
-from us_dnn_node.acoustics.delays import DelayTable
+from us_dnn_node.acoustics.beamforming.delays import DelayTable
+from us_dnn_node.acoustics.beamforming.front_end import FrontEnd
 from us_dnn_node.acoustics.frame import Frame, Geometry
-from us_dnn_node.acoustics.front_end import FrontEnd
 from us_dnn_node.acoustics.grid import Grid
 from us_dnn_node.imaging.papers.inputs import SAMPLES_PER_ROW, Floats, PaperInputs, as_batch
 from us_dnn_node.recordings.formats.npz import NpzRecording

@@ -7,17 +7,15 @@ Times are given as positions in the baseband, which has `SAMPLES_PER_CYCLE` samp
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from us_dnn_node.acoustics.apertures import SUBAPERTURES, Power
-from us_dnn_node.acoustics.arrays import Array
+from us_dnn_node.acoustics.beamforming.apertures import Apertures, Power
+from us_dnn_node.acoustics.beamforming.motion import watched_rows
 from us_dnn_node.acoustics.demodulation import SAMPLES_PER_CYCLE, demodulation_filter
-from us_dnn_node.acoustics.frame import Acquisition, Geometry
+from us_dnn_node.acoustics.frame import Geometry
 from us_dnn_node.acoustics.grid import Grid
-from us_dnn_node.acoustics.motion import watched_rows
 from us_dnn_node.acoustics.row_filter import RowFilter
 from us_dnn_node.acoustics.scan import Scan
 from us_dnn_node.acoustics.wavefronts import illumination, path_m
@@ -27,63 +25,6 @@ Floats = NDArray[np.float32]
 Indices = NDArray[np.int32]
 
 SHIFT_TAPS = 4  # A channel is shifted in time by cubic interpolation.
-
-
-def f_number(settings: Acquisition) -> float:
-    """Depth over receive aperture. Elements many wavelengths apart hear a narrower cone."""
-    return max(1.25, 1.1 * settings.pitch_m / settings.wavelength_m)
-
-
-@dataclass(frozen=True, eq=False)
-class Apertures:
-    """The run of elements that each pixel listens to. Entry j of a run is element `first + j`."""
-
-    first: Indices
-    """Rows x columns. A run may reach beyond the array, where it hears nothing."""
-    bounds: Indices
-    """Rows x (SUBAPERTURES + 1): subaperture s sums entries bounds[s] to bounds[s + 1]."""
-    pixel_m: Doubles
-    """(x, z) x rows x columns: the pixel, seen from entry 0 with z along that element's normal."""
-    entry_m: Doubles
-    """(x, z) x entries: the elements of a run, seen in the same way."""
-    are_alike: bool
-    """Whether each column lies on its own element's normal, so that all columns look the same."""
-
-    @classmethod
-    def of(cls, geometry: Geometry, scan: Scan) -> "Apertures":
-        """Centre an aperture on each pixel, as wide as the elements can hear."""
-        array, count = geometry.array, geometry.element_count
-        half = _half_aperture_m(geometry.acquisition, scan.range_m) // array.pitch_m
-        half = half.clip(SUBAPERTURES // 2, count - 1)[:, None]
-        are_alike = _columns_are_normals(array, scan)
-        if are_alike:
-            first = np.arange(count)[None] - half.max()
-            start, length = half.max() - half, 2 * half + 1
-        else:  # The run is moved onto the array, so that all subapertures hear something.
-            start, length = 0, np.minimum(2 * half + 1, count)
-            nearest = np.rint(_along_m(array, scan) / array.pitch_m + (count - 1) / 2)
-            first = (nearest - half).clip(0, count - length)
-        bounds = start + np.rint(np.arange(SUBAPERTURES + 1) / SUBAPERTURES * length)
-        first_m = (first - (count - 1) / 2) * array.pitch_m
-        entries_m = np.arange(bounds.max()) * array.pitch_m
-        return cls(
-            first=np.broadcast_to(first, scan.shape).astype(np.int32, order="C"),
-            bounds=bounds.astype(np.int32),
-            pixel_m=_seen_from(array, first_m, scan.x_m, scan.z_m),
-            entry_m=_seen_from(array, -entries_m, np.zeros(1), np.zeros(1)),
-            are_alike=are_alike,
-        )
-
-    @cached_property
-    def used(self) -> NDArray[np.bool_]:
-        """Rows x entries: whether the entry is part of that row's apertures."""
-        entries = np.arange(self.entry_m.shape[1])
-        return np.asarray((entries >= self.bounds[:, :1]) & (entries < self.bounds[:, -1:]))
-
-    @cached_property
-    def distance_m(self) -> Doubles:
-        """Rows x entries: from the first column's pixel to each element of its run."""
-        return np.asarray(np.hypot(*(self.pixel_m[:, :, :1] - self.entry_m[:, None])))
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +82,7 @@ class DelayTable:
         lit = np.array([illumination(w, array, *points, settings.wavelength_m) for w in waves])
         lit *= heard > 0
         polarities = np.array([wave.polarity for wave in waves], np.float32)[:, None, None]
-        shares, listening = _shares(lit, heard, _on_array(apertures, np.ones(array.element_count)))
+        shares, listening = _shares(lit, heard, apertures.sum_over(np.ones(array.element_count)))
         return cls(
             geometry=geometry,
             scan=scan,
@@ -203,35 +144,6 @@ def receiving(geometry: Geometry) -> Floats:
     return recorded
 
 
-def _half_aperture_m(settings: Acquisition, range_m: Doubles) -> Doubles:
-    """Return how far along the face an element can be, and still have the pixel in its cone."""
-    slope, radius_m = 1 / (2 * f_number(settings)), settings.radius_m
-    if not radius_m:
-        return range_m * slope
-    cone_rad = math.atan(slope)
-    return radius_m * (cone_rad - np.arcsin(radius_m * math.sin(cone_rad) / (radius_m + range_m)))
-
-
-def _columns_are_normals(array: Array, scan: Scan) -> bool:
-    if scan.shape[1] != array.element_count:
-        return False
-    return np.allclose(_along_m(array, scan)[[0, -1]], array.along_m, atol=1e-9)
-
-
-def _along_m(array: Array, scan: Scan) -> Doubles:
-    """Return the place on the face, measured from its middle, that is nearest to each pixel."""
-    radius_m = array.radius_m
-    return radius_m * np.arctan2(scan.x_m, scan.z_m + radius_m) if radius_m else scan.x_m
-
-
-def _seen_from(array: Array, along_m: Doubles, x_m: Doubles, z_m: Doubles) -> Doubles:
-    """Return the (x, z) of points in the frame of a place on the face."""
-    if not (radius_m := array.radius_m):
-        return np.array(np.broadcast_arrays(x_m - along_m, z_m))
-    sin, cos, below_m = np.sin(along_m / radius_m), np.cos(along_m / radius_m), z_m + radius_m
-    return np.array([x_m * cos - below_m * sin, x_m * sin + below_m * cos - radius_m])
-
-
 def _echoes_of_ramps(
     geometry: Geometry, apertures: Apertures, transmit_s: Doubles, shifts_s: Doubles
 ) -> tuple[Doubles, Floats]:
@@ -264,15 +176,8 @@ def _echoes_of_any_waves(
     spread_s = (stop - start) / 2 * settings.pitch_m / settings.sound_speed_m_s
     span_s = [echo_s.min(axis=(0, 2)) - spread_s, echo_s.max(axis=(0, 2)) + spread_s]
     recorded = (echo_s >= settings.start_time_s) & (echo_s <= geometry.end_time_s)
-    heard = np.array([_on_array(apertures, gains) for gains in receiving(geometry)])
+    heard = np.array([apertures.sum_over(gains) for gains in receiving(geometry)])
     return np.column_stack(span_s), heard * recorded
-
-
-def _on_array(apertures: Apertures, gains: NDArray[np.floating]) -> Floats:
-    """Return, for each pixel, the sum of `gains` over the elements in its aperture."""
-    running = np.r_[0, gains.cumsum()].astype(np.float32)
-    start, stop = (apertures.first + apertures.bounds[:, end, None] for end in (0, -1))
-    return running.take(stop, mode="clip") - running.take(start, mode="clip")
 
 
 def _shares(lit: Floats, heard: Floats, aperture: Floats) -> tuple[Floats, Floats]:

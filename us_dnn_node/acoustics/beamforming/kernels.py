@@ -9,7 +9,7 @@ import numpy as np
 from numba import float32, int32, njit, uint64
 from numpy.typing import NDArray
 
-from us_dnn_node.acoustics.apertures import SUBAPERTURES, WINDOWS, Power
+from us_dnn_node.acoustics.beamforming.apertures import SUBAPERTURES, WINDOWS, Power
 from us_dnn_node.acoustics.demodulation import SAMPLES_PER_CYCLE
 from us_dnn_node.acoustics.lanes import LANES, gather, load, spread, store
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from us_dnn_node.acoustics.apertures import SUBAPERTURES, WINDOWS
-from us_dnn_node.acoustics.delays import DelayTable
+from us_dnn_node.acoustics.beamforming.apertures import SUBAPERTURES, WINDOWS
+from us_dnn_node.acoustics.beamforming.delays import DelayTable
 from us_dnn_node.acoustics.demodulation import demodulate, demodulation_filter
 from us_dnn_node.acoustics.frame import Frame
 from us_dnn_node.acoustics.wavefronts import path_m

@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit, uint64
 from numpy.typing import NDArray
 
-from us_dnn_node.acoustics.delays import DelayTable, phasor
+from us_dnn_node.acoustics.beamforming.delays import DelayTable, phasor
 from us_dnn_node.acoustics.demodulation import SAMPLES_PER_CYCLE, demodulate
 from us_dnn_node.acoustics.frame import Frame
 

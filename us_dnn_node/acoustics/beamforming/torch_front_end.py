@@ -11,11 +11,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from us_dnn_node.acoustics.apertures import WINDOWS
-from us_dnn_node.acoustics.delays import DelayTable, receiving
+from us_dnn_node.acoustics.beamforming.apertures import WINDOWS
+from us_dnn_node.acoustics.beamforming.delays import DelayTable, receiving
+from us_dnn_node.acoustics.beamforming.motion import turn_per_wave
 from us_dnn_node.acoustics.demodulation import SAMPLES_PER_CYCLE, planar_samples
 from us_dnn_node.acoustics.frame import Frame
-from us_dnn_node.acoustics.motion import turn_per_wave
 
 
 class TorchFrontEnd:

@@ -10,14 +10,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from us_dnn_node.acoustics import kernels
-from us_dnn_node.acoustics.apertures import SUBAPERTURES, WINDOWS, Power
-from us_dnn_node.acoustics.delays import SHIFT_TAPS, DelayTable, phasor, receiving, shift_margin
+from us_dnn_node.acoustics.beamforming import kernels
+from us_dnn_node.acoustics.beamforming.apertures import SUBAPERTURES, WINDOWS, Power
+from us_dnn_node.acoustics.beamforming.delays import (
+    SHIFT_TAPS,
+    DelayTable,
+    phasor,
+    receiving,
+    shift_margin,
+)
+from us_dnn_node.acoustics.beamforming.kernels import SIDE, Sums
+from us_dnn_node.acoustics.beamforming.motion import turn_per_wave
 from us_dnn_node.acoustics.demodulation import SAMPLES_PER_CYCLE, full_scale, write_planar
 from us_dnn_node.acoustics.frame import Frame
-from us_dnn_node.acoustics.kernels import SIDE, Sums
 from us_dnn_node.acoustics.lanes import LANES, aligned_zeros
-from us_dnn_node.acoustics.motion import turn_per_wave
 from us_dnn_node.acoustics.row_filter import RowFilter
 
 Floats = NDArray[np.float32]

@@ -1,0 +1,1 @@
+"""Focusing and compounding: the tables, the fast beamformers and their reference."""
