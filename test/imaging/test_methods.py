@@ -61,7 +61,7 @@ def test_the_unfocused_input_has_no_receive_delays_and_the_raw_one_is_rf():
     frame = simulate(
         Scatterers.of(0, 0, 0.05), probe_like("L3-8"), min_depth_m=0.03, max_depth_m=0.08
     )
-    grid = table_for(frame).grid
+    grid = table_for(frame).scan.grid
     iq, _ = PaperInputs("unfocused", frame.geometry, grid)(frame)
     assert (iq.shape, np.abs(iq).max()) == ((256, 128, 2), 1)
     hyperbola_m = (0.05 + np.hypot(0.05, grid.x_m)) / 2
