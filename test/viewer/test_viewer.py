@@ -297,7 +297,8 @@ def test_the_overlay_marks_a_cut_target_and_prints_no_label_over_another(monkeyp
     width = draw_overlay(picture(), markers, "live").shape[1]
     cut, whole = written["1: cut, over 3.0 mm"], written["2: 3.0 mm"]
     assert abs(cut[1] - whole[1]) >= 14
-    assert cut[0] < width - 120
+    (length, _), _ = cv2.getTextSize("1: cut, over 3.0 mm", cv2.FONT_HERSHEY_SIMPLEX, 0.45, 1)
+    assert cut[0] + length <= width
 
 
 def test_every_shipped_model_with_a_mask_is_offered():
