@@ -11,9 +11,7 @@ from us_dnn_node.settings import Settings
 
 SIDEWAYS, DEPTH, TURNING = TWIST_PARTS = slice(0, 2), slice(2, 3), slice(3, 6)
 
-_FORCE_HEADROOM = (
-    0.8  # The set force stays under this share of its limit, to leave room for a breath.
-)
+_FORCE_HEADROOM = 0.8  # The set force stays under this share of its limit, as breaths add more.
 
 
 class GuardSettings(Settings):

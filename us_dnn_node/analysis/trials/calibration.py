@@ -16,8 +16,8 @@ from us_dnn_node.simulation.world.hand_sweep import DEPTH_M, HandSweep
 from us_dnn_node.simulation.world.scanner import SimulatedScanner
 
 NAME = "calibration"
-_FRAME_RATE_HZ = 10
-_GOALS = (0.5, 0.5, 5.0)
+_FRAME_RATE_HZ = 10  # More frames would share their speckle, and only take longer.
+_GOALS = (0.5, 0.5, 5.0)  # In mm, degrees and ms. Such errors are small beside any target.
 _MEASURES = ("Position error (mm)", "Orientation error (degrees)", "Delay error (ms)")
 
 

@@ -24,7 +24,7 @@ from us_dnn_node.simulation.world.scenarios import Scenario, Skin
 Sensor = Callable[[Pose, float], Sequence[Blob]]
 """From the probe's pose at a time to that frame's blobs, the doubtful ones too."""
 
-FRAME_RATE_HZ = 30
+FRAME_RATE_HZ = 30  # This is the rate of the simulated scanner in the demo.
 
 
 class Loop(Protocol):

@@ -27,9 +27,9 @@ from us_dnn_node.simulation.world.scenarios import DEPTH_M, Scenario, find_scena
 Traces = Mapping[str, Sequence[Trace]]
 """Each loop's trials, by the loop's name."""
 
-_GAINS_PER_S = (4, 6, 8, 11, 14, 17, 20, 24)
-_CENTRED_M = 0.5e-3
-_START_UP_S = 1.0
+_GAINS_PER_S = (4, 6, 8, 11, 14, 17, 20, 24)  # These span from sluggish to oscillating.
+_CENTRED_M = 0.5e-3  # This is under two elements' pitch, so the cyst looks centred.
+_START_UP_S = 1.0  # The probe takes about this long to make contact and catch up.
 _imager = lru_cache(1)(partial(Imager, threads=1))  # The trials already fill the cores.
 
 

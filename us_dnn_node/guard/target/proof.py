@@ -48,6 +48,7 @@ _ON_SETTING_OFF = (
 )
 """A wobble has only one chance to match the start of the motion, so a smaller slide will do."""
 _ON_STOPPING = (_Evidence(2, 3e-3, 0.25e-3),)
+"""A real target slides on when the probe stops following it, and a mark does not."""
 _WHILE_SHAKING = {
     0.8: _Evidence(3, 0.0, 0.25e-3, slopes=(-1.5, -0.5)),
     1.6: _Evidence(5, 0.0, 0.25e-3, slopes=(-1.5, -0.5)),

@@ -10,13 +10,15 @@ from us_dnn_node.geometry.mount import Mount
 from us_dnn_node.geometry.pose import Pose, Vector
 from us_dnn_node.simulation.world.scenarios import Cyst, Scenario
 
-DEPTH_M = 0.036
-_SPHERE_DEPTH_M = 0.02
+DEPTH_M = 0.036  # This leaves room below the largest sphere at its deepest.
+_SPHERE_DEPTH_M = 0.02  # The manual asks for a sphere at about this depth.
 _REACH = (11e-3, 4e-3, 6e-3, 0.35, 0.35, 0.8)
 """How far the sphere strays along the probe's x, y and z, and the probe turns about them."""
-_WAVES_HZ = (0.05, 0.3)
-_POSE_RATE_HZ = 125
-_POSE_NOISE_M, _POSE_NOISE_RAD, _STAMP_NOISE_S = 30e-6, 1e-4, 1e-3
+_WAVES_HZ = (0.05, 0.3)  # A hand that guides a robot moves to and fro at such rates.
+_POSE_RATE_HZ = 125  # Even an older UR arm reports this often.
+_POSE_NOISE_M = 30e-6  # This is a UR5e's stated repeatability.
+_POSE_NOISE_RAD = 1e-4  # This turn shifts the probe's face by about as much.
+_STAMP_NOISE_S = 1e-3  # A scanner's frames arrive with about this much jitter.
 
 
 class HandSweep:
