@@ -104,6 +104,13 @@ def test_a_doubtful_frame_of_a_vessel_that_spans_the_image_moves_nothing(scan):
     assert (target.kind, target.blob.diameter_m) == (VESSEL_LENGTHWISE, 5e-3)
 
 
+def test_a_lengthwise_vessel_keeps_its_id_and_moves_nothing_whichever_stretch_shows(scan):
+    for shift_m in [0, 0, 0, 9e-3, -7e-3, 0, 12e-3]:
+        (target,) = scan.show(0.95, kind=VESSEL_LENGTHWISE, shift_m=shift_m)
+        assert not scan.servo.twist(scan.time_s).any()
+    assert (target.id, target.steady) == (1, True)
+
+
 def test_a_mask_alone_gives_a_sure_target_of_no_kind(scan):
     for _ in range(3):
         (target,) = scan.show(1.0, kind="")

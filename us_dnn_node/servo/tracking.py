@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from us_dnn_node.geometry.pose import Pose, Vector
-from us_dnn_node.imaging.blobs import Blob
+from us_dnn_node.imaging.blobs import VESSEL_LENGTHWISE, Blob
 from us_dnn_node.servo.evidence import Evidence
 from us_dnn_node.servo.kinds import Kind
 from us_dnn_node.servo.motion import Motion
@@ -27,6 +27,7 @@ _WIDEST_GATE_M = 5e-3  # The gate widens while a track is unseen, but must not t
 _CUT_DOUBT = 3.0  # The centre of a blob that an edge cuts has this many times the usual error.
 _UNMARKED_DOUBT = 5.0  # A doubtful region may be only a part of its target, so its centre is worse.
 _UNMARKED_SIZE = 4.0  # For the same reason, its area may be this many times too small or too large.
+_STEEPEST_SLOPE = 0.7  # A vessel that is seen lengthwise slopes by up to 35 degrees.
 _LOYALTY_M = 2e-3  # Another target must be this much nearer the centre, or the choice flickers.
 _ELSEWHERE_M = 45e-3  # A probe that is this far from a lost target has been moved to other work.
 
@@ -54,6 +55,11 @@ class Track:
         return self._kind.name if self.blob.kind else ""
 
     @property
+    def has_centre(self) -> bool:
+        """Whether it has a lateral centre, as a vessel that runs along the image does not."""
+        return not self.blob.spans_image and self.kind != VESSEL_LENGTHWISE
+
+    @property
     def confidence(self) -> float:
         """The probability that it is a target. A method that gives only a mask is believed."""
         return self.evidence.confidence if self.blob.kind else 1.0
@@ -79,12 +85,20 @@ class Track:
             self.evidence.see(blob.confidence, point_m, pose)
             self._kind.see(blob, point_m, pose, stamp_s, is_following=is_following)
 
-    def could_be(self, blob: Blob) -> bool:
-        """Return whether a blob near its predicted place may continue this track."""
+    def could_be(self, blob: Blob, distance_m: float, stamp_s: float) -> bool:
+        """Return whether a blob at this distance from its predicted place may continue it."""
+        if not blob.marked and self.confirmed and self.evidence.is_disbelieved:
+            return False
+        gate_m = self._gate_m(stamp_s)
+        # Another stretch of such a vessel may show in each frame, so only its line counts.
+        if blob.kind == self.kind == VESSEL_LENGTHWISE:
+            aside_m, deeper_m = blob.x_m - self.blob.x_m, blob.z_m - self.blob.z_m
+            return abs(deeper_m) <= gate_m + _STEEPEST_SLOPE * abs(aside_m)
+        if distance_m > gate_m:
+            return False
         if blob.marked and self.id:
             return alike(blob, self.blob)
-        is_dropped = self.confirmed and self.evidence.is_disbelieved
-        return not is_dropped and alike(blob, self.blob, _UNMARKED_SIZE)
+        return alike(blob, self.blob, _UNMARKED_SIZE)
 
     def moved_to(self, doubtful: Blob) -> Blob:
         """Return its last outline at a doubtful region's place, as that has no outline to trust."""
@@ -99,7 +113,7 @@ class Track:
             marked=False,
         )
 
-    def gate_m(self, stamp_s: float) -> float:
+    def _gate_m(self, stamp_s: float) -> float:
         """Return how far from its predicted place a blob may be to continue this track."""
         radius_m = min(max(self.blob.radius_m, _LEAST_GATE_M), _GATE_M)
         return min(radius_m + TISSUE_M_S * (stamp_s - self.motion.stamp_s), _WIDEST_GATE_M)
@@ -244,10 +258,10 @@ class Tracker:
         pairs = []
         for track in self._tracks:
             if not track.is_lost:
-                expected_m, gate_m = track.motion.at(stamp_s)[0], track.gate_m(stamp_s)
+                expected_m = track.motion.at(stamp_s)[0]
                 for index, (blob, point_m) in enumerate(in_view):
                     distance_m = math.dist(point_m, expected_m)
-                    if distance_m <= gate_m and track.could_be(blob):
+                    if track.could_be(blob, distance_m, stamp_s):
                         pairs.append(((not track.id, not blob.marked, distance_m), index, track))
         matches: dict[int, Track] = {}
         for _, index, track in sorted(pairs, key=lambda pair: pair[0]):

@@ -15,7 +15,7 @@ class Centring(Task):
     def twist(self, situation: Situation, pose: Pose, now_s: float) -> Vector:
         """Return a velocity along x, unless the target has no lateral centre."""
         twist, target, settings = np.zeros(6), situation.target, situation.settings
-        if target and not target.blob.spans_image:
+        if target and target.has_centre:
             position_m, velocity_m_s, acceleration_m_s2 = target.motion.at(now_s)
             coming_m_s = (velocity_m_s + acceleration_m_s2 * settings.lead_s) @ pose.rotation
             twist[0] = coming_m_s[0] + settings.gain_per_s * pose.to_probe(position_m)[0]

@@ -95,7 +95,7 @@ class PlaneFinding(Task):
         """Watch the area of the followed target, for as long as all of it is in the image."""
         target, is_on = situation.target, situation.armed and situation.settings.follow_elevation
         is_new, self._target = target is not self._target, target
-        if is_new or not is_on or target is None or target.blob.is_cut:
+        if is_new or not is_on or target is None or target.blob.is_cut or not target.has_centre:
             self._area = Shrinkage()
             self._end()
         elif target.is_lost:  # It keeps its full area, as it may be found again smaller.
