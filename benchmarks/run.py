@@ -10,6 +10,7 @@ from harness import isolate
 
 SECTIONS = (
     "beamforming",
+    "tracking",
     *("accuracy", "hard_scenes", "peers", "speed", "trials", "hazards", "live_loop", "viewer"),
     *(
         "transport",
