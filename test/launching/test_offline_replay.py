@@ -1,6 +1,7 @@
 """A lossless replay to a new bag, which needs no nodes."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -68,6 +69,15 @@ def test_one_wave_of_a_bag_is_imaged_as_a_parameter_file_asks(replayed, frame, t
     expected = Imager(max_depth_m=0.03)(frame).mask
     np.testing.assert_array_equal(recorded(new, "us/mask")[0].data, 255 * expected.ravel())
     assert LiveRun(new).max_depth_m == 0.03
+
+
+def test_a_nearly_full_disk_ends_the_replay_with_a_whole_bag(
+    replayed, frame_file, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=1e8, total=1e12))
+    with pytest.raises(InputError, match="the disk is nearly full"):
+        replayed(frame_file)
+    assert not Bag(tmp_path / "new").cut_short
 
 
 def test_an_unknown_model_or_parameter_leaves_no_bag(replayed, frame_file, tmp_path):

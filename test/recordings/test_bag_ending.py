@@ -1,12 +1,15 @@
 """A bag's one clock, and what a bag says of how its run ended."""
 
+import errno
 import signal
+from contextlib import suppress
 
 import numpy as np
 import pytest
 from bag_files import numbered
 from harness import Program, us_dnn, wait_for
 
+from us_dnn_node import InputError
 from us_dnn_node.recordings.bags.ending import run_ending
 from us_dnn_node.recordings.bags.reading import Bag
 from us_dnn_node.recordings.bags.writer import BagWriter, repair
@@ -40,7 +43,11 @@ def recorded_run(path, closed=True, **ends):
     for time_s, *note in sorted(words):
         writer.write(NODES_TOPIC, START_S + time_s, data=node_note(*note))
     writer.flush()
-    (writer.close if closed else writer.abandon)()
+    if closed:
+        writer.close()
+    else:
+        with suppress(InputError), writer.stopping_on_failure():
+            raise OSError(errno.ENOSPC, "No space left on device")
     return Bag(path)
 
 

@@ -36,6 +36,7 @@ from us_dnn_node.storage import read_yaml, user_path
 S = TypeVar("S", bound=Settings)
 _ONLY_FOR_NODES = {"use_sim_time", "reliable", "require_mask", "source", "scanner_host"}
 _ONLY_FOR_NODES |= {"scanner_port", "scenario", "probe", "depth_m", "waves", "seed"}
+"""Parameters that a user's file may hold, and that mean nothing without the nodes."""
 _DOUBLE = 3  # The type of a float in rcl_interfaces/ParameterValue.
 
 
@@ -51,8 +52,10 @@ def write_replay(values: Mapping[str, str], duration_s: float | None = None) -> 
     end_s = time.monotonic() + (math.inf if duration_s is None else duration_s)
     replay = _Replay(values)
     player = replay.player
+    if player.recording.cut_short:
+        say(player.recording.CUT_SHORT_NOTE)
     frames = range(player.next_index(), len(player.recording))
-    with BagWriter(values["record"]) as bag:
+    with BagWriter(values["record"]) as bag, bag.stopping_on_failure():
         for _ in progress(frames, "Frames", len(frames)):
             if stops or time.monotonic() > end_s:
                 break
@@ -60,7 +63,7 @@ def write_replay(values: Mapping[str, str], duration_s: float | None = None) -> 
                 replay.write(player.take(), bag)
             except InputError as error:
                 problems.append(str(error))
-            bag.flush()
+            bag.flush_leaving_room()
         replay.write_ending(bag, node_notes.FINISHED if player.ended else node_notes.STOPPED)
     say(f"Wrote {replay.imaged:,} of {len(frames):,} frames with their results to {bag.path}")
     return shortened(list(dict.fromkeys([*player.recording.losses, *problems])))

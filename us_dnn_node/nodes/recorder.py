@@ -1,11 +1,10 @@
 """The `recorder` node: frames, outputs, robot state and parameters to a bag."""
 
-import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.node import Node, SubscriptionEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from us_dnn_node.errors import InputError, naming
+from us_dnn_node.errors import naming
 from us_dnn_node.launching.pipelines import check_utf8, recorder_arguments
 from us_dnn_node.nodes.common.base import BaseNode, take_waiting
 from us_dnn_node.nodes.common.parameter_log import ParameterLog
@@ -40,8 +39,6 @@ _DRAIN_S = 0.02  # Batches cost less than single messages, and this one holds ab
 _FLUSH_S = 0.25  # The most that a killed recorder loses.
 _LINGER_S = 0.4  # The other nodes' last messages follow the signal.
 _PATIENCE_S = 5.0  # By then, discovery has found any publisher of frames.
-_RESERVE_BYTES = 500e6  # Left free, so that the rest of the machine keeps working.
-_RESERVE_SHARE = 0.05  # The reserve on a disk too small for that.
 
 
 class RecorderSettings(Settings):
@@ -74,7 +71,6 @@ class RecorderNode(BaseNode[RecorderSettings]):
             check_utf8(str(check_new_folder(self.settings.path)))  # ROS can log nothing else.
             self._bag = BagWriter(self.settings.path)
         self._drops = DropCounter()
-        self._failed = False
         self._began_s = time.monotonic()
         self._group = _Unscheduled()
         self._batch: list[tuple[int, str, bytes]] = []
@@ -88,7 +84,7 @@ class RecorderNode(BaseNode[RecorderSettings]):
         self._note(RECORDER, node_notes.RUNNING)
         self._parameter_log = ParameterLog(self, self._on_parameter_event)
         self.every(_DRAIN_S, self._drain)
-        self.every(_FLUSH_S, self._flush)
+        self.every(_FLUSH_S, self._bag.flush_leaving_room)
         self.every(_FLUSH_S, self._follow_frames)
         self.give_way()
         self.get_logger().info(f"Recording to {self._bag.path}")
@@ -158,7 +154,7 @@ class RecorderNode(BaseNode[RecorderSettings]):
             for data, info in take_waiting(self._inputs[name]):
                 if name != NODES_TOPIC or self._hear_node(data):
                     batch.append((self._arrival_ns(name, info["received_timestamp"]), name, data))
-        with self._writing():
+        with self._bag.stopping_on_failure():
             for time_ns, name, data in sorted(batch, key=lambda message: message[0]):
                 if len(data) > MAX_MESSAGE_BYTES:
                     self.reject(f"{name}: a message is over {MAX_MESSAGE_BYTES >> 20} MiB")
@@ -173,25 +169,6 @@ class RecorderNode(BaseNode[RecorderSettings]):
         now_ns, last_ns = time.time_ns(), self._arrivals_ns.get(name, 0)
         self._arrivals_ns[name] = min(max(reported_ns or now_ns, last_ns + 1), now_ns)
         return self._arrivals_ns[name]
-
-    def _flush(self) -> None:
-        with self._writing():
-            self._bag.flush()
-            disk = shutil.disk_usage(self._bag.path)
-        if disk.free < min(_RESERVE_BYTES, _RESERVE_SHARE * disk.total):
-            raise InputError(f"{self._bag.path}: the disk is nearly full, so recording has stopped")
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            self._failed = True
-            self._bag.abandon()
-            raise InputError(
-                f"{self._bag.path}: {error.strerror}, so recording has stopped; "
-                "the bag opens, and `us-dnn repair` readies it for other tools"
-            ) from None
 
     def measurements(self) -> dict[str, float]:
         """Return the frame counts."""
@@ -220,10 +197,10 @@ class RecorderNode(BaseNode[RecorderSettings]):
 
     def close(self) -> None:
         """Take the last messages, and write the index."""
-        if self._failed:
+        if self._bag.is_closed:
             return
         self._record_the_end()
-        with self._writing():
+        with self._bag.stopping_on_failure():
             self._bag.close()
         path = self._bag.path
         if self.settings.set_aside and not self._drops.received:  # As after a failed start.

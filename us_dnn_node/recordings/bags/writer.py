@@ -8,8 +8,10 @@ The mcap library writes no metadata.yaml, so we do. The writer of rosbags would,
 flushed, leaves out the checksums, and offers only metadata versions that are newer than Humble's.
 """
 
+import shutil
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ import yaml
 from mcap.writer import CompressionType, Writer
 
 from us_dnn_node.acoustics.frame import Frame
+from us_dnn_node.errors import InputError
 from us_dnn_node.recordings.bags.layout import METADATA
 from us_dnn_node.recordings.bags.reading import Bag
 from us_dnn_node.recordings.bags.topics import FRAMES, REPAIR_NOTE, Topic, encode, our_topic
@@ -25,6 +28,8 @@ from us_dnn_node.recordings.messages import BASE_FRAME, PROBE_FRAME, SIMULATED, 
 from us_dnn_node.recordings.outputs.rule import check_new_folder, fitting_name
 from us_dnn_node.storage import atomic_write, staging_folder
 
+_RESERVE_BYTES = 500e6  # Left free, so that the rest of the machine keeps working.
+_RESERVE_SHARE = 0.05  # The reserve on a disk too small for that.
 _METADATA_VERSION = 5  # Humble's, which later releases read too.
 # Later releases changed how QoS is written, so none is. The player then offers each topic as
 # reliable and volatile, which suits all our subscribers.
@@ -94,14 +99,35 @@ class BagWriter:
         """Hand everything so far to the operating system."""
         self._writer.flush()  # type: ignore[no-untyped-call]
 
-    def abandon(self) -> None:
-        """Stop after a failed write. More bytes would follow half a record."""
-        with suppress(OSError):
-            self._file.close()
+    def flush_leaving_room(self) -> None:
+        """Flush, and raise `InputError` if the disk is nearly full. The bag can still be closed."""
+        with self.stopping_on_failure():
+            self.flush()
+            disk = shutil.disk_usage(self.path)
+        if disk.free < min(_RESERVE_BYTES, _RESERVE_SHARE * disk.total):
+            raise InputError(f"{self.path}: the disk is nearly full, so recording has stopped")
+
+    @contextmanager
+    def stopping_on_failure(self) -> Iterator[None]:
+        """Write nothing more after a failed write, as it would follow half a record."""
+        try:
+            yield
+        except OSError as error:
+            with suppress(OSError):
+                self._file.close()
+            raise InputError(
+                f"{self.path}: {error.strerror}, so recording has stopped; "
+                "the bag opens, and `us-dnn repair` readies it for other tools"
+            ) from None
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether the bag has been closed, or has failed."""
+        return self._file.closed
 
     def close(self) -> None:
         """Write the index and metadata.yaml."""
-        if self._file.closed:
+        if self.is_closed:
             return
         with self._file:
             self._writer.finish()  # type: ignore[no-untyped-call]
