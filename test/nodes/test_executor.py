@@ -6,7 +6,7 @@ from harness import wait_for
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
-from us_dnn_node.nodes.common.base import BaseNode
+from us_dnn_node.nodes.common.base import BaseNode, poll
 from us_dnn_node.nodes.common.executor import LightExecutor
 from us_dnn_node.settings import Settings
 
@@ -37,6 +37,18 @@ def test_a_tick_sees_the_messages_that_came_during_a_stall(node):
     wait_for(timer.is_ready)
     node.executor.run_ready()
     assert calls == ["fresh", "triggered", "tick"]
+
+
+def test_a_polled_subscription_keeps_its_newest_message_until_it_is_asked(node):
+    heard = []
+    subscription = node.listen(String, "note", heard.append, reliable=True, polled=True)
+    publisher = node.offer(String, "note")
+    for text in ("old", "new"):
+        publisher.publish(String(data=text))
+    node.executor.run_ready()
+    assert not heard
+    poll(subscription)
+    assert heard == [String(data="new")]
 
 
 def test_a_callback_may_destroy_what_is_ready_beside_it(node):

@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node, PublisherEventCallbacks, SubscriptionEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -37,6 +38,20 @@ def take_waiting(subscription: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
             if not (taken := handle.take_message(subscription.msg_type, subscription.raw)):
                 return
             yield taken
+
+
+def poll(subscription: Any) -> None:
+    """Pass the waiting messages of a polled subscription to its callback."""
+    for message, _ in take_waiting(subscription):
+        subscription.callback(message)
+
+
+class Unscheduled(MutuallyExclusiveCallbackGroup):  # type: ignore[misc]
+    """Keeps subscriptions from the executor, so that their messages wait to be taken."""
+
+    def can_execute(self, _entity: Any) -> bool:
+        """Refuse every subscription."""
+        return False
 
 
 class BaseNode(Node, Generic[S]):  # type: ignore[misc]
@@ -97,8 +112,12 @@ class BaseNode(Node, Generic[S]):  # type: ignore[misc]
         depth: int = 1,
         reliable: bool = False,
         latched: bool = False,
+        polled: bool = False,
     ) -> Any:
-        """Subscribe to the newest messages. One that raises `InputError` is counted and skipped."""
+        """Subscribe to the newest messages. One that raises `InputError` is counted and skipped.
+
+        The messages of a `polled` subscription do not wake the node. They wait for `poll`.
+        """
 
         def guarded(message: Any) -> None:
             try:
@@ -109,7 +128,10 @@ class BaseNode(Node, Generic[S]):  # type: ignore[misc]
         policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
         qos = LATCHED if latched else QoSProfile(depth=depth, reliability=policy)
         events = SubscriptionEventCallbacks(use_default_callbacks=reliable)
-        return self.create_subscription(kind, topic, guarded, qos, event_callbacks=events)
+        group = Unscheduled() if polled else None
+        return self.create_subscription(
+            kind, topic, guarded, qos, callback_group=group, event_callbacks=events
+        )
 
     def reject(self, problem: str) -> None:
         """Count a bad input, and log the first of its kind."""
