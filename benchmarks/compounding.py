@@ -97,7 +97,7 @@ def _stream(frame: Frame, count: int, folder: Path, *, record: bool) -> str:
     if record:
         result += f"{_frames_since(Bag(bag), began_s):,} are in the bag; "
     return result + (
-        f"{infos[-1]} waves summed; age of a mask {spread(ages_ms)}; cores: {', '.join(loads)}"
+        f"waves summed: {infos[-1]}; age of a mask {spread(ages_ms)}; cores: {', '.join(loads)}"
     )
 
 
