@@ -13,6 +13,7 @@ from us_dnn_msgs.msg import ServoStatus, TargetArray
 
 from us_dnn_node.calibration.mount_file import load_mount
 from us_dnn_node.errors import InputError
+from us_dnn_node.geometry.pose import Vector
 from us_dnn_node.guard.causes import Reason
 from us_dnn_node.guard.guard import Guard
 from us_dnn_node.guard.inputs import Arrival, Axes
@@ -22,6 +23,7 @@ from us_dnn_node.guard.robots.profile import load_profile
 from us_dnn_node.guard.status import State, Status
 from us_dnn_node.nodes.common import conversions
 from us_dnn_node.nodes.common.base import BaseNode
+from us_dnn_node.nodes.guard.inbox import Inbox
 from us_dnn_node.nodes.guard.robot_link import (
     OTHER_INPUTS,
     ROBOT_INPUTS,
@@ -34,7 +36,6 @@ from us_dnn_node.recordings.messages import (
     read_pose,
     read_twist,
     read_wrench,
-    seconds,
     source_name,
 )
 
@@ -43,6 +44,8 @@ _FIXED |= {"hold_to_run", "force_sensor", "gravity_m_s2"}
 _STATUS_PERIOD_S = 0.1  # An unchanged status is repeated, so that a dead guard is soon noticed.
 _CENSUS_PERIOD_S = 0.1  # A second publisher must be found before it has moved the probe far.
 _LAST_ZERO_WAIT_S = 0.3  # A robot that has not taken the last zero by then has timed out anyway.
+_WRENCHES_KEPT = 12  # This holds a tick of a 500 Hz sensor, whose noise is then averaged.
+_MASKS_KEPT = 5  # Masks may come in a burst, and each is evidence about the target.
 _RECENT_S = 1.0  # A message that was rejected this recently may be why a service is refused.
 _START_UP_S = 20.0  # The other nodes may take this long to start, and are not late until then.
 _WARNING_PERIOD_S = 10.0  # A lasting hold-up must not fill the log.
@@ -71,6 +74,7 @@ class GuardNode(BaseNode[GuardSettings]):
         self._statuses = self.offer(ServoStatus, "servo/status")
         self._forces = self.offer(WrenchStamped, "probe/wrench")
         self._command, self._wrench = TwistStamped(), WrenchStamped()
+        self._inbox = Inbox(self)
         self._subscribe()
         self._serve()
         self.every(_CENSUS_PERIOD_S, self._count_publishers)
@@ -84,15 +88,15 @@ class GuardNode(BaseNode[GuardSettings]):
         return settings.model_copy(update={"force_sensor": has_sensor})
 
     def _subscribe(self) -> None:
-        inputs = self._guard.inputs
-        self.listen(TwistStamped, "servo/request", self._on_request)
-        self.listen(TwistStamped, "servo/jog", self._on_jog)
-        self.listen(PoseStamped, "robot/pose", self._on_pose)
+        inputs, listen = self._guard.inputs, self._inbox.listen
+        listen(PoseStamped, "robot/pose", self._on_pose, depth=2)  # Wrenches and masks need these.
         if self.settings.force_sensor:
-            self.listen(WrenchStamped, "robot/wrench", self._on_wrench)
-        for topic, watchdog in {"heartbeat": inputs.heartbeats, "hold": inputs.holds}.items():
-            self.listen(Header, f"servo/{topic}", partial(self._on_signal, watchdog.accept))
-        self.listen(TargetArray, "us/targets", self._on_targets, depth=5)
+            listen(WrenchStamped, "robot/wrench", self._on_wrench, _WRENCHES_KEPT)
+        listen(TargetArray, "us/targets", self._on_targets, _MASKS_KEPT)
+        listen(TwistStamped, "servo/request", partial(_on_twist, inputs.on_request))
+        listen(TwistStamped, "servo/jog", partial(_on_twist, inputs.on_jog))
+        listen(Header, "servo/heartbeat", lambda _, arrival: inputs.heartbeats.accept(arrival))
+        listen(Header, "servo/hold", lambda _, arrival: inputs.holds.accept(arrival))
 
     def _serve(self) -> None:
         guard, disarmed, stopped = self._guard, "disarmed on request", "stopped on request"
@@ -107,35 +111,23 @@ class GuardNode(BaseNode[GuardSettings]):
         for name, (done, action) in services.items():
             self.create_service(Trigger, f"servo/{name}", partial(self._on_call, done, action))
 
-    def _arrival(self, header: Header) -> Arrival:
-        return Arrival(seconds(header.stamp), self.now_s(), time.monotonic())
-
-    def _on_signal(self, take: Callable[[Arrival], object], header: Header) -> None:
-        take(self._arrival(header))
-
-    def _on_request(self, message: TwistStamped) -> None:
-        self._guard.inputs.on_request(read_twist(message), self._arrival(message.header))
-
-    def _on_jog(self, message: TwistStamped) -> None:
-        self._guard.inputs.on_jog(read_twist(message), self._arrival(message.header))
-
-    def _on_pose(self, message: PoseStamped) -> None:
-        self._guard.inputs.on_pose(read_pose(message), self._arrival(message.header))
+    def _on_pose(self, message: PoseStamped, arrival: Arrival) -> None:
+        self._guard.inputs.on_pose(read_pose(message), arrival)
         self._base_frame = message.header.frame_id
 
-    def _on_wrench(self, message: WrenchStamped) -> None:
+    def _on_wrench(self, message: WrenchStamped, arrival: Arrival) -> None:
         known: dict[str, Axes] = {self._base_frame: "base", **self._axes}
         frame = message.header.frame_id
         if not frame or frame not in known:
             raise InputError(f"header.frame_id: {frame!r} is not one of {', '.join(known)}")
         wrench = read_wrench(message)
-        self._guard.inputs.on_wrench(wrench, known[frame], self._arrival(message.header))
+        self._guard.inputs.on_wrench(wrench, known[frame], arrival)
 
-    def _on_targets(self, message: TargetArray) -> None:
+    def _on_targets(self, message: TargetArray, arrival: Arrival) -> None:
         selected = next((target for target in message.targets if target.selected), None)
         self._guard.on_targets(
             source_name(message.source),
-            self._arrival(message.header),
+            arrival,
             (selected.id, selected.centroid.x) if selected else None,
             chosen=selected is not None and selected.chosen,
             has_others=any(target is not selected for target in message.targets),
@@ -150,6 +142,7 @@ class GuardNode(BaseNode[GuardSettings]):
         _request: Trigger.Request,
         response: Trigger.Response,
     ) -> Trigger.Response:
+        self._inbox.deliver()
         obstacle, (rejection, rejected_s) = action(time.monotonic()), self.last_rejection
         if obstacle and time.monotonic() - rejected_s < _RECENT_S:
             obstacle += f" ({rejection})"
@@ -162,6 +155,7 @@ class GuardNode(BaseNode[GuardSettings]):
         self._guard.inputs.rival = second_publisher(self, OTHER_INPUTS)
 
     def _tick(self) -> None:
+        self._inbox.deliver()
         now_s, stamp, inputs = time.monotonic(), self.get_clock().now().to_msg(), self._guard.inputs
         inputs.problem = self._rival or (self._robot.problem if self._robot else None)
         twist, status = self._guard.step(now_s)
@@ -229,3 +223,9 @@ class GuardNode(BaseNode[GuardSettings]):
         self._tick()
         commands = self._robot.commands if self._robot else self._commands
         commands.wait_for_all_acked(Duration(seconds=_LAST_ZERO_WAIT_S))
+
+
+def _on_twist(
+    take: Callable[[Vector, Arrival], None], message: TwistStamped, arrival: Arrival
+) -> None:
+    take(read_twist(message), arrival)
