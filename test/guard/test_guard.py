@@ -92,6 +92,14 @@ def test_a_short_gap_does_not_latch():
     assert rig.run(0.2) > 0
 
 
+def test_a_guard_that_was_frozen_does_not_go_on_by_itself():
+    rig = Rig()
+    rig.run(0.2)
+    rig.time_s += 0.6
+    assert rig.run(DT_S) == rig.run(0.3) == 0
+    assert (rig.status.state, "guard itself" in rig.status.reason) == (State.FAULT, True)
+
+
 def test_a_paused_ros_clock_stops_motion():
     rig = Rig()
     rig.run(0.2)

@@ -25,6 +25,7 @@ _FASTEST_EXCESS = 2.0  # A lift allows for an arm this many times too fast for a
 _RETRACTED = Reason(Cause.RETRACTED, "retracted")
 _IN_CONTACT = "the probe is still in contact; retract it first"
 _CAUGHT = Reason(Cause.FORCE_LIMIT, "the probe is caught")
+_STALLED = Reason(Cause.LATE_INPUT, "the guard itself was held up for longer than fault_after_s")
 _CHECKING_ZERO = Reason(Cause.CHECKING_FORCE, "lifting a little, to check the force sensor's zero")
 _CHECKING_TOUCH = Reason(Cause.CHECKING_FORCE, "checking that the force comes from a surface")
 _APPROACHING = Reason(Cause.APPROACHING, "lowering the probe until it touches")
@@ -154,7 +155,7 @@ class Guard:
         else:
             self._response = Response()
         if self._mode is not Mode.OFF:
-            self._look_for_faults(steady_s)
+            self._look_for_faults(steady_s, elapsed_s)
         if self._lift is None:
             self._latch.note_root_cause(inputs.problem or inputs.rival, steady_s)
 
@@ -290,12 +291,12 @@ class Guard:
             inputs.sensor.note_free(settings)
         return speed_m_s
 
-    def _look_for_faults(self, steady_s: float) -> None:
+    def _look_for_faults(self, steady_s: float, elapsed_s: float) -> None:
         inputs, limits = self.inputs, self._settings
+        silence_s = math.inf if self._is_starting else limits.fault_after_s
 
         def silent(watchdogs: list[Watchdog]) -> Reason | None:
-            limit_s = math.inf if self._is_starting else limits.fault_after_s
-            return inputs.silent(watchdogs, steady_s, limit_s)
+            return inputs.silent(watchdogs, steady_s, silence_s)
 
         self._fault(inputs.problem or silent(inputs.sensing))
         self._fault(inputs.rival, Mode.WATCH)
@@ -303,6 +304,7 @@ class Guard:
             self._look_at_force()
         self._fault(silent(inputs.supervising), Mode.WATCH)
         self._fault(silent(inputs.steering), Mode.PRESS)
+        self._fault(_STALLED if elapsed_s > silence_s else None, Mode.PRESS)
         if not inputs.poses.is_fresh(steady_s):
             return
 
