@@ -31,14 +31,6 @@ _WAKE_S = 0.25  # The longest time for which a node does not notice a signal.
 _STAMPS_KEPT = 8  # A frame's messages are sent together, so an older group will never be whole.
 
 
-class Unscheduled(MutuallyExclusiveCallbackGroup):  # type: ignore[misc]
-    """Keeps subscriptions from the executor, which is too slow for a robot's 1,000 a second."""
-
-    def can_execute(self, _entity: Any) -> bool:
-        """Refuse, as `take_waiting` serves these subscriptions."""
-        return False
-
-
 def take_waiting(subscription: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
     """Yield a queue's messages, each with the middleware's notes, without the executor."""
     with (handle := subscription.handle):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from us_dnn_node.guard.inputs import Arrival
-from us_dnn_node.nodes.common.base import BaseNode, Unscheduled, take_waiting
+from us_dnn_node.nodes.common.base import BaseNode, take_waiting
 from us_dnn_node.recordings.messages import seconds
 
 _LONGEST_WAIT_S = 0.5  # A message that seems to have waited longer met a step of the system clock.
@@ -15,7 +15,7 @@ class Inbox:
     """The guard acts only on a tick or a call, and waking costs more than reading a message."""
 
     def __init__(self, node: BaseNode[Any]) -> None:
-        self._node, self._group = node, Unscheduled()
+        self._node = node
         self._subscriptions: list[Any] = []
         self._ros_s = self._steady_s = 0.0
 
@@ -28,8 +28,7 @@ class Inbox:
             header = getattr(message, "header", message)
             take(message, Arrival(seconds(header.stamp), self._ros_s, self._steady_s))
 
-        subscription = self._node.listen(kind, topic, deliver, depth=depth)
-        subscription.callback_group = self._group
+        subscription = self._node.listen(kind, topic, deliver, depth=depth, polled=True)
         self._subscriptions.append(subscription)
 
     def deliver(self) -> None:
