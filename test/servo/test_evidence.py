@@ -111,6 +111,12 @@ def test_a_lengthwise_vessel_keeps_its_id_and_moves_nothing_whichever_stretch_sh
     assert (target.id, target.steady) == (1, True)
 
 
+def test_a_confidence_counts_even_if_the_method_gives_no_kind(scan):
+    for _ in range(10):
+        (target,) = scan.show(0.6, kind="")
+    assert (scan.selected, target.kind, target.confidence) == (None, "", pytest.approx(0.6))
+
+
 def test_a_mask_alone_gives_a_sure_target_of_no_kind(scan):
     for _ in range(3):
         (target,) = scan.show(1.0, kind="")

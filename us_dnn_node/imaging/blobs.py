@@ -55,6 +55,11 @@ class Blob:
         return self.lumen_m or 2 * self.radius_m
 
     @property
+    def is_graded(self) -> bool:
+        """Whether the method says how sure it is, rather than giving only a mask."""
+        return bool(self.kind) or self.confidence < 1
+
+    @property
     def is_cut(self) -> bool:
         """Whether any edge of the image cuts it, so that it is larger than its area says."""
         return self.is_cut_in_depth or not self.is_whole

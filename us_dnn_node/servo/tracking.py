@@ -62,12 +62,12 @@ class Track:
     @property
     def confidence(self) -> float:
         """The probability that it is a target. A method that gives only a mask is believed."""
-        return self.evidence.confidence if self.blob.kind else 1.0
+        return self.evidence.confidence if self.blob.is_graded else 1.0
 
     @property
     def steady(self) -> bool:
         """Whether it is a target, and has been in view long enough to be more than a flicker."""
-        is_target = self.confirmed or self.evidence.is_sure or not self.blob.kind
+        is_target = self.confirmed or self.evidence.is_sure or not self.blob.is_graded
         return self.streak >= _CONFIRMING_FRAMES and bool(self.id) and is_target
 
     def see(self, sighting: Sighting, stamp_s: float, bandwidth_hz: float) -> None:
@@ -81,7 +81,7 @@ class Track:
     def weigh(self, sighting: Sighting, pose: Pose, stamp_s: float, *, is_following: bool) -> None:
         """Add what the method says of a sighting to the evidence, if it says anything."""
         blob, point_m = sighting
-        if blob.kind:
+        if blob.is_graded:
             self.evidence.see(blob.confidence, point_m, pose)
             self._kind.see(blob, point_m, pose, stamp_s, is_following=is_following)
 
