@@ -10,13 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import Field
-from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.node import Node, SubscriptionEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from us_dnn_node.errors import naming
 from us_dnn_node.launching.pipelines import check_utf8, recorder_arguments
-from us_dnn_node.nodes.common.base import BaseNode, take_waiting
+from us_dnn_node.nodes.common.base import BaseNode, Unscheduled, take_waiting
 from us_dnn_node.nodes.common.parameter_log import ParameterLog
 from us_dnn_node.recordings import node_notes
 from us_dnn_node.recordings.bags.topics import FRAMES, KINDS, decode, encode, our_topic
@@ -54,13 +53,6 @@ class RecorderSettings(Settings):
     )
 
 
-class _Unscheduled(MutuallyExclusiveCallbackGroup):  # type: ignore[misc]
-    """Keeps subscriptions from the executor, which is too slow for a robot's 1,000 a second."""
-
-    def can_execute(self, _entity: Any) -> bool:
-        return False
-
-
 class RecorderNode(BaseNode[RecorderSettings]):
     """Messages wait in their subscriptions' queues, and are written in batches, undecoded."""
 
@@ -72,7 +64,7 @@ class RecorderNode(BaseNode[RecorderSettings]):
             self._bag = BagWriter(self.settings.path)
         self._drops = DropCounter()
         self._began_s = time.monotonic()
-        self._group = _Unscheduled()
+        self._group = Unscheduled()  # A robot sends too many messages to wake for each.
         self._batch: list[tuple[int, str, bytes]] = []
         self._arrivals_ns: dict[str, int] = {}
         self._running: set[str] = set()

@@ -15,7 +15,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 from us_dnn_node.acoustics.probe import load_probe
 from us_dnn_node.errors import InputError
 from us_dnn_node.geometry.pose import Pose
-from us_dnn_node.nodes.common.base import BaseNode
+from us_dnn_node.nodes.common.base import BaseNode, poll
 from us_dnn_node.nodes.common.conversions import point
 from us_dnn_node.nodes.driver.frame_outlet import FrameOutlet
 from us_dnn_node.recordings.messages import BASE_FRAME, PROBE_FRAME, read_pose, seconds
@@ -77,7 +77,7 @@ class SimulatedSource:
         self._nudged_m, self._goal_m = np.zeros(3), np.zeros(3)
         self._period_s = 1 / settings.rate_hz
         node.listen(Vector3, "sim/nudge", self._on_nudge, depth=10)
-        node.listen(PoseStamped, "robot/pose", self._on_pose)
+        self._poses = node.listen(PoseStamped, "robot/pose", self._on_pose, polled=True)
         node.every(self._period_s, self._tick)
 
     def _on_pose(self, message: PoseStamped) -> None:
@@ -90,6 +90,7 @@ class SimulatedSource:
         self._goal_m = goal_m.clip(-_NUDGE_REACH_M, _NUDGE_REACH_M)
 
     def _tick(self) -> None:
+        poll(self._poses)
         if self._newest is None:
             return
         (true_pose, stamp), self._newest = self._newest, None
