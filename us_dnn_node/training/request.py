@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -47,8 +47,13 @@ class Request:
             return load_recipe(self.recipe or "fast", self.changes), None
         start = Model.load(self.init)
         kind = start.info.architecture
-        if (wanted := load_recipe(self.recipe or kind).architecture) != kind:
-            raise InputError(f"init: {self.init} is a {kind} network, and the recipe's is {wanted}")
+        own = load_recipe(self.recipe or kind)
+        if own.architecture != kind:
+            raise InputError(
+                f"init: {self.init} is a {kind} network, and the recipe's is {own.architecture}"
+            )
+        if start.info.is_painting_fast:  # It has no residual layers, and new ones change nothing.
+            start = replace(start, info=start.info.model_copy(update={"blocks": own.blocks}))
         if fixed := set(self.changes) & set(Architecture.model_fields):
             raise InputError(f"set: {min(fixed)} comes from the model given as --init")
         shape = start.info.model_dump(include=set(Architecture.model_fields))
