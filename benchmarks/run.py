@@ -11,7 +11,17 @@ from harness import isolate
 SECTIONS = (
     "beamforming",
     "tracking",
-    *("accuracy", "hard_scenes", "peers", "speed", "trials", "hazards", "live_loop", "viewer"),
+    *(
+        "accuracy",
+        "hard_scenes",
+        "peers",
+        "speed",
+        "cuda",
+        "trials",
+        "hazards",
+        "live_loop",
+        "viewer",
+    ),
     *(
         "transport",
         "scanner",

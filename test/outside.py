@@ -6,9 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pymust
+from phantoms import disc
+from scipy.io import loadmat
 
+from us_dnn_node import open_recording
 from us_dnn_node.acoustics.waves import Wave
-from us_dnn_node.analysis.measures.metrics import dice
+from us_dnn_node.analysis.measures.metrics import dice, gcnr
 from us_dnn_node.recordings.labels import labelled_frames
 
 FRAMES = Path(os.environ["US_DNN_DATA"], "frames") if os.environ.get("US_DNN_DATA") else None
@@ -71,3 +74,33 @@ def picmus_errors_m(centres_m):
     assert len(centres_m) == 2, centres_m
     published_m = np.load(FRAMES / "picmus_cirs_cysts.npz")["cysts"][:, :2]
     return np.linalg.norm(sorted(centres_m, key=lambda centre: centre[1]) - published_m, axis=1)
+
+
+def probe_scores(imager, name):
+    """Return the Dice of a probe's three cysts, and how many pixels of its lesion are marked."""
+    path = FRAMES.parent / f"probes/{name}_s1.mat"
+    result, stored = imager(open_recording(path)[0]), loadmat(path)
+    cysts = sum(disc(result.grid, *cyst) for cyst in stored["cysts"]) > 0
+    return dice(result.mask, cysts), int(result.mask[disc(result.grid, *stored["lesion"][0])].sum())
+
+
+def fullwave_scores(imager, wave_count):
+    """Return the Dice of each full-wave scene with a target, and whether each other is marked."""
+    scores, marked = [], []
+    for path in sorted((FRAMES.parent / "fullwave").glob("*.npz")):
+        (labelled,) = labelled_frames(path)
+        result = imager(labelled.frame.only_waves(range(wave_count)))
+        if (true := labelled.mask(result.grid)).any():
+            scores.append(dice(result.mask, true))
+        else:
+            marked.append(bool(result.mask.any()))
+    return scores, marked
+
+
+def picmus_gcnr(result, image):
+    """Return the mean gCNR of the real scan's cysts, within 1.5 mm against a ring of 3 to 4 mm."""
+    scores = []
+    for x_m, z_m, _ in np.load(FRAMES / "picmus_cirs_cysts.npz")["cysts"]:
+        inner, hole, outer = (disc(result.grid, x_m, z_m, r) for r in (1.5e-3, 3e-3, 4e-3))
+        scores.append(gcnr(image[inner], image[outer & ~hole]))
+    return float(np.mean(scores))

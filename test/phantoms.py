@@ -52,3 +52,32 @@ def paper_set(**changes):
 
 def disc(grid, x_m, z_m, radius_m):
     return np.hypot(grid.x_m - x_m, grid.z_m[:, None] - z_m) <= radius_m
+
+
+def wire_widths_m(result, image, wires_m):
+    """Return each wire's width and height, from the area of its cuts that lies above -6 dB."""
+    grid, widths = result.grid, []
+    for x_m, z_m in wires_m:
+        near = np.where(disc(grid, x_m, z_m, 2e-3), image, 0)
+        row, column = np.unravel_index(near.argmax(), near.shape)
+        cuts = (near[row], grid.spacing_x_m), (near[:, column], grid.spacing_z_m)
+        widths.append([_width_m(cut, step_m) for cut, step_m in cuts])
+    return np.array(widths)
+
+
+def _width_m(cut, step_m):
+    fine = np.interp(np.arange(0, len(cut), 0.05), np.arange(len(cut)), cut)
+    return np.count_nonzero(fine > cut.max() - 6 / 60) * 0.05 * step_m
+
+
+def wires_and_lesions(wires_m=(), lesions=(), seed=0, **shot):
+    """Return a frame of even speckle, with wires at +30 dB and lesions of (x, z, radius, dB)."""
+    rng = np.random.default_rng(seed)
+    x, z = rng.uniform([-0.024, 1e-3], [0.024, 0.04], (80_000, 2)).T
+    amplitude = rng.normal(size=x.size)
+    for x_m, z_m, radius_m, level_db in lesions:
+        amplitude[np.hypot(x - x_m, z - z_m) < radius_m] *= 10 ** (level_db / 20)
+    wires = [Scatterers.of(x_m, 0, z_m, 80.0) for x_m, z_m in wires_m]
+    points = Scatterers.joined([Scatterers.of(x, 0, z, amplitude), *wires])
+    simulator = EchoSimulator(probe_like(), Shot(max_depth_m=0.04, **shot))
+    return simulator.frame(simulator.echoes(points))

@@ -11,10 +11,19 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from outside import dice_by_radius, picmus_errors_m
-from phantoms import CYST_M, centres_m, cyst_frame, probe_like
+from outside import dice_by_radius, picmus_errors_m, probe_scores
+from phantoms import (
+    CYST_M,
+    centres_m,
+    cyst_frame,
+    disc,
+    probe_like,
+    wire_widths_m,
+    wires_and_lesions,
+)
+from sequences import frame_of, speckle, usual_waves
 
-from us_dnn_node import Frame, Imager, InputError, open_recording
+from us_dnn_node import Frame, Imager, InputError, Wave, open_recording
 from us_dnn_node.acoustics.beamforming.apertures import Power
 from us_dnn_node.analysis.measures.metrics import dice
 from us_dnn_node.imaging.architectures import TRAITS
@@ -22,16 +31,64 @@ from us_dnn_node.imaging.fast.features import Features
 from us_dnn_node.imaging.fast.tuned_features import TunedFeatures
 from us_dnn_node.imaging.model_file import Model
 from us_dnn_node.imaging.torch_runtime import torch_method
+from us_dnn_node.simulation.echoes import EchoSimulator, Shot
 
 
-def test_a_cyst_is_marked_and_cleared_of_clutter(imager, frame):
+def test_a_cyst_is_marked_and_described(imager, frame):
     result = imager(frame)
-    distance_m = np.hypot(result.grid.x_m - CYST_M[0], result.grid.z_m[:, None] - CYST_M[1])
-    assert dice(result.mask, distance_m <= CYST_M[2]) > 0.93
-    inside, outside = distance_m < 0.7 * CYST_M[2], distance_m > 1.5 * CYST_M[2]
-    assert result.image[inside].mean() < 0.05 < 0.2 < result.bmode[inside].mean()
-    assert np.abs(result.image - result.bmode)[outside].mean() < 0.02
+    assert dice(result.mask, disc(result.grid, *CYST_M)) > 0.93
+    (region,) = (one for one in result.regions if one.marked)
+    assert (region.x_m, region.z_m) == pytest.approx(CYST_M[:2], abs=0.3e-3)
+    assert region.area_m2 == pytest.approx(np.pi * CYST_M[2] ** 2, rel=0.15)
+    assert (region.kind, region.confidence > 0.9) == ("cyst", True)
     assert 0 <= result.image.min() < result.image.max() <= 1
+
+
+def test_the_image_loses_speckle_and_clutter_but_keeps_lesions_and_wires(imager, frame):
+    plain = imager(frame)
+    cyst, tissue = (disc(plain.grid, x_m, CYST_M[1], 2e-3) for x_m in (CYST_M[0], -CYST_M[0]))
+    assert plain.image[tissue].std() < 0.3 * plain.bmode[tissue].std()
+    assert 60 * (plain.image[tissue].mean() - plain.image[cyst].mean()) > 25
+
+    wires_m, lesion = [(0.0, 0.012), (-5e-3, 0.03)], (9e-3, 0.022, 4e-3, -8)
+    result = imager(wires_and_lesions(wires_m, [lesion]))
+    inner, hole, outer = (disc(result.grid, *lesion[:2], r) for r in (3e-3, 5e-3, 7e-3))
+    contrast_db = 60 * (result.image[inner].mean() - result.image[outer & ~hole].mean())
+    assert contrast_db == pytest.approx(lesion[3], abs=1.5)
+    assert not result.mask.any()
+    ours, theirs = (wire_widths_m(result, one, wires_m) for one in (result.image, result.bmode))
+    assert ours[:, 0].mean() < 1.1 * theirs[:, 0].mean()
+
+
+@pytest.mark.parametrize(("name", "depth_m"), [("L11-5v", 0.03), ("C5-2v", 0.09), ("P4-2v", 0.09)])
+def test_a_cyst_is_marked_on_each_kind_of_array(name, depth_m):
+    cyst = (0.15 * depth_m, 0.6 * depth_m, 0.1 * depth_m)
+    points = speckle(depth_m, 0.7 * depth_m, cysts=[cyst])
+    result = Imager(keep_iq=True)(frame_of(points, name, usual_waves(name, 3), depth_m))
+    assert dice(result.mask, disc(result.grid, *cyst)) > 0.9
+    assert (result.wave_count, bool(result.outline_m)) == (3, name != "L11-5v")
+    shown = result.bmode > 0.3
+    assert np.corrcoef(np.log(np.abs(result.iq[shown])), result.bmode[shown])[0, 1] > 0.95
+
+
+def test_air_under_a_stretch_of_the_array_is_reported(imager):
+    simulator = EchoSimulator(probe_like(), Shot(max_depth_m=0.03))
+    contact = np.where(np.arange(128) < 32, 0.02, 1).astype(np.float32)
+    rf = simulator.echoes(speckle(0.03, 0.024), 0.0, contact)
+    result = imager(simulator.frame(rf))
+    assert max(result.contact[:3]) < 0.5 < min(result.contact[5:])
+    assert not result.mask.any()
+
+
+def test_a_model_of_single_waves_takes_the_straightest_one(frame):
+    other = np.roll(frame.samples, 40, axis=1)
+    waves = Wave(angle_rad=0.1), Wave()
+    both = Frame(np.stack([other, frame.samples]), frame.acquisition, waves=waves)
+    released = Imager(Path(__file__).parents[1] / "fixtures/models/fast-2.safetensors")
+    assert released(both).wave_count == 1
+    np.testing.assert_array_equal(released(both).bmode, released(frame).bmode)
+    with pytest.raises(InputError, match="needs a linear array; these frames are from a curved"):
+        released(Frame(frame.samples, frame.acquisition.changed(radius_m=0.05)))
 
 
 @pytest.mark.parametrize(
@@ -168,13 +225,13 @@ def test_the_torch_path_equals_the_cpu_path(imager, frame, device):
 @pytest.mark.parametrize(
     ("shape", "changes", "message"),
     [
-        ((900, 32), {}, "a probe of 64 to 256 elements; these frames have 32"),
-        ((900, 128), {"pitch_m": 5e-4}, "a pitch of 0.15 to 0.35 mm; these frames have 0.5 mm"),
-        ((900, 128), {"pitch_m": 3.52e-4}, "0.15 to 0.35 mm; these frames have 0.352 mm"),
-        ((900, 128), {"center_freq_hz": 1e6}, "a 2 to 15 MHz probe; these frames are 1 MHz"),
+        ((900, 16), {}, "a probe of 32 to 256 elements; these frames have 16"),
+        ((900, 128), {"pitch_m": 8e-4}, "a pitch of 0.1 to 0.65 mm; these frames have 0.8 mm"),
+        ((900, 128), {"pitch_m": 6.52e-4}, "0.1 to 0.65 mm; these frames have 0.652 mm"),
+        ((900, 128), {"center_freq_hz": 1e6}, "a 1.5 to 22 MHz probe; these frames are 1 MHz"),
         ((900, 128), {"sound_speed_m_s": 1000}, "1400 to 1700 m/s; these frames have 1000 m/s"),
-        ((900, 128), {"angle_rad": 0.4}, "angle of -16 to 16°; these frames have 23°"),
-        ((4000, 128), {}, "max_depth_m"),
+        ((900, 128), {"angle_rad": 0.4}, "angle of -18 to 18°; these frames have 23°"),
+        ((6000, 128), {}, "max_depth_m"),
     ],
 )
 def test_a_frame_outside_the_models_range_is_refused(imager, frame, shape, changes, message):
@@ -213,6 +270,18 @@ assert imager(frame).mask.any()
 @pytest.mark.parametrize(("pattern", "least"), [("fieldii_*", 0.96), ("pymust_*_r[1-9]_*", 0.95)])
 def test_dice_on_other_simulators(imager, pattern, least):
     assert mean(dice_by_radius(imager, pattern).values()) >= least
+
+
+@pytest.mark.usefixtures("outside_frames")
+@pytest.mark.parametrize("name", ["L11-4v", "L11-5v", "C5-2v", "P4-2v"])
+def test_another_simulators_cysts_are_marked_on_each_probe_and_its_lesion_is_not(imager, name):
+    score, lesion_pixels = probe_scores(imager, name)
+    assert (score > 0.93, lesion_pixels) == (True, 0)
+
+
+@pytest.mark.usefixtures("outside_frames")
+def test_centred_cysts_under_grating_lobes_are_found(imager):
+    assert min(dice_by_radius(imager, "wide_angle_*").values()) > 0.85
 
 
 def test_the_real_scan_shows_its_two_cysts_and_nothing_else(imager, outside_frames):

@@ -45,6 +45,14 @@ def test_a_crowded_share_adds_targets_and_leaves_the_other_scenes_alone():
     assert after > 1.3 * before
 
 
+def test_varied_scenes_of_the_first_release_are_not_taken_for_todays(frame, tmp_path):
+    (tmp_path / "simulation.json").write_text('{"seed": 1, "protocol": "varied", "probe": null}')
+    save_frame(tmp_path / "scene_000000.npz", frame, cysts=[])
+    assert read_scene_set(tmp_path) is None
+    with pytest.raises(InputError, match="choose an empty folder"):
+        list(generate(tmp_path, SceneSet(seed=1), range(2), workers=1))
+
+
 def test_simulation_resumes_but_never_mixes_sets(varied_scenes):
     kept, lost = varied_scenes / "scene_000000.npz", varied_scenes / "scene_000001.npz"
     written_ns, content = kept.stat().st_mtime_ns, np.load(lost)["data"]

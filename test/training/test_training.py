@@ -16,6 +16,7 @@ from safetensors.numpy import load_file
 from us_dnn_node import Frame, Imager, InputError, open_recording
 from us_dnn_node.imaging.architectures import TRAITS
 from us_dnn_node.imaging.model_file import Model
+from us_dnn_node.imaging.operating_range import ANY_PROBE
 from us_dnn_node.imaging.torch_runtime import trained_network
 from us_dnn_node.recordings.formats.npz import save_frame
 from us_dnn_node.training.data.batches import Steps, Supply
@@ -41,9 +42,9 @@ def steps_of(recipe, folder, frames=None, **process):
 
 
 @pytest.mark.parametrize("name", ["fast", "raw2image"])
-def test_training_learns_and_resumes_exactly(name, paper_scenes):
+def test_training_learns_and_resumes_exactly(name, varied_scenes, paper_scenes):
     recipe = load_recipe(name, {"steps": 30} | ({"batch_size": 4} if name == "fast" else SMALL))
-    steps = steps_of(recipe, paper_scenes, frames=4)
+    steps = steps_of(recipe, varied_scenes if name == "fast" else paper_scenes, frames=4)
     first, second = Trainer(recipe, Processes()), Trainer(recipe, Processes())
     running = first.run(steps)
     losses = list(islice(running, 25))
@@ -179,8 +180,6 @@ def test_two_hosts_train_one_model_through_torchrun(paper_scenes, tmp_path):
 
 def test_a_brief_fine_tuning_on_a_users_frames_finds_their_cyst_and_records_their_range(tmp_path):
     frame = cyst_frame(probe=probe_like(pitch_m=0.38e-3))
-    with pytest.raises(InputError, match=r"pitch of 0\.15 to 0\.35 mm"):
-        Imager()(frame)
     for name in "ab":
         save_frame(tmp_path / f"frames/{name}.npz", frame, cysts=[CYST_M])
     request = Request(
@@ -204,6 +203,31 @@ def test_a_brief_fine_tuning_on_a_users_frames_finds_their_cyst_and_records_thei
     with pytest.raises(InputError) as refusal:
         Imager(out)(Frame(frame.samples, nominal))
     assert f"--center-freq-hz {fc / 1e6:.3g}e6" in refusal.value.advice
+
+
+def test_a_recipe_simulates_its_own_scenes_and_leaves_only_the_model(tmp_path):
+    changes = {"simulated_scenes": 4, "validation_share": 0.25, "steps": 2, "batch_size": 2}
+    out = tmp_path / "own.safetensors"
+    card = train_model(Request(None, "fast-shipped", changes), out, Processes())
+    assert "us-dnn train --out own.safetensors --recipe fast-shipped" in card
+    assert "on 3 simulated scenes" in card
+    assert Model.load(out).info.operating_range.arrays == ("linear", "curved", "phased")
+    assert {path.suffix for path in tmp_path.iterdir()} == {".safetensors", ".md", ".png"}
+    for request in (Request(None, "fast"), Request(tmp_path, "fast-shipped")):
+        with pytest.raises(InputError, match="either a folder of frames, or a recipe"):
+            request.resolve()
+
+
+def test_a_crop_keeps_its_features_and_labels_together(frame, tmp_path):
+    save_frame(tmp_path / "scan.npz", frame, cysts=[CYST_M])
+    recipe = load_recipe("fast")
+    supply = Supply([(tmp_path / "scan.npz", 0)], ANY_PROBE)
+    batch = family_of(recipe).batches(recipe, supply).draw(np.random.default_rng(0), range(16), 0)
+    features, inside = batch.inputs[0], batch.mask > 0
+    for levels in (features[:, :1], batch.target[:, :1]):
+        assert levels[inside].mean() < -0.5 < -0.2 < levels[~inside].mean()
+    columns = [mask.nonzero()[:, 2].float().mean() for mask in inside if mask.any()]
+    assert min(columns) < 40 < 56 < max(columns), "half of the crops are mirrored"
 
 
 def test_only_another_recording_counts_as_held_out(frame, frame_file, tmp_path):
@@ -256,7 +280,7 @@ def test_a_model_claims_no_frames_that_were_only_held_out(frame, tmp_path):
 def test_the_export_check_notices_a_different_network(frame):
     model = Model.load("fast")
     check_equal(model, network := trained_network(model), frame)
-    network.get_parameter("unet.head.bias").data += 0.2
+    network.get_parameter("head.bias").data += 0.2
     with pytest.raises(RuntimeError, match="differs"):
         check_equal(model, network, frame)
 
@@ -299,7 +323,7 @@ def test_a_wrong_request_is_refused_before_anything_is_written(
 @pytest.mark.parametrize("name", TRAITS)
 def test_a_shipped_model_is_small_and_was_trained_by_its_shipped_recipe(name, request):
     made = Model.load(name).info.training
-    assert Recipe(**made["recipe"]) == load_recipe("fast-longer" if name == "fast" else name)
+    assert Recipe(**made["recipe"]) == load_recipe("fast-shipped" if name == "fast" else name)
     assert (request.config.rootpath / f"models/{name}.safetensors").stat().st_size < 10e6
     assert all(
         command in (request.config.rootpath / f"models/{name}.md").read_text()

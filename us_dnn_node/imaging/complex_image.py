@@ -21,7 +21,7 @@ def with_iq(run: Pass, method: Method, geometry: Geometry, max_depth_m: float | 
     limits = method.operating_range
     geometry, select = taken_by(limits, geometry)
     scan = limits.scan(geometry, max_depth_m) if limits else Scan.covering(geometry, max_depth_m)
-    beamform = focused_echoes(geometry, DelayTable.of(geometry, scan))
+    beamform = focused_echoes(DelayTable.of(geometry, scan))
     ranges_m = scan.range_m[:, None]
     carrier = np.exp(4j * np.pi * ranges_m / geometry.acquisition.wavelength_m).astype(np.complex64)
 

@@ -75,7 +75,7 @@ class Imager:
 
 def _load(name_or_path: str | Path, settings: ImagerSettings) -> Method:
     if name_or_path in CLASSICAL:
-        return CLASSICAL[str(name_or_path)]
+        return CLASSICAL[str(name_or_path)](settings.threads)
     model = Model.load(name_or_path, other_names=CLASSICAL)
     name, threads = Path(name_or_path).stem, settings.threads
     if settings.device == "cpu":

@@ -23,17 +23,17 @@ SAMPLES_PER_ROW = dict.fromkeys(CHANNELS, 1) | {"raw2image": 6}
 _SIZE_MULTIPLE = 16  # The networks halve their input up to four times.
 
 
-def focused_echoes(geometry: Geometry, table: DelayTable) -> Callable[[Frame], Complexes]:
+def focused_echoes(table: DelayTable, threads: int = 1) -> Callable[[Frame], Complexes]:
     """Return the function from a frame, of waves or of focused lines, to its delay-and-sum."""
-    if geometry.line_count is None:
-        return FrontEnd(table).delay_and_sum
+    if table.geometry.line_count is None:
+        return FrontEnd(table, threads).delay_and_sum
     lines = FixedApertures(table)
     return lambda frame: np.einsum("zxs->zx", lines.subapertures(frame))
 
 
-def delay_and_sum(geometry: Geometry, table: DelayTable) -> Callable[[Frame], Floats]:
+def delay_and_sum(table: DelayTable, threads: int = 1) -> Callable[[Frame], Floats]:
     """Return the function from a frame to its plain B-mode image."""
-    beamform = focused_echoes(geometry, table)
+    beamform = focused_echoes(table, threads)
     return lambda frame: _image_of(beamform(frame))
 
 
@@ -47,7 +47,7 @@ class PaperInputs:
         if architecture == "subaperture":
             self._apertures = FixedApertures(table)
             return
-        self._bmode = delay_and_sum(geometry, table)
+        self._bmode = delay_and_sum(table)
         if architecture == "das-unet":
             return
         rows = (np.arange(grid.rows * per_row) + 0.5) / per_row - 0.5

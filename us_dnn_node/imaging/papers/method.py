@@ -1,5 +1,7 @@
 """The papers' methods: their networks, and the first paper's baselines that have none."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -19,19 +21,19 @@ from us_dnn_node.imaging.result import Result
 class Classical(Method):
     """Delay-and-sum, then non-local means, a threshold, both or neither."""
 
-    def __init__(self, *, smooths: bool, gives_mask: bool) -> None:
-        self.smooths, self.gives_mask = smooths, gives_mask
+    def __init__(self, threads: int, *, smooths: bool, gives_mask: bool) -> None:
+        self._threads, self._smooths, self.gives_mask = threads, smooths, gives_mask
 
     def prepare(self, geometry: Geometry, max_depth_m: float | None = None) -> Pass:
         """Set up for frames of one geometry."""
         scan = Scan.covering(geometry, max_depth_m)
-        beamform = delay_and_sum(geometry, DelayTable.of(geometry, scan))
+        beamform = delay_and_sum(DelayTable.of(geometry, scan), self._threads)
         pixel_area_m2 = scan.row_spacing_m * float(np.mean(scan.column_spacing_m))
 
         def run(frame: Frame) -> Result:
             plain = beamform(frame)
             image = bmode = scan.to_picture(plain)
-            if self.smooths:
+            if self._smooths:
                 plain = classical.non_local_means(plain)
                 image = scan.to_picture(plain)
             mask = None
@@ -45,10 +47,10 @@ class Classical(Method):
 
 
 CLASSICAL = {
-    "das": Classical(smooths=False, gives_mask=False),
-    "das-nlm": Classical(smooths=True, gives_mask=False),
-    "das-threshold": Classical(smooths=False, gives_mask=True),
-    "das-nlm-threshold": Classical(smooths=True, gives_mask=True),
+    "das": partial(Classical, smooths=False, gives_mask=False),
+    "das-nlm": partial(Classical, smooths=True, gives_mask=False),
+    "das-threshold": partial(Classical, smooths=False, gives_mask=True),
+    "das-nlm-threshold": partial(Classical, smooths=True, gives_mask=True),
 }
 
 

@@ -68,7 +68,7 @@ class SceneSet(Settings):
     def operating_range(self) -> OperatingRange:
         """The frames that a model trained on these scenes can be trusted with."""
         if self.probe is None:
-            return ANY_PROBE
+            return ANY_PROBE.model_copy(update={"several_waves": self.waves != 1})
         waves = usual_waves(self.probe, self.waves)
         widest_rad = max(self.max_angle_rad, *(abs(wave.angle_rad) for wave in waves))
         is_paper = self.protocol == "paper"

@@ -14,19 +14,24 @@ from us_dnn_node.storage import atomic_write, remove_leftovers
 from us_dnn_node.workers import worker_pool
 
 _MANIFEST = "simulation.json"
-DEFAULT_COUNTS = {"varied": 24_000, "paper": SCENE_COUNT}
+DEFAULT_COUNTS = {"varied": 6000, "paper": SCENE_COUNT}
 
 
 def read_scene_set(folder: Path) -> SceneSet | None:
-    """Return what a folder was simulated from, if it was."""
+    """Return what a folder was simulated from, if today's simulator would make the same scenes.
+
+    The `varied` scenes of version 0.2.0 are of another kind, and so count as a user's own frames.
+    """
     path = folder / _MANIFEST
     if not path.is_file():
         return None
     with naming(path):
         try:
-            return SceneSet(**json.loads(path.read_bytes()))
+            stored = json.loads(path.read_bytes())
+            scenes = SceneSet(**stored)
         except (json.JSONDecodeError, UnicodeDecodeError, TypeError) as error:
             raise InputError(f"not as `us-dnn simulate` wrote it ({error})") from None
+    return scenes if scenes.protocol == "paper" or "waves" in stored else None
 
 
 def generate(folder: Path, scenes: SceneSet, indices: range, workers: int) -> Iterator[Path]:
