@@ -21,6 +21,7 @@ _BRIGHT_WEIGHT = 6.0
 # Against the mask's loss. The image and the mask then share the network about equally.
 _IMAGE_WEIGHT = 2.5
 _EDGE_WEIGHT = 1.0
+_PATCH_WEIGHT = 3.0
 _KIND_WEIGHT = 0.03
 _CONTACT_WEIGHT = 0.1
 
@@ -42,14 +43,23 @@ def fast_loss(recipe: Recipe, outputs: Sequence[Tensor], batch: Batch) -> Tensor
 
 
 def _image_loss(estimate: Tensor, true: Tensor, lit: Tensor) -> Tensor:
-    """Compare the levels, and also their steps from pixel to pixel, which keeps edges sharp."""
+    """Compare each pixel's level, the steps between pixels, and the mean level of each patch.
+
+    The steps keep edges sharp. The patches keep the contrast of faint lesions, whose few decibels
+    cost little once they are squared.
+    """
     error = (estimate - true) * lit
     weight = 1 + _BRIGHT_WEIGHT * (torch.maximum(true, estimate.detach()) - _BRIGHT).clamp(0, 1)
     levels = functional.smooth_l1_loss(
         error, torch.zeros_like(error), reduction="none", beta=_SQUARED_UP_TO
     )
     steps = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
-    return _IMAGE_WEIGHT * (levels * weight).mean() + _EDGE_WEIGHT * steps / 2
+    patches = functional.avg_pool2d(error, CELL_PIXELS).abs().mean()
+    return (
+        _IMAGE_WEIGHT * (levels * weight).mean()
+        + _EDGE_WEIGHT * steps / 2
+        + _PATCH_WEIGHT * patches
+    )
 
 
 def _kind_loss(logits: Tensor, classes: Tensor) -> Tensor:
