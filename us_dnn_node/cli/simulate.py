@@ -19,7 +19,7 @@ def simulate(
     ] = "varied",
     scenes: Annotated[
         int | None,
-        typer.Option(min=1, max=999_999, help="How many.", show_default="24000; paper: 22230"),
+        typer.Option(min=1, max=999_999, help="How many.", show_default="6000; paper: 22230"),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same scenes.")] = 1,
     probe: Annotated[
