@@ -2,6 +2,8 @@ import csv
 import re
 import shutil
 import subprocess
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from runs import noted_scans
 
 from us_dnn_node import Frame, Imager, InputError
 from us_dnn_node.acoustics.grid import Grid
+from us_dnn_node.acoustics.sectors import Sector
 from us_dnn_node.analysis.evaluation import charts, tables
 from us_dnn_node.analysis.evaluation.cases import worst_cases
 from us_dnn_node.analysis.evaluation.comparison import Scores
@@ -138,15 +141,28 @@ def test_bad_files_are_listed_names_stay_text_and_other_files_are_kept(frame, tm
     assert "unfocused took no frame, and is not compared" in page
 
 
-def test_a_faint_lesion_keeps_its_own_contrast_and_is_shown_unpainted(frame, tmp_path, scans):
+def test_a_faint_lesion_keeps_its_own_contrast_and_is_shown_unpainted(
+    frame, tmp_path, scans, monkeypatch
+):
+    def paint(method, geometry, max_depth_m=None):
+        def run(frame):
+            result = prepare(method, geometry, max_depth_m)(frame)
+            mask = disc(result.grid, *CYST_M)
+            return replace(result, image=result.bmode * ~mask, mask=mask.view(np.uint8))
+
+        return run
+
+    painter = type(Imager("das-threshold").method)
+    prepare = painter.prepare
+    monkeypatch.setattr(painter, "prepare", paint)
+    monkeypatch.setattr(painter, "paints_mask", True)
     share = 0.2  # Of the echoes from the cyst's place. Clutter brings that to -11 dB.
     samples = (1 - share) * frame.samples + share * cyst_frame(cysts=()).samples
     faint = Frame(samples.astype(np.float32), frame.acquisition)
     save_frame(tmp_path / "faint.npz", faint, cysts=[CYST_M])
-    assert evaluate_here(tmp_path, tmp_path / "out", "fast") == 0
+    assert evaluate_here(tmp_path, tmp_path / "out", "das-threshold") == 0
 
     row = read_csv(tmp_path / "out/frames.csv")[0]
-    assert float(row["dice"]) > 0.8
     assert float(row["contrast_db"]) == pytest.approx(-11, abs=1.5)
     assert float(row["gcnr"]) < 0.75
     assert float(row["painted_contrast_db"]) < -30
@@ -155,6 +171,19 @@ def test_a_faint_lesion_keeps_its_own_contrast_and_is_shown_unpainted(frame, tmp
     judged = [image[outlines[0].mask > 0] for image, outlines in scans if outlines]
     assert judged
     assert all(inside.mean() > 0.3 for inside in judged)
+
+
+@pytest.mark.usefixtures("scans")
+def test_sectors_and_several_waves_are_scored_against_their_true_tissue(varied_scenes, tmp_path):
+    assert evaluate_here(varied_scenes, tmp_path, "das-threshold") == 0
+    rows = [row for row in read_csv(tmp_path / "frames.csv") if row["model"] == "das-threshold"]
+    geometries = [labelled_frames(Path(row["file"]))[0].frame.geometry for row in rows]
+    assert any(map(Sector.of, geometries))
+    assert [int(row["waves"]) for row in rows] == [len(each.waves) for each in geometries]
+    assert float(read_csv(tmp_path / "summary.csv")[0]["bmode_echogenicity_r"]) > 0.3
+    page = (tmp_path / "report.html").read_text()
+    assert "The image against the true tissue" in page
+    assert "paints its targets" not in page
 
 
 def test_a_smoothed_image_is_measured_as_it_is(frame, tmp_path):

@@ -102,3 +102,9 @@ def test_the_second_papers_loss_falls_with_each_of_its_terms(shape):
     assert psnr_and_ms_ssim_loss(image, clean, 1) > psnr_and_ms_ssim_loss(
         (image + clean) / 2, clean, 1
     )
+
+
+def test_even_tissue_has_no_correlation_with_any_image():
+    rng, everywhere = np.random.default_rng(0), np.ones(GRID.shape, bool)
+    truth_db = -500 * GRID.z_m[:, None] + rng.normal(0, 1e-3, GRID.shape)
+    assert math.isnan(metrics.detrended_correlation(rng.random(GRID.shape), truth_db, everywhere))

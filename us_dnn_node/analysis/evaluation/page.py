@@ -83,7 +83,11 @@ def _findings(evaluation: Evaluation, rows: ByModel, pens: Mapping[str, Pen]) ->
         if name in rows and isinstance(imager.method, Network)
     }
     curves = {name: info.training.get("curves") or [] for name, info in networks.items()}
-    painters = [name for name in networks if evaluation.imagers[name].method.paints_mask]
+    painters = [
+        name
+        for name, imager in evaluation.imagers.items()
+        if name in rows and imager.method.paints_mask
+    ]
     cases = Cases(evaluation, rows, pens, painters)
     return {
         "judge": judge,

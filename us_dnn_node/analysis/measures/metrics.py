@@ -17,6 +17,7 @@ _WINDOW = (11, 11)
 _WINDOW_SIGMA = 1.5
 _LUMINANCE_STABILISER = 0.01**2
 _STRUCTURE_STABILISER = 0.03**2
+_EVEN_TISSUE_DB = 0.05  # The labels' rounding varies less than this, and any structure more.
 _GCNR_BINS = round(DYNAMIC_RANGE_DB)  # Finer bins would flatter a small region.
 
 
@@ -68,13 +69,14 @@ def detrended_correlation(image: Pixels, truth: Pixels, where: Pixels) -> float:
     """Return Pearson's r over the pixels in `where`, after each row's mean is taken from both.
 
     The rows' means are the trend with depth, which any image follows without showing any tissue.
+    `truth` is in dB. Even tissue gives NaN, as there is nothing in it to correlate with.
     """
     counts = np.maximum(where.sum(axis=1, keepdims=True), 1)
     a, b = (
         (values - values.sum(axis=1, keepdims=True, where=where) / counts)[where]
         for values in (image.astype(np.float64), truth.astype(np.float64))
     )
-    return ratio(a @ b, math.sqrt((a @ a) * (b @ b)))
+    return ratio(a @ b, math.sqrt((a @ a) * (b @ b))) if rms(b) > _EVEN_TISSUE_DB else math.nan
 
 
 def cv_percent(values: ArrayLike) -> float:
