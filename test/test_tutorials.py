@@ -115,6 +115,13 @@ class Tutorial:
         pattern = ".*".join(re.escape(one_line(part)) for part in shown.split("…"))
         assert re.search(pattern, one_line(output)), f"the page shows\n{shown}\nnot\n{output}"
 
+    def check_measurements(self, output):
+        """Compare with the page's next example, whose decimals may shift with the model."""
+        shown, decimal = self._outputs.pop(0), r"\d+\.\d+"
+        assert re.split(decimal, one_line(output)) == re.split(decimal, one_line(shown))
+        measured, expected = (list(map(float, re.findall(decimal, t))) for t in (output, shown))
+        assert measured == pytest.approx(expected, abs=0.3)
+
     def says(self, words):
         """Return these words, which the page must contain."""
         assert words in one_line(self.text)
@@ -189,7 +196,7 @@ def test_your_own_recording(capsys):
         assert Path("scan.info.png").read_bytes() != picture_with_arcs
         assert wire_width_mm(start_time_s=6e-6) < 1 < 2 < wire_width_mm()
 
-        tutorial.check_output(tutorial.run_us_dnn())
+        tutorial.check_measurements(tutorial.run_us_dnn())
         assert Path(tutorial.says("out/scan.png")).is_file()
         assert np.load(tutorial.says("out/scan.npz"))["mask"].any()
         tutorial.run_python()
