@@ -252,6 +252,7 @@ def test_your_own_scanner(open_page):
                 subprocess.run(["cp", *tutorial.next_command("cp")], check=True)
                 with Program([sys.executable, *tutorial.next_command("python")]) as sender:
                     console.wait_until_it_shows("#source", "Live")
+                    console.wait_until_it_shows("#contact", "The probe does not touch the skin")
                     console.wait_until_it_shows("#doubt", "The frame holds no echoes from tissue")
                     refusal = "the frames are live, and only simulated ones may steer"
                     console.wait_until_it_shows("#reason", refusal)
