@@ -197,6 +197,13 @@ def test_another_probes_frame_gets_each_mismatch_and_commands_that_parse(model, 
     )
 
 
+def test_the_advice_for_a_sector_names_a_network_that_can_learn_it(frame):
+    with pytest.raises(InputError, match="needs a linear array") as refusal:
+        Imager("das-unet")(Frame(frame.samples, frame.acquisition.changed(radius_m=0.05)))
+    assert refusal.value.advice.endswith("--init fast`")
+    assert "--protocol paper" not in refusal.value.advice
+
+
 @pytest.mark.usefixtures("outside_frames")
 @pytest.mark.parametrize(
     ("model", "least"),

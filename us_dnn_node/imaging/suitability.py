@@ -142,7 +142,9 @@ def _how_to_train(info: ModelInfo, geometry: Geometry) -> str:
     own = info.operating_range.sound_speed_m_s
     top_m, bottom_m = recorded_depths_m(geometry)
     options = f"--min-depth-m {top_m:.4f} --max-depth-m {min(bottom_m, DEEPEST_WINDOW_M):.4f}"
-    if abs(settings.angle_rad) > LEVEL_RAD:
+    if array_kind(geometry) != "linear":  # No other network takes a sector.
+        model = "fast"
+    elif abs(settings.angle_rad) > LEVEL_RAD:
         model, options = "fast", f"{options} --max-angle-rad {abs(settings.angle_rad):.4f}"
     elif model != "fast" and own[0] <= settings.sound_speed_m_s <= own[1]:
         options += " --protocol paper"  # Varied tissue is beyond a brief training of these.
