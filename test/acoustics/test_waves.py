@@ -44,6 +44,7 @@ def test_the_fitted_wave_fires_as_the_scanner_did(
     assert found.weights.count(0) == silent
     if not distance_m:
         assert not found.source_distance_m
+    assert not 100 < found.source_distance_m < FAR_SOURCE_M
 
 
 def test_a_diverging_wave_of_pymust_has_its_source():

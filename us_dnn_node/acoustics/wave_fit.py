@@ -164,6 +164,8 @@ def _shape(firing: _Firing, array: Array, acquisition: Acquisition) -> tuple[flo
             f"delays: the wave's source lies beside the array's middle, at x = "
             f"{1e3 * source_x_m:.1f} mm and z = {1e3 * source_z_m:.1f} mm, but must lie behind it"
         )
+    if reach_m == FAR_SOURCE_M:
+        return angle_rad, FAR_SOURCE_M
     return angle_rad, min(math.hypot(source_x_m, source_z_m), FAR_SOURCE_M)
 
 
