@@ -412,5 +412,5 @@ def test_the_real_disc_is_in_every_frame(imager, outside_frames):
     assert len(frames) == 32
     for result in map(imager, frames):
         inner, rim, outer = (disc(result.grid, -1e-3, 22.5e-3, r) for r in (9e-3, 11e-3, 13e-3))
-        assert result.image[inner].mean() - result.image[outer & ~rim].mean() > 20 / 60
+        assert result.bmode[inner].mean() - result.bmode[outer & ~rim].mean() > 20 / 60
         assert not result.mask.any()
