@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from us_dnn_node import Acquisition, Frame, InputError, Wave, open_recording
+from us_dnn_node import Acquisition, Frame, Imager, InputError, Wave, open_recording
 from us_dnn_node.recordings.continuity import DropCounter
 from us_dnn_node.recordings.formats.npz import save_frame
 from us_dnn_node.recordings.messages import frame_from_fields, frame_to_fields
@@ -57,6 +57,13 @@ def test_settings_as_other_tools_save_them_are_read(tmp_path):
         ({"angle": [0, 0.1, 0.2], "t0": [0, 1e-6]}, "t0: 2 entries, but angle has 3"),
         ({"angle": np.zeros(300)}, "angle: 300 waves"),
         ({"source_distance": -0.01}, "source_distance: "),
+        ({"source_distance": 10}, "source_distance: 10 m is too far.*metres"),
+        ({"angle": [-1, 0, 1]}, "wave 0: angle: .*cannot steer by -57°.*radians"),
+        ({"angle": [0, 0.1, 0.2], "t0": [0, 0, np.nan]}, "t0: should be a finite"),
+        ({"weights": np.full(64, np.nan)}, "weights: some are NaN.*silent$"),
+        ({"radius_of_curvature": 0.05}, "radius_of_curvature: unknown key; name it radius"),
+        ({"TXdelay": np.eye(3, 64) * 1e-6}, "TXdelay: unknown key; name it element_delays"),
+        ({"source_distance_mm": 10}, "source_distance_mm: unknown key; name it source_distance"),
         ({"weights": np.ones(60)}, "weights: expected .* 64 elements"),
         ({"receiving": np.arange(64)}, "receiving: give 1 for each"),
         ({"element_delays": 1e-6 * (np.arange(64) % 2)}, "delays: they are up to"),
@@ -67,7 +74,7 @@ def test_settings_as_other_tools_save_them_are_read(tmp_path):
         ({"data": np.zeros((128, 900))}, "samples x elements.*270 mm long.*element_count"),
         ({"data": np.zeros((2000, 2000))}, "2000 elements"),
         ({"data": 0 * DATA, "fc": None}, "fc: missing.*blank"),
-        ({"data": DATA.astype(object)}, "data: samples must be numbers"),
+        ({"data": DATA.astype(object)}, "data: samples must be numbers.*differ in length"),
         ({"data": DATA * np.nan}, "frame 0: data: .*NaN"),
         ({"data": DATA * 1j}, "demod_frequency"),
         ({"focus_depth": 0.03}, "3 lines.*focus_depth"),
@@ -157,6 +164,20 @@ def test_delays_and_weights_give_the_waves_and_their_pairs(tmp_path):
     assert (frame.samples == DATA[0] + DATA[1]).all()
     assert frame.acquisition.angle_rad == pytest.approx(0.1)
     assert frame.acquisition.start_time_s == pytest.approx(-ramp_s.mean())
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [{"tx_delays": np.zeros(64)}, {"tx_delays": np.arange(64), "angle": 0}, {"Radius": np.inf}],
+)
+def test_other_keys_that_agree_with_the_settings_are_ignored(tmp_path, notes):
+    assert open_recording(saved(tmp_path, **notes))[0].acquisition == Acquisition(**SETTINGS)
+
+
+def test_waves_on_one_running_clock_are_not_imaged(tmp_path):
+    (frame,) = open_recording(saved(tmp_path, angle=[0, 0.1, 0.2], t0=[0, 2e-4, 4e-4]))
+    with pytest.raises(InputError, match=r"t0, wave_delay: .*400 µs apart"):
+        Imager("das")(frame)
 
 
 def test_a_known_curved_probe_is_not_taken_for_flat(tmp_path):

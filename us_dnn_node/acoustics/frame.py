@@ -21,7 +21,7 @@ MAX_WAVES = 256  # This allows for 128 transmits that are each heard in two halv
 MAX_VALUES = 2**28  # In one frame. They take 1 GiB in single precision.
 MAX_DURATION_S = 1e-3  # Echoes this late come from 770 mm deep.
 MAX_FREQ_HZ = 5e7  # Probes for small animals reach this.
-_MAX_PLAIN_ANGLE_RAD = 0.8  # A wave that is steered further is listed as a `Wave`.
+MAX_PLAIN_ANGLE_RAD = 0.8  # A wave that is steered further is listed as a `Wave`.
 _MAX_ARC_RAD = math.radians(240)  # Endocavity probes, which bend the most, span up to 210°.
 
 # These bounds hold every medical probe, but no value that is in MHz, mm, µs or degrees by mistake.
@@ -31,7 +31,7 @@ PitchM = Annotated[float, Field(ge=2e-5, le=2e-3)]
 RadiusM = Annotated[float, Field(ge=0, le=1)]
 SoundSpeedMS = Annotated[float, Field(ge=900, le=2500)]
 StartTimeS = Annotated[float, Field(ge=-MAX_DURATION_S, le=MAX_DURATION_S)]
-AngleRad = Annotated[float, Field(ge=-_MAX_PLAIN_ANGLE_RAD, le=_MAX_PLAIN_ANGLE_RAD)]
+AngleRad = Annotated[float, Field(ge=-MAX_PLAIN_ANGLE_RAD, le=MAX_PLAIN_ANGLE_RAD)]
 ElementCount = Annotated[int, Field(ge=ELEMENT_LIMITS[0], le=ELEMENT_LIMITS[1])]
 
 
@@ -225,7 +225,7 @@ def simplest_form(
     acquisition: Acquisition, waves: Sequence[Wave]
 ) -> tuple[Acquisition, tuple[Wave, ...]]:
     """Move a lone plain wave into the acquisition, so that no wave needs to be listed."""
-    if len(waves) != 1 or not waves[0].is_plain or abs(waves[0].angle_rad) > _MAX_PLAIN_ANGLE_RAD:
+    if len(waves) != 1 or not waves[0].is_plain or abs(waves[0].angle_rad) > MAX_PLAIN_ANGLE_RAD:
         return acquisition, tuple(waves)
     start_time_s = acquisition.start_time_s - waves[0].delay_s
     return acquisition.changed(angle_rad=waves[0].angle_rad, start_time_s=start_time_s), ()

@@ -36,6 +36,12 @@ def recorded_depths_m(geometry: Geometry) -> tuple[float, float]:
 
 def imaged_depths_m(geometry: Geometry, max_depth_m: float | None) -> tuple[float, float]:
     """Return the recorded depths, cut off at `max_depth_m`. Raise `InputError` if none is left."""
+    apart_s = float(np.ptp([wave.delay_s for wave in geometry.waves]))
+    if apart_s >= geometry.end_time_s - geometry.acquisition.start_time_s:
+        raise InputError(
+            f"t0, wave_delay: the waves start up to {1e6 * apart_s:.0f} µs apart, so their "
+            "samples have no depth in common; count each wave's times from its own transmit"
+        )
     top_m, bottom_m = recorded_depths_m(geometry)
     if bottom_m - top_m < _MIN_DEPTH_SPAN_M:
         raise InputError("data, fs, t0: the samples cover less than 1 mm below the probe")

@@ -55,6 +55,14 @@ class Wave(Settings):
         default=(), description="the elements that recorded, counted from 0; empty if all did"
     )
 
+    @field_validator("weights", mode="before")
+    @classmethod
+    def _check_finite(cls, weights: Any) -> Any:
+        """Refuse them all in one sentence, rather than in one for each element."""
+        if not np.isfinite(np.asarray(weights, float)).all():
+            raise ValueError("some are NaN or infinite; give 0 where an element is silent")
+        return weights
+
     @field_validator("weights")
     @classmethod
     def _check_weights(cls, weights: tuple[float, ...]) -> tuple[float, ...]:

@@ -37,9 +37,15 @@ _LOOK_ALIKES = {
     "sound_speed_m_s": r"c0?|sos|soundspeed|speedofsound",
     "start_time_s": r"t0|tstart|(start|initial)time|timezero",
     "angle_rad": r"(steering|steer|tx)?angles?|steering",
+    "radius_m": r"(probe|array|curvature)?radius(ofcurvature)?|roc",
 }
 """Keys that surely mean a setting which has a default, without case, underscores or unit."""
-_UNIT = r"(s|us|ms|hz|mhz|rad|deg|degrees)?"
+_WAVE_LOOK_ALIKES = {
+    "element_delays": r"(tx|transmit|element)?delays|(tx|transmit|element)delay",
+    "source_distance": r"virtualsources?|sourcedistances?",
+}
+"""The same for the keys that give a wave's shape."""
+_UNIT = r"(s|us|ms|hz|mhz|rad|deg|degrees|m|mm)?"
 
 
 class NpzRecording(Recording):
@@ -94,20 +100,33 @@ class NpzRecording(Recording):
             if name in settings.values or (name == "angle_rad" and options.angle_rad is not None):
                 continue
             default = Acquisition.model_fields[name].default
-            for key in sorted(members):
-                if re.fullmatch(f"({pattern}){_UNIT}", key.lower().replace("_", "")):
-                    with suppress(InputError):
-                        if self._number(key) == default:
-                            continue
+            for key in _keys_like(pattern, members):
+                with suppress(InputError):
+                    if self._number(key) in (default, math.inf):  # A flat array's radius may be so.
+                        continue
+                raise InputError(
+                    f"{key}: unknown key; name it {KEYS[name]} or {name}, with its value in "
+                    f"SI units, or give the option --{name.replace('_', '-')}"
+                )
+        if "angle_rad" in settings.values or options.angle_rad is not None:
+            return  # The waves are described, and a file may keep its scanner's delays beside that.
+        for name, pattern in _WAVE_LOOK_ALIKES.items():
+            for key in _keys_like(pattern, members - set(WAVE_SPELLINGS["source_distance_m"])):
+                if np.any(self._array(key)):
                     raise InputError(
-                        f"{key}: unknown key; name it {KEYS[name]} or {name}, with its value in "
-                        f"SI units, or give the option --{name.replace('_', '-')}"
+                        f"{key}: unknown key; name it {name}, with its values in SI units, "
+                        "or give angle for a plane wave"
                     )
 
     def _open_data(self, settings: Completion) -> None:
         self._stream = self._archive.open("data.npy")
         shape, self._is_column_major, self._dtype = _read_header(self._stream)
         self._start = self._stream.tell()
+        if self._dtype.kind == "O":
+            raise InputError(
+                "data: samples must be numbers, not Python objects; if the waves differ in length, "
+                "pad the shorter ones with zeros at their end, and stack them into one array"
+            )
         if self._dtype.kind not in "iufc" and self._dtype != _PACKED_IQ:
             raise InputError(f"data: samples must be numbers, not {self._dtype}")
         count, *self._shape = self._four_axes(shape)
@@ -224,6 +243,12 @@ class NpzRecording(Recording):
             except ValueError:
                 pass
         raise InputError(f"{key}: expected one number")
+
+
+def _keys_like(pattern: str, keys: set[str]) -> list[str]:
+    """Return the keys that fit a pattern, whatever their case, underscores and unit."""
+    whole = f"({pattern}){_UNIT}"
+    return [key for key in sorted(keys) if re.fullmatch(whole, key.lower().replace("_", ""))]
 
 
 def _read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from us_dnn_node.acoustics.frame import MAX_WAVES, Acquisition
+from us_dnn_node.acoustics.frame import MAX_PLAIN_ANGLE_RAD, MAX_WAVES, Acquisition
 from us_dnn_node.acoustics.wave_fit import fit_wave
-from us_dnn_node.acoustics.waves import Wave
+from us_dnn_node.acoustics.waves import FAR_SOURCE_M, Wave
 from us_dnn_node.errors import InputError, naming
 
 WAVE_SPELLINGS = {
@@ -23,6 +23,8 @@ WAVE_SPELLINGS = {
 """The keys that give each of a wave's settings: the short one, and those of the Python API."""
 _SHAPE = ("angle_rad", "source_distance_m", "delay_s")
 _PER_ELEMENT = ("element_delays_s", "weights", "receiving")
+_FURTHEST_SOURCE_M = 2.0  # A wave from further away hardly diverges, so such a value is in mm.
+_COARSE_PITCH_WAVELENGTHS = 0.75  # Such an array cannot steer a plane wave by 45° or more.
 
 
 class StoredWaves:
@@ -49,6 +51,8 @@ class StoredWaves:
         if self.counted_key == "t0":
             raise InputError("t0: expected one number, as nothing else describes several waves")
         starts_s = np.resize(self._tables.get("start_time_s", 0.0), self.count)
+        if not np.isfinite(starts_s).all():
+            raise InputError("t0: should be a finite number of seconds")
         self._late_s = starts_s - starts_s[0]
 
     @property
@@ -87,6 +91,7 @@ class StoredWaves:
             wave = Wave(
                 **{_key(name): row[name] for name in _SHAPE if name in row}, weights=weights
             )
+            _check_units(wave, acquisition)
         if not any(heard) or not set(heard) <= {0, 1}:
             raise InputError("receiving: give 1 for each element that recorded, and 0 for the rest")
         receiving = () if all(heard) else np.flatnonzero(heard).tolist()
@@ -114,6 +119,21 @@ def wave_keys(waves: Sequence[Wave], element_count: int) -> dict[str, NDArray[An
             [np.isin(elements, wave.receiving or elements) for wave in waves]
         )
     return arrays
+
+
+def _check_units(wave: Wave, acquisition: Acquisition) -> None:
+    """Refuse a shape that is possible in principle, but that only a wrong unit explains."""
+    if _FURTHEST_SOURCE_M <= wave.source_distance_m < FAR_SOURCE_M:
+        raise InputError(
+            f"source_distance: {wave.source_distance_m:g} m is too far for a diverging wave; give "
+            f"it in metres, or give {FAR_SOURCE_M:g} for a plane wave from a curved array"
+        )
+    is_coarse = acquisition.pitch_m > _COARSE_PITCH_WAVELENGTHS * acquisition.wavelength_m
+    if is_coarse and not wave.source_distance_m and abs(wave.angle_rad) > MAX_PLAIN_ANGLE_RAD:
+        raise InputError(
+            f"angle: an array of this pitch cannot steer by {np.degrees(wave.angle_rad):.0f}°; "
+            "give the angle in radians"
+        )
 
 
 def _key(name: str) -> str:
