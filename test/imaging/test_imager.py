@@ -23,13 +23,16 @@ from phantoms import (
 )
 from sequences import frame_of, speckle, usual_waves
 
-from us_dnn_node import Frame, Imager, InputError, Wave, open_recording
+from us_dnn_node import Acquisition, Frame, Imager, InputError, Wave, open_recording
 from us_dnn_node.acoustics.beamforming.apertures import Power
+from us_dnn_node.acoustics.frame import Geometry
+from us_dnn_node.acoustics.probe import load_probe
 from us_dnn_node.analysis.measures.metrics import dice
 from us_dnn_node.imaging.architectures import TRAITS
 from us_dnn_node.imaging.fast.features import Features
 from us_dnn_node.imaging.fast.tuned_features import TunedFeatures
 from us_dnn_node.imaging.model_file import Model
+from us_dnn_node.imaging.operating_range import OperatingRange
 from us_dnn_node.imaging.torch_runtime import torch_method
 from us_dnn_node.simulation.echoes import EchoSimulator, Shot
 
@@ -68,7 +71,21 @@ def test_a_cyst_is_marked_on_each_kind_of_array(name, depth_m):
     assert dice(result.mask, disc(result.grid, *cyst)) > 0.9
     assert (result.wave_count, bool(result.outline_m)) == (3, name != "L11-5v")
     shown = result.bmode > 0.3
-    assert np.corrcoef(np.log(np.abs(result.iq[shown])), result.bmode[shown])[0, 1] > 0.95
+    gain_db = 20 * np.log10(np.abs(result.iq[shown])) - 60 * result.bmode[shown]
+    assert np.ptp(np.percentile(gain_db, [2, 98])) < 0.5
+    assert (result.iq[0, 0] == 0) == bool(result.outline_m)
+
+
+@pytest.mark.parametrize("name", ["C5-2v", "P4-2v"])
+def test_a_model_for_one_sector_probe_images_only_the_depths_that_it_learnt(name):
+    probe = load_probe(name)
+    settings = Acquisition(fs=10e6, fc=3e6, pitch=probe.pitch_m, radius=probe.radius_m)
+    waves = usual_waves(name, 3)
+    geometry = Geometry(settings, 2000, probe.element_count, False, listed_waves=waves)
+    scan = OperatingRange(window_m=(0.03, 0.08)).scan(geometry)
+    assert scan.is_sector
+    assert scan.range_m[[0, -1]] == pytest.approx([0.03, 0.08], abs=3e-4)
+    assert scan.grid.z_m[-1] == pytest.approx(0.08, abs=3e-4)
 
 
 def test_air_under_a_stretch_of_the_array_is_reported(imager):

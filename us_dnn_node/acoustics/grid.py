@@ -79,6 +79,11 @@ class Grid:
         top_m, bottom_m = imaged_depths_m(geometry, max_depth_m)
         if (sector := Sector.of(geometry)) is None:
             return cls.between(geometry, top_m, bottom_m)
+        return cls.around(sector, top_m, bottom_m)
+
+    @classmethod
+    def around(cls, sector: Sector, top_m: float, bottom_m: float) -> "Grid":
+        """Return the grid that holds a sector between two distances from the face."""
         outline_m = sector.outline_m(top_m, bottom_m)
         width_m, height_m = np.ptp(outline_m, axis=0).tolist()
         spacing_m = max(

@@ -33,10 +33,14 @@ class Scan:
     @classmethod
     def covering(cls, geometry: Geometry, max_depth_m: float | None = None) -> "Scan":
         """Return the scan of all that a frame recorded, or of its part above `max_depth_m`."""
-        grid, sector = Grid.covering(geometry, max_depth_m), Sector.of(geometry)
-        if sector is None:
-            return cls.on(grid)
-        top_m, bottom_m = imaged_depths_m(geometry, max_depth_m)
+        if (sector := Sector.of(geometry)) is None:
+            return cls.on(Grid.covering(geometry, max_depth_m))
+        return cls.of_sector(sector, *imaged_depths_m(geometry, max_depth_m))
+
+    @classmethod
+    def of_sector(cls, sector: Sector, top_m: float, bottom_m: float) -> "Scan":
+        """Return the scan of a sector between two distances from the face."""
+        grid = Grid.around(sector, top_m, bottom_m)
         rows = row_count(bottom_m - top_m, sector.row_spacing_m)
         spacing_m = (bottom_m - top_m) / rows
         return cls(grid, top_m + (np.arange(rows) + 0.5) * spacing_m, spacing_m, sector)

@@ -64,8 +64,10 @@ class OperatingRange(Settings):
 
     def scan(self, geometry: Geometry, max_depth_m: float | None = None) -> Scan:
         """Return the pixels that the model works on."""
-        if self.window_m is None or array_kind(geometry) != "linear":
+        if self.window_m is None:
             return Scan.covering(geometry, max_depth_m)
+        if sector := Sector.of(geometry):
+            return Scan.of_sector(sector, *self.window_m)
         wavelength_m = np.mean(self.sound_speed_m_s) / np.mean(self.center_freq_hz)
         spacing_m = min(MAX_ROW_SPACING_M, float(wavelength_m) / _ROWS_PER_WAVELENGTH)
         return Scan.on(Grid.between(geometry, *self.window_m, spacing_m))
