@@ -33,6 +33,7 @@ from us_dnn_node.imaging.fast.features import Features
 from us_dnn_node.imaging.fast.tuned_features import TunedFeatures
 from us_dnn_node.imaging.model_file import Model
 from us_dnn_node.imaging.operating_range import OperatingRange
+from us_dnn_node.imaging.suitability import mismatches
 from us_dnn_node.imaging.torch_runtime import torch_method
 from us_dnn_node.simulation.echoes import EchoSimulator, Shot
 
@@ -86,6 +87,14 @@ def test_a_model_for_one_sector_probe_images_only_the_depths_that_it_learnt(name
     assert scan.is_sector
     assert scan.range_m[[0, -1]] == pytest.approx([0.03, 0.08], abs=3e-4)
     assert scan.grid.z_m[-1] == pytest.approx(0.08, abs=3e-4)
+
+
+@pytest.mark.parametrize("window_m", [None, (0.03, 0.08)])
+@pytest.mark.parametrize("arrays", [("linear",), ("curved",), ("phased",), ("curved", "phased")])
+def test_a_model_takes_the_frame_that_it_warms_up_with(arrays, window_m):
+    limits = OperatingRange(arrays=arrays, window_m=window_m)
+    geometry = limits.blank_frame().geometry
+    assert not list(mismatches(limits, geometry, limits.scan(geometry)))
 
 
 def test_air_under_a_stretch_of_the_array_is_reported(imager):

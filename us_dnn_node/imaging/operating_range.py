@@ -10,6 +10,7 @@ from us_dnn_node.acoustics.frame import Acquisition, Frame, Geometry
 from us_dnn_node.acoustics.grid import MAX_ROW_SPACING_M, Grid
 from us_dnn_node.acoustics.scan import Scan
 from us_dnn_node.acoustics.sectors import Sector
+from us_dnn_node.acoustics.waves import Wave
 from us_dnn_node.settings import Settings
 
 ROUNDING = 1e-3  # Lets through a limit that was stored as float32 or typed to four digits.
@@ -86,10 +87,16 @@ class OperatingRange(Settings):
             pitch_m=self.pitch_m[0],
             sound_speed_m_s=c,
             start_time_s=top_m / c,
-            angle_rad=self.angle_rad[1],
         )
         count = round((2 * bottom_m - top_m) / c * settings.sampling_freq_hz)
-        return Frame(np.zeros((count, self.element_count[0]), np.int16), settings)
+        samples = np.zeros((1, count, self.element_count[0]), np.int16)
+        wave, length_m = Wave(angle_rad=self.angle_rad[1]), self.element_count[0] * settings.pitch_m
+        if "linear" not in self.arrays:
+            if "curved" in self.arrays:
+                settings = settings.changed(radius_m=length_m)
+            else:
+                wave = Wave(source_distance_m=length_m)
+        return Frame.of_waves(samples, settings, [wave])
 
 
 ANY_PROBE = OperatingRange(
