@@ -56,9 +56,7 @@ class Imager:
         frame, wild = without_wild_samples(frame)
         result = image(frame)
         cause = silent_channels_note(frame)
-        # A `fast` network marks nothing in noise, so a frame with its mark needs no more checks.
-        is_tissue = self.method.fit_to_steer and result.mask is not None and result.mask.any()
-        if result.mask is not None and not is_tissue and cause is None:
+        if result.mask is not None and cause is None:
             cause = no_echoes_note(frame)
             if cause is not None:
                 result = result.without_tissue()
