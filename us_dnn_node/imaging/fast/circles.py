@@ -3,7 +3,6 @@
 Speckle moves each stretch of an outline at random. A circle averages all of them.
 """
 
-import cv2
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
@@ -14,25 +13,14 @@ from us_dnn_node.imaging.fast.inputs import UNLIT_LOGIT
 
 _MAX_RMS_LOGIT = 3.0  # Beyond this, the network is sure that the outline is elsewhere.
 _LEAST_OVERLAP = 0.75  # A lone arc fits a circle that may lie anywhere but on the region.
-_MARGIN_PIXELS = 4  # The circle may bulge this far beyond the region.
-
-
-def box_around(mask: NDArray[np.uint8], margin: int) -> tuple[slice, slice]:
-    """Return the rows and columns that hold a mask's marks, and `margin` more on each side."""
-    left, top, width, height = cv2.boundingRect(mask)
-    return (
-        slice(max(top - margin, 0), top + height + margin),
-        slice(max(left - margin, 0), left + width + margin),
-    )
 
 
 def round_off(region: NDArray[np.uint8], logits: NDArray[np.float32], grid: Grid) -> None:
     """Make a region a disc, in place, if the logits along its best circle are near zero.
 
     A point's distance from the circle, times the logits' slope, is the logit on the circle there.
+    Both arrays cover a box around the region, with some room for the circle to bulge.
     """
-    box = box_around(region, _MARGIN_PIXELS)
-    region, logits = region[box], logits[box]
     aspect = grid.spacing_z_m / grid.spacing_x_m
     # Copies are always contiguous, so one compiled kernel serves every box.
     moments, length = _outline_moments(region.copy(), logits.copy(), aspect)

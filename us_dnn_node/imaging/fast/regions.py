@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.grid import Grid
-from us_dnn_node.imaging.fast.circles import box_around, round_off
+from us_dnn_node.imaging.fast.circles import round_off
 
 MIN_AREA_M2 = 1.5e-6
 """A smaller region is a dark grain of speckle."""
@@ -18,6 +18,7 @@ MARKED_CONFIDENCE = 0.7
 LISTED_CONFIDENCE = 0.1
 """A less likely region is not worth the tracker's notice."""
 _MARGIN_PIXELS = 4  # A region's circle may reach this far beyond it.
+_PARENT = 3  # Where OpenCV names the outline that encloses another.
 _SUREST_LOGIT = 7.0  # Beyond this, a higher logit says no more about the region.
 
 
@@ -55,10 +56,20 @@ class Candidate:
 def candidates(logits: NDArray[np.float32], grid: Grid) -> Iterator[Candidate]:
     """Yield the regions that are large enough to be a target."""
     likely = (logits > 0).view(np.uint8)
-    box = box_around(likely, _MARGIN_PIXELS)
-    count, labels = cv2.connectedComponents(likely[box])
-    for number in range(1, count):
-        inside = labels == number
+    # Following outlines is quicker than labelling every pixel of a large picture.
+    outlines, nesting = cv2.findContours(likely, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    for number, outline in reversed(list(enumerate(outlines))):  # The shallowest comes first.
+        left, top, width, height = cv2.boundingRect(outline)
+        is_hole = nesting[0, number, _PARENT] >= 0
+        if is_hole or width * height * grid.pixel_area_m2 < MIN_AREA_M2:
+            continue
+        box = (
+            slice(max(top - _MARGIN_PIXELS, 0), top + height + _MARGIN_PIXELS),
+            slice(max(left - _MARGIN_PIXELS, 0), left + width + _MARGIN_PIXELS),
+        )
+        labels = cv2.connectedComponents(likely[box])[1]  # The box may hold parts of others.
+        column, row = outline[0, 0]
+        inside = labels == labels[row - box[0].start, column - box[1].start]
         area_m2 = np.count_nonzero(inside) * grid.pixel_area_m2
         if area_m2 >= MIN_AREA_M2:
             yield Candidate(box, inside.view(np.uint8), logits[box][inside], area_m2)
