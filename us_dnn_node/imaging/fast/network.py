@@ -22,7 +22,11 @@ from us_dnn_node.imaging.layers import convolution
 _TISSUE_LOGIT = -3.0  # An untrained network marks nothing.
 _WHITE_DB = 22.0
 """White lies this far above the tissue, so the image does not flicker, or at a brighter peak."""
-_CONTEXT_LEVEL, _CELL_LEVEL = 1, 2  # At a quarter and at an eighth of the resolution.
+_PLAIN_TISSUE_DB = 5.4  # The mean power of plain tissue's speckle, above the features' level.
+_POINT_EXCESS_DB = (8.0, 12.0)  # One speckle pixel in 500 is 8 dB above its mean, and none 12 dB.
+_BRIGHT_DB = (4.0, 7.0)  # Above the tissue's level. Even tissue is estimated to within 2 dB.
+_CONTEXT_LEVEL = 1  # At a quarter of the resolution.
+_CELL_LEVEL = 2  # At an eighth of the resolution.
 _PIXELS_PER_OUTPUT = 4  # The head works at half resolution, and gives 2 x 2 pixels at once.
 
 
@@ -95,6 +99,7 @@ class FastNetwork(nn.Module):
         echogenicity, logits, cells = self.estimate(features, context)
         if self.training:
             return echogenicity, logits, cells
+        echogenicity = _with_points(echogenicity, features[:, :1])
         lit = features[:, LIVE : LIVE + 1]
         white = (echogenicity * lit).amax((2, 3), keepdim=True).clamp(min=_WHITE_DB / DB_PER_UNIT)
         grey = 1 + (echogenicity - white) * (DB_PER_UNIT / DYNAMIC_RANGE_DB)
@@ -116,6 +121,23 @@ class FastNetwork(nn.Module):
             else:
                 own.copy_(value)
         return self
+
+
+def _with_points(echogenicity: Tensor, plain: Tensor) -> Tensor:
+    """Take the echo of a wire or a needle from plain delay-and-sum, which shows it more sharply.
+
+    Such an echo is far above the estimate, as speckle never is, and lies where the network sees
+    something bright, as clutter does not.
+    """
+    excess = plain - _PLAIN_TISSUE_DB / DB_PER_UNIT - echogenicity
+    return echogenicity + excess * _ramp(excess, *_POINT_EXCESS_DB) * _ramp(
+        echogenicity, *_BRIGHT_DB
+    )
+
+
+def _ramp(level: Tensor, low_db: float, high_db: float) -> Tensor:
+    """Rise from 0 to 1 as a level in the features' units goes from `low_db` to `high_db`."""
+    return (level * (DB_PER_UNIT / (high_db - low_db)) - low_db / (high_db - low_db)).clamp(0, 1)
 
 
 def _unfolded(head: Tensor) -> tuple[Tensor, ...]:
