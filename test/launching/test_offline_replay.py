@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from us_dnn_node import Frame, Imager, InputError, Wave, open_recording
+from us_dnn_node.analysis.review.page import write_report
 from us_dnn_node.launching import offline_replay
 from us_dnn_node.launching.offline_replay import is_offline, write_replay
 from us_dnn_node.recordings.bags.ending import run_ending
@@ -87,3 +88,9 @@ def test_an_unknown_model_or_parameter_leaves_no_bag(replayed, frame_file, tmp_p
     with pytest.raises(InputError, match="did you mean fast"):
         replayed(frame_file, model="fats")
     assert not (tmp_path / "new").exists()
+
+
+def test_the_report_invents_no_date_for_a_replayed_file(replayed, frame_file, tmp_path):
+    new, _ = replayed(frame_file)
+    page = write_report(new, tmp_path / "report", {}).page
+    assert "recorded on an unknown date" in page.read_text()

@@ -29,6 +29,7 @@ from us_dnn_node.recordings.messages import SOURCES
 from us_dnn_node.recordings.outputs.rule import check_replaceable, replacing
 
 _EVENTS_SHOWN = 500  # About twenty printed pages. events.csv has the rest.
+_EARLIEST_DATE_S = 1e9  # This is in 2001. Earlier stamps count from the start of a file or a run.
 _RECORDED_PEN = Pen("#e53935")
 
 
@@ -96,7 +97,7 @@ def _origin(reader: Reader, frames: Series) -> dict[str, Any]:
     return {
         "name": bag.path.resolve().name,
         "path": bag.path.resolve(),
-        "recorded_on": pages.date_text(datetime.fromtimestamp(bag.clock.zero_s)),
+        "recorded_on": _date_of(bag.clock.zero_s),
         "sources": [SOURCES.get(int(n), "unknown") for n in np.unique(known(frames["source"]))],
         "models": models,
         "waves": wording.span(known(frames["waves"])),
@@ -153,3 +154,9 @@ def _write_tables(staging: Path, series: Mapping[str, Series], events: list[Even
             write_csv(staging / f"{name}.csv", own.columns, own.rows())
     if events:
         write_csv(staging / "events.csv", asdict(events[0]), map(_event_row, events))
+
+
+def _date_of(stamp_s: float) -> str:
+    if stamp_s < _EARLIEST_DATE_S:
+        return "an unknown date"
+    return pages.date_text(datetime.fromtimestamp(stamp_s))
