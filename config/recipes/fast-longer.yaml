@@ -1,5 +1,5 @@
 # A second stage for a model of the recipe `fast`: give that model as --init, and new scenes.
-widths: [16, 32, 32, 64, 80]
+widths: [16, 24, 32, 48, 64]
 blocks: [0, 0, 2, 1, 2]
 head_width: 16
 steps: 32000

@@ -1,14 +1,14 @@
-# The shipped `fast` model. It simulates its own scenes, and needs a GPU with 60 GB of memory.
-widths: [16, 32, 32, 64, 80]
+# The shipped `fast` model. It simulates its own scenes, and starts from the model of version 0.2.0.
+widths: [16, 24, 32, 48, 64]
 blocks: [0, 0, 2, 1, 2]
 head_width: 16
-simulated_scenes: 36000
+simulated_scenes: 9000
 views: 3
-steps: 36000
-batch_size: 192
+steps: 27000
+batch_size: 16
 crop: [224, 96]
 optimiser: soap
-learning_rate: 4.0e-3
+learning_rate: 2.5e-3
 weight_decay: 0.03
-validation_share: 0.015
+validation_share: 0.03
 seed: 1

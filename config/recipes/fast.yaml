@@ -1,5 +1,5 @@
 # The `fast` network, sized for a folder of frames and a few CPU cores.
-widths: [16, 32, 32, 64, 80]
+widths: [16, 24, 32, 48, 64]
 blocks: [0, 0, 2, 1, 2]
 head_width: 16
 steps: 40000
