@@ -21,7 +21,7 @@ from us_dnn_node.simulation.scenes.scene_set import Scene, SceneSet
 from us_dnn_node.simulation.scenes.varied import varied_scene
 from us_dnn_node.workers import CORES, worker_pool
 
-SCENES = 1500
+SCENES = 1000
 SEED = 2
 PICTURE = Path(__file__).parents[1] / "models/fast-failures.png"
 _PICTURED = 5

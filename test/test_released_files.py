@@ -56,14 +56,14 @@ def test_a_released_bag_gives_every_message_with_todays_fields(tmp_path, form):
 @pytest.mark.parametrize(
     ("name", "sha256"),
     [
-        ("fast", "d9310836168fb7e1b83155ee775fa99e8c7b79510172b5b1027384410df70196"),
+        ("fast-painted", "d9310836168fb7e1b83155ee775fa99e8c7b79510172b5b1027384410df70196"),
         ("unfocused", "cc039406c3a7b60034bc90f00bbaaab970caf013bcb9ad41275e754940c57575"),
         ("subaperture", "5cf6aaa1eac33d61443d19ba7e9a8a0a61bdfbcc3fc91d86efd979c4f50cde4e"),
         ("das-unet", "a8e5864b142801bca03326311fe925e028e093ffd92740d0b0cc5ee3724d4b1b"),
     ],
 )
 def test_a_released_bags_shipped_model_counts_as_unchanged(name, sha256):
-    for recorded_name in (name, "/moved/copy.safetensors"):
+    for recorded_name in (name.removesuffix("-painted"), "/moved/copy.safetensors"):
         found = find_stand_in(RecordedModel(recorded_name, sha256), shipped_files(), EVERY_TOPIC)
         assert (found.stand_in, found.is_same_file) == (name, True)
 

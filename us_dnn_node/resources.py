@@ -7,7 +7,15 @@ from pathlib import Path
 from us_dnn_node.errors import InputError, suggestion
 from us_dnn_node.storage import user_path
 
-MODELS = ("fast", "unfocused", "subaperture", "das-unet", "das-threshold", "das-nlm-threshold")
+MODELS = (
+    "fast",
+    "fast-painted",
+    "unfocused",
+    "subaperture",
+    "das-unet",
+    "das-threshold",
+    "das-nlm-threshold",
+)
 """The shipped methods that give a mask. Naming them here spares the nodes loading the imager."""
 
 

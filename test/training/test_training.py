@@ -15,6 +15,7 @@ from safetensors.numpy import load_file
 
 from us_dnn_node import Frame, Imager, InputError, open_recording
 from us_dnn_node.imaging.architectures import TRAITS
+from us_dnn_node.imaging.fast.inputs import DB_PER_UNIT
 from us_dnn_node.imaging.model_file import Model
 from us_dnn_node.imaging.operating_range import ANY_PROBE
 from us_dnn_node.imaging.torch_runtime import trained_network
@@ -225,7 +226,7 @@ def test_a_crop_keeps_its_features_and_labels_together(frame, tmp_path):
     batch = family_of(recipe).batches(recipe, supply).draw(np.random.default_rng(0), range(16), 0)
     features, inside = batch.inputs[0], batch.mask > 0
     for levels in (features[:, :1], batch.target[:, :1]):
-        assert levels[inside].mean() < -0.5 < -0.2 < levels[~inside].mean()
+        assert (levels[~inside].mean() - levels[inside].mean()) * DB_PER_UNIT > 6
     columns = [mask.nonzero()[:, 2].float().mean() for mask in inside if mask.any()]
     assert min(columns) < 40 < 56 < max(columns), "half of the crops are mirrored"
 

@@ -302,7 +302,7 @@ def test_the_overlay_marks_a_cut_target_and_prints_no_label_over_another(monkeyp
 
 
 def test_every_shipped_model_with_a_mask_is_offered():
-    networks = {name for name, traits in TRAITS.items() if "logits" in traits.outputs}
+    networks = {name for name, traits in TRAITS.items() if traits.gives_mask} | {"fast-painted"}
     assert set(MODELS) == networks | {name for name in CLASSICAL if CLASSICAL[name](1).gives_mask}
 
 

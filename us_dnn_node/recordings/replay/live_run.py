@@ -25,7 +25,7 @@ _SAME_SCENE_NS = 500_000_000
 _LARGEST_MODEL_BYTES = 500e6
 # From the SHA-256 of a model file of version 0.2.0 to that of the same model with a checksum added.
 _SAME_MODEL = {
-    "d9310836168fb7e1b83155ee775fa99e8c7b79510172b5b1027384410df70196": (  # fast
+    "d9310836168fb7e1b83155ee775fa99e8c7b79510172b5b1027384410df70196": (  # fast-painted
         "ae296c29b2fe9f55c509e9298b5a1c5b35dd297259655da849cad64aad398cd9"
     ),
     "cc039406c3a7b60034bc90f00bbaaab970caf013bcb9ad41275e754940c57575": (  # unfocused
@@ -129,17 +129,16 @@ def find_stand_in(
     if model.name in shipped and shipped[model.name] is None:
         return LiveModel(name=model.name, stand_in=model.name, is_same_file=True)
     hashes = {model.sha256, _SAME_MODEL.get(model.sha256, model.sha256)}
-    if model.name in shipped:
-        is_same = _sha256(shipped[model.name]) in hashes
-        return LiveModel(name=model.name, stand_in=model.name, is_same_file=is_same)
     candidates = dict(shipped)
     with suppress(OSError, ValueError, RuntimeError):  # The name may be no valid path at all.
         path = user_path(model.name).resolve()
-        if not path.is_relative_to(bag_path.resolve()):
+        if model.name not in shipped and not path.is_relative_to(bag_path.resolve()):
             candidates = {model.name: path} | candidates
     for name, file in candidates.items():
         if _sha256(file) in hashes:
             return LiveModel(name=model.name, stand_in=name, is_same_file=True)
+    if model.name in shipped:
+        return LiveModel(name=model.name, stand_in=model.name, is_same_file=False)
     return LiveModel(name=model.name)
 
 
