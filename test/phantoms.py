@@ -20,9 +20,7 @@ def probe_like(name="L11-4v", **changes):
 
 def simulate(points, probe=None, **shot):
     simulator = EchoSimulator(probe or probe_like(), Shot(**{"max_depth_m": 0.04} | shot))
-    return Frame(
-        simulator.echoes(points), simulator.geometry.acquisition, shot.get("focus_depth_m")
-    )
+    return simulator.frame(simulator.echoes(points))
 
 
 def cyst_frame(cysts=(CYST_M,), probe=None, **shot):
@@ -35,7 +33,7 @@ def cyst_frame(cysts=(CYST_M,), probe=None, **shot):
         amplitude *= np.hypot(x - x_m, z - z_m) > radius_m
     ideal = simulate(Scatterers.of(x, y, z, amplitude), probe, **shot)
     rf = ideal.samples / ideal.samples.std() + rng.normal(0, 0.01, ideal.samples.shape)
-    return Frame(digitise(rf, 1500), ideal.acquisition)
+    return Frame(digitise(rf, 1500), ideal.acquisition, waves=ideal.waves)
 
 
 def table_for(frame):

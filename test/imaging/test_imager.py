@@ -123,7 +123,11 @@ def test_a_model_of_single_waves_takes_the_straightest_one(frame):
         (probe_like(), {}, []),
         (probe_like(), {"angle_rad": 0.27}, [(-4e-3, 0.012, 2.5e-3), (9e-3, 0.028, 4e-3)]),
         (probe_like(element_count=67), {"sound_speed_m_s": 1400}, [(2e-3, 0.02, 3e-3)]),
-        (probe_like("L8-17"), {"max_depth_m": 0.025}, [(-3e-3, 0.014, 3e-3)]),
+        (
+            probe_like("L8-17"),
+            {"max_depth_m": 0.025, "waves": usual_waves("L8-17", 3)},
+            [(-3e-3, 0.014, 3e-3)],
+        ),
         (
             probe_like("L3-8", element_count=256, transmit_freq_hz=3e6, center_freq_hz=3e6),
             {"min_depth_m": 0.08, "max_depth_m": 0.13},

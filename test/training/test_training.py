@@ -185,7 +185,7 @@ def test_a_brief_fine_tuning_on_a_users_frames_finds_their_cyst_and_records_thei
         save_frame(tmp_path / f"frames/{name}.npz", frame, cysts=[CYST_M])
     request = Request(
         tmp_path / "frames",
-        changes={"steps": 20, "batch_size": 2},
+        changes={"steps": 40, "batch_size": 2},
         init="fast",
     )
     card = train_model(request, out := tmp_path / "mine.safetensors", Processes())
