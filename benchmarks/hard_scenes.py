@@ -25,7 +25,7 @@ SCENES = 1000
 SEED = 2
 PICTURE = Path(__file__).parents[1] / "models/fast-failures.png"
 _PICTURED = 5
-_CONFIDENCES = (0.1, 0.4, 0.7, 0.9, 1.01)
+_CONFIDENCES = (0.1, 0.3, 0.5, 0.7, 0.9, 1.01)
 
 
 def measure() -> Iterator[tuple[str, str]]:

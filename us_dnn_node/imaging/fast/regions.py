@@ -13,8 +13,8 @@ from us_dnn_node.imaging.fast.circles import round_off
 
 MIN_AREA_M2 = 1.5e-6
 """A smaller region is a dark grain of speckle."""
-MARKED_CONFIDENCE = 0.7
-"""It is over a half because, to a robot, a false target is worse than a missed one."""
+MARKED_CONFIDENCE = 0.5
+"""A mark is more likely a target than not. The tracker asks for more before a robot follows it."""
 LISTED_CONFIDENCE = 0.1
 """A less likely region is not worth the tracker's notice."""
 _MARGIN_PIXELS = 4  # A region's circle may reach this far beyond it.
