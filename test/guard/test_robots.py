@@ -91,7 +91,7 @@ def test_a_second_publisher_is_named(node, observer):
     assert second_publisher(node, OTHER_INPUTS) is None
 
     def reason(topics):
-        return getattr(second_publisher(node, topics), "reason", "")
+        return getattr(second_publisher(node, topics), "text", "")
 
     observer.node.create_publisher(TwistStamped, "servo/request", 1)
     words = "/servo/request has 2 publishers: /host and /observer"

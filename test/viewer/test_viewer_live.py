@@ -75,6 +75,7 @@ def test_a_person_selects_arms_jogs_and_stops_and_closing_the_page_stops_the_rob
         wait_for(lambda: publishers("heartbeat"), "the heartbeat")
         assert [publishers(topic) for topic in ("heartbeat", "hold", "jog")] == [1, 0, 0]
 
+        wait_for(lambda: statuses and twists and targets, "the test's own subscriptions")
         smaller = min(targets[-1], key=lambda target: target.area_m2).id
 
         def select():
