@@ -175,7 +175,8 @@ def _may_hold_echoes(transmit: _Transmit, frame: Frame) -> bool:
     count, channels = below_lens.shape
     if count < _LEAST_ROWS or channels < _LEAST_CHANNELS:
         return True
-    if _neighbours_agree(_levelled(below_lens[count // 4 : count // 2])):
+    quarter = below_lens[count // 4 : count // 2]
+    if _neighbours_agree(_levelled(_few(quarter))) or _neighbours_agree(_levelled(quarter)):
         return True
     # Elements a wavelength or more apart agree at some frequencies, and disagree at others.
     bands = np.array_split(np.fft.fft(_levelled(below_lens), axis=0), _BANDS)
