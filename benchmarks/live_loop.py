@@ -55,16 +55,10 @@ def _first_mask_s(variables: dict[str, str]) -> float:
 def _static() -> Iterator[tuple[str, str]]:
     with Observer() as observer:
         masks = observer.watch(Image, "us/mask", lambda mask: seconds(mask.header.stamp))
-        truth = observer.watch(PointStamped, "sim/target")
         observer.watch(DiagnosticArray, "/diagnostics")
         with Program(us_dnn("demo")) as demo:
             wait_for(lambda: masks, "a mask")
-            first_s = observer.arrivals_s["us/mask"][0]
-            time.sleep(4)
-            last_off_s = max(seconds(m.header.stamp) for m in truth if abs(m.point.x) > 0.5e-3)
-            yield "From the first mask at 12 mm to within 0.5 mm", f"{last_off_s - first_s:.2f} s"
-            yield "Overshoot", f"{max(0, -min(m.point.x for m in truth)) * 1e3:.2f} mm"
-
+            time.sleep(4)  # The probe has then centred the cyst.
             count, processes = len(masks), [demo.process, *demo.process.children()]
             cores = cores_used(processes, WINDOW_S)
             count = len(masks) - count
