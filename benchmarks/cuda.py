@@ -5,13 +5,10 @@ from functools import partial
 
 import numpy as np
 import torch
+from sequences import frame_of, speckle, usual_waves
 from timing import paper_frame, spread, timings_ms
 
 from us_dnn_node import Frame, Imager
-from us_dnn_node.acoustics.probe import load_probe
-from us_dnn_node.simulation.echoes import EchoSimulator, Scatterers, Shot
-from us_dnn_node.simulation.receiver import digitise
-from us_dnn_node.simulation.sequences import usual_waves
 
 SEQUENCES = [("L11-5v", 5, 0.04), ("C5-2v", 3, 0.12), ("P4-2v", 3, 0.12)]
 
@@ -37,10 +34,5 @@ def measure(model: str = "fast") -> Iterator[tuple[str, str]]:
 
 
 def _frame(probe_name: str, wave_count: int, depth_m: float) -> Frame:
-    probe, rng = load_probe(probe_name), np.random.default_rng(0)
-    shot = Shot(max_depth_m=depth_m, waves=usual_waves(probe, wave_count))
-    x, z = rng.uniform([-0.7 * depth_m, 0], [0.7 * depth_m, depth_m], (150_000, 2)).T
-    amplitude = rng.normal(size=x.size) * (np.hypot(x, z - depth_m / 2) > depth_m / 12)
-    simulator = EchoSimulator(probe, shot)
-    rf = simulator.echoes(Scatterers.of(x, 0, z, amplitude))
-    return Frame(digitise(rf, 1000 / rf.std()), simulator.geometry.acquisition, waves=shot.waves)
+    points = speckle(depth_m, 0.7 * depth_m, cysts=[(0, depth_m / 2, depth_m / 12)])
+    return frame_of(points, probe_name, usual_waves(probe_name, wave_count), depth_m)

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from us_dnn_node import Imager
-from us_dnn_node.acoustics.waves import straightest
 from us_dnn_node.analysis import figures
 from us_dnn_node.analysis.measures.scores import Row, score_frame, summarise
 from us_dnn_node.imaging.blobs import KINDS, VESSEL_LENGTHWISE, Blob
@@ -56,8 +55,7 @@ def _imager() -> Imager:
 def _imaged(number: int, folder: str, *, one_wave: bool) -> tuple[Labelled, Result]:
     path = Path(folder, f"{number}_{one_wave}.npz")
     scene = _scene(number)
-    waves = scene.frame.geometry.waves
-    frame = scene.frame.only_waves([waves.index(straightest(waves))]) if one_wave else scene.frame
+    frame = scene.frame.only_straightest_wave() if one_wave else scene.frame
     save_frame(path, frame, **scene.labels)
     (labelled,) = labelled_frames(path)
     return labelled, _imager()(labelled.frame)

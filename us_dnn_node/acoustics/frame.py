@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from us_dnn_node.acoustics.arrays import Array
-from us_dnn_node.acoustics.waves import Wave
+from us_dnn_node.acoustics.waves import Wave, straightest
 from us_dnn_node.errors import InputError
 from us_dnn_node.settings import Settings
 
@@ -209,6 +209,11 @@ class Frame:
             return self
         waves = [self.waves[number] for number in numbers]
         return Frame.of_waves(self.samples[list(numbers)], self.acquisition, waves)
+
+    def only_straightest_wave(self) -> "Frame":
+        """Return the frame that holds only the wave that is steered least."""
+        waves = self.geometry.waves
+        return self.only_waves([waves.index(straightest(waves))])
 
     def mirrored(self) -> "Frame":
         """Return the frame that the scene would give if it were flipped from left to right."""

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from us_dnn_node.acoustics.frame import Frame, Geometry
 from us_dnn_node.acoustics.scan import Scan
-from us_dnn_node.acoustics.waves import straightest
 from us_dnn_node.imaging.model_file import ModelInfo
 from us_dnn_node.imaging.operating_range import OperatingRange
 from us_dnn_node.imaging.result import Result
@@ -76,8 +75,7 @@ def taken_by(
     waves = geometry.waves
     if limits is None or limits.several_waves or len(waves) == 1:
         return geometry, lambda frame: frame
-    chosen = [waves.index(straightest(waves))]
     shape = len(waves), geometry.sample_count, geometry.element_count
     blank = np.zeros(shape, np.complex64 if geometry.is_iq else np.int16)
-    one_wave = Frame(blank, geometry.acquisition, waves=waves).only_waves(chosen).geometry
-    return one_wave, lambda frame: frame.only_waves(chosen)
+    one_wave = Frame(blank, geometry.acquisition, waves=waves).only_straightest_wave().geometry
+    return one_wave, Frame.only_straightest_wave

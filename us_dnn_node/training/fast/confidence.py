@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from us_dnn_node.acoustics.waves import straightest
 from us_dnn_node.imaging.fast.inputs import UNLIT_LOGIT
 from us_dnn_node.imaging.fast.method import picture, tuned_maps
 from us_dnn_node.imaging.fast.regions import candidates
@@ -27,8 +26,7 @@ def with_fitted_confidence(model: Model, frames: Iterable[Labelled]) -> Model:
     evidence, truths = [], []
     for labelled in frames:
         whole = labelled.frame
-        waves = whole.geometry.waves
-        for frame in dict.fromkeys([whole, whole.only_waves([waves.index(straightest(waves))])]):
+        for frame in dict.fromkeys([whole, whole.only_straightest_wave()]):
             scan = limits.scan(frame.geometry)
             maps = tuned_maps(graph, 1, frame.geometry, scan)(frame)
             true = labelled.mask(scan.grid)
