@@ -166,8 +166,8 @@ def test_a_replay_shows_what_was_live_under_true_labels_and_costs_nothing_unwatc
         assert not observer.node.count_subscribers("/us/image")
         overlays = observer.watch(Image, "us/overlay")
         assert wait_for(lambda: overlays)[0].encoding == "rgb8"
-        assert observer.call("replay/pause").success
         wait_for(lambda: infos, "the geometry of the images")
+        assert observer.call("replay/pause").success
         assert infos[0].height * infos[0].spacing_z_m == pytest.approx(0.03, abs=1e-3)
 
         with chromium() as open_page:
